@@ -1,0 +1,108 @@
+//! Sizes as people write them: `64M`, `64 MiB`, `1.5g`, `4096`. Every unit is a power of 1,024.
+
+use core::fmt;
+use core::str::FromStr;
+
+use crate::{PAGE_SIZE, Page, Pages};
+
+/// Why a text is not a size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SizeError {
+    /// It does not start with a number.
+    #[error("expected a size such as 64M")]
+    Number,
+    /// The number is followed by something other than a unit.
+    #[error("the unit of a size is K, M, G or T")]
+    Unit,
+    /// It is more than 64-bit addresses can reach.
+    #[error("the size is larger than any address space")]
+    TooLarge,
+}
+
+fn unit_shift(unit: &str) -> Result<u32, SizeError> {
+    const UNITS: [&[&str]; 5] = [
+        &["", "b"],
+        &["k", "kb", "kib"],
+        &["m", "mb", "mib"],
+        &["g", "gb", "gib"],
+        &["t", "tb", "tib"],
+    ];
+    let named = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(unit));
+    let found = (0..).zip(UNITS).find(|(_, names)| named(names));
+    found.map(|(power, _)| 10 * power).ok_or(SizeError::Unit)
+}
+
+impl FromStr for Pages {
+    type Err = SizeError;
+
+    /// Rounds up to whole pages.
+    fn from_str(text: &str) -> Result<Self, SizeError> {
+        let text = text.trim();
+        let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let number = &text[..text.len() - unit.len()];
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        if whole.len() + fraction.len() == 0 || fraction.contains('.') || fraction.len() > 9 {
+            return Err(SizeError::Number);
+        }
+        let shift = unit_shift(unit.trim_start())?;
+        let scale = fraction.bytes().fold(u128::from(PAGE_SIZE), |scale, _| scale * 10);
+        let push = |sum: u128, digit: u8| sum.checked_mul(10)?.checked_add((digit - b'0').into());
+        (whole.bytes().chain(fraction.bytes()).try_fold(0, push))
+            .and_then(|digits| digits.checked_mul(1 << shift))
+            .and_then(|scaled| u64::try_from(scaled.div_ceil(scale)).ok())
+            .filter(|&pages| pages <= Page::LIMIT.0)
+            .map(Self)
+            .ok_or(SizeError::TooLarge)
+    }
+}
+
+/// The exact size in the largest of K, M and G that divides it: the spelling that Gramine takes.
+impl fmt::Display for Pages {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kib = u128::from(self.0) * u128::from(PAGE_SIZE / 1024);
+        match kib.trailing_zeros() {
+            _ if kib == 0 => f.write_str("0"),
+            20.. => write!(f, "{}G", kib >> 20),
+            10.. => write!(f, "{}M", kib >> 10),
+            _ => write!(f, "{kib}K"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    extern crate std;
+    use std::string::ToString;
+
+    use super::*;
+
+    #[test]
+    fn every_usual_spelling_gives_the_same_size() {
+        for text in ["1536M", "1536m", " 1536 MB ", "1536MiB", "1.5G", "1572864k", "1610612736"] {
+            assert_eq!(text.parse(), Ok(Pages::mib(1536)), "{text}");
+        }
+        assert_eq!("1".parse(), Ok(Pages(1)));
+    }
+
+    #[test]
+    fn a_bad_size_names_its_fault() {
+        for text in ["", "M", "-4K", ".", "1.2.3M"] {
+            assert_eq!(text.parse::<Pages>(), Err(SizeError::Number), "{text}");
+        }
+        for text in ["4X", "1,5G", "4 M B", "1e9"] {
+            assert_eq!(text.parse::<Pages>(), Err(SizeError::Unit), "{text}");
+        }
+        for text in ["99999999T", &"9".repeat(60)] {
+            assert_eq!(text.parse::<Pages>(), Err(SizeError::TooLarge), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_printed_size_reads_back_exactly() {
+        for (pages, text) in [(0, "0"), (3, "12K"), (256, "1M"), (257, "1028K"), (1 << 28, "1024G")]
+        {
+            assert_eq!(Pages(pages).to_string(), text);
+            assert_eq!(text.parse(), Ok(Pages(pages)));
+        }
+    }
+}
