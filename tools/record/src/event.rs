@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use ringfort_base::{Page, PageRange, Pages, Perm};
 
+/// Where user addresses end on x86-64 with five levels of page tables. No range passes it.
+pub(crate) const ADDRESS_END: Page = Page::containing(1 << 56);
+
 /// One run of a program and of every process that it started.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Recording {
@@ -28,8 +31,8 @@ pub enum Outcome {
     Exited(u8),
     /// This signal killed the program, and nobody had asked the recorder to stop.
     Killed(u8),
-    /// The user stopped the run, as one stops a server, and the program obeyed. Holds the status
-    /// that a shell would report for it.
+    /// The user stopped the run, as one stops a server, and the program obeyed or was killed at
+    /// the third request. Holds the status that a shell would report for it.
     Stopped(u8),
 }
 
@@ -104,8 +107,9 @@ pub enum Event {
         to: PageRange,
     },
     /// These pages were used for the first time since they were mapped or discarded, by the
-    /// program or by the kernel on its behalf. In a file mapping only privately written pages
-    /// count. Touches are found by scanning, so their order between two scans is unknown.
+    /// program or by the kernel on its behalf. Only written pages of private mappings count, as
+    /// in the kernel's figure for anonymous memory. Touches are found by scanning, so their order
+    /// between two scans is unknown.
     Touch(PageRange),
 }
 
