@@ -62,7 +62,7 @@ impl Rules {
                 check_range(range)?;
             }
             Event::Unmap(range) | Event::Discard(range) | Event::Touch(range) => {
-                check_range(range)?
+                check_range(range)?;
             }
             Event::Remap { from, to } => check_range(from).and(check_range(to))?,
         }
