@@ -14,6 +14,9 @@ pub enum SizeError {
     /// The number is followed by something other than a unit.
     #[error("the unit of a size is K, M, G or T")]
     Unit,
+    /// It has no unit, and is more likely to lack one than to mean that many bytes.
+    #[error("add a unit, as in 64M: a bare number counts bytes and must be a multiple of 4096")]
+    Bare,
     /// It is more than 64-bit addresses can reach.
     #[error("the size is larger than any address space")]
     TooLarge,
@@ -47,12 +50,13 @@ impl FromStr for Pages {
         let shift = unit_shift(unit.trim_start())?;
         let scale = fraction.bytes().fold(u128::from(PAGE_SIZE), |scale, _| scale * 10);
         let push = |sum: u128, digit: u8| sum.checked_mul(10)?.checked_add((digit - b'0').into());
-        (whole.bytes().chain(fraction.bytes()).try_fold(0, push))
-            .and_then(|digits| digits.checked_mul(1 << shift))
-            .and_then(|scaled| u64::try_from(scaled.div_ceil(scale)).ok())
-            .filter(|&pages| pages <= Page::LIMIT.0)
-            .map(Self)
-            .ok_or(SizeError::TooLarge)
+        let digits = whole.bytes().chain(fraction.bytes()).try_fold(0, push);
+        let scaled = digits.and_then(|n| n.checked_mul(1 << shift)).ok_or(SizeError::TooLarge)?;
+        if unit.is_empty() && scaled % scale != 0 {
+            return Err(SizeError::Bare);
+        }
+        let pages = u64::try_from(scaled.div_ceil(scale)).ok();
+        pages.filter(|&pages| pages <= Page::LIMIT.0).map(Self).ok_or(SizeError::TooLarge)
     }
 }
 
@@ -81,7 +85,7 @@ mod tests {
         for text in ["1536M", "1536m", " 1536 MB ", "1536MiB", "1.5G", "1572864k", "1610612736"] {
             assert_eq!(text.parse(), Ok(Pages::mib(1536)), "{text}");
         }
-        assert_eq!("1".parse(), Ok(Pages(1)));
+        assert_eq!("1K".parse(), Ok(Pages(1)));
     }
 
     #[test]
@@ -92,6 +96,7 @@ mod tests {
         for text in ["4X", "1,5G", "4 M B", "1e9"] {
             assert_eq!(text.parse::<Pages>(), Err(SizeError::Unit), "{text}");
         }
+        assert_eq!("512".parse::<Pages>(), Err(SizeError::Bare));
         for text in ["99999999T", &"9".repeat(60)] {
             assert_eq!(text.parse::<Pages>(), Err(SizeError::TooLarge), "{text}");
         }

@@ -1,0 +1,254 @@
+//! A B+ tree of weighted entries, in a table that the caller owns.
+//!
+//! Each branch knows the greatest weight below it, so the first or last entry of a given weight
+//! is found in one descent. The nodes that `n` entries can need are known, so after
+//! [`Tree::reserve`] no change can fail.
+
+use core::ops::{Range, RangeInclusive};
+
+use ringfort_base::Page;
+
+use crate::{Full, Metadata, Table};
+
+/// Every node but the root has from `MIN` to `MAX` entries.
+const MIN: usize = 10;
+const MAX: usize = 22;
+/// A splice may add two entries to a full leaf before it is split.
+const CAPACITY: usize = MAX + 2;
+
+/// In a leaf, one item. In a branch, the lowest key and greatest weight under a child.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Entry<V> {
+    pub key: Page,
+    pub weight: u32,
+    child: u32,
+    pub value: V,
+}
+
+impl<V> Entry<V> {
+    pub fn new(key: Page, weight: u32, value: V) -> Self {
+        Self { key, weight, child: 0, value }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Node<V> {
+    len: usize,
+    slots: [Entry<V>; CAPACITY],
+}
+
+impl<V: Copy> Node<V> {
+    fn entries(&self) -> &[Entry<V>] {
+        &self.slots[..self.len]
+    }
+
+    /// The number of entries with keys up to `key`. Counting has no branch to mispredict, and its
+    /// loads do not wait for each other, so on a node this small it beats a binary search.
+    fn rank(&self, key: Page) -> usize {
+        self.entries().iter().filter(|entry| entry.key <= key).count()
+    }
+
+    fn heaviest(&self) -> u32 {
+        self.entries().iter().fold(0, |most, entry| most.max(entry.weight))
+    }
+
+    fn replace(&mut self, old: Range<usize>, new: &[Entry<V>]) {
+        let end = old.start + new.len();
+        if end != old.end {
+            self.slots.copy_within(old.end..self.len, end);
+        }
+        self.slots[old.start..end].copy_from_slice(new);
+        self.len = self.len - old.len() + new.len();
+    }
+}
+
+pub(crate) struct Tree<V: Copy + Default, M: Metadata> {
+    nodes: M::Table<Node<V>>,
+    root: u32,
+    /// The levels of branches above the leaves.
+    height: u32,
+    len: usize,
+    /// The nodes ever taken from the table.
+    taken: u32,
+    /// A list of unused nodes, linked through their first slots. It ends at `taken`'s first value,
+    /// zero: that node is the lowest leaf for good.
+    unused: u32,
+}
+
+impl<V: Copy + Default, M: Metadata> Tree<V, M> {
+    /// A tree of one entry, whose key stays the lowest.
+    pub fn new(first: Entry<V>, metadata: &mut M) -> Result<Self, Full> {
+        let nodes = metadata.table();
+        let mut tree = Self { nodes, root: 0, height: 0, len: 1, taken: 1, unused: 0 };
+        tree.reserve(0)?;
+        *tree.node_mut(0) = Node { len: 1, slots: [first; CAPACITY] };
+        Ok(tree)
+    }
+
+    /// Makes room for `extra` more entries than there are now.
+    pub fn reserve(&mut self, extra: usize) -> Result<(), Full> {
+        // Each level has at most 1/MIN as many nodes as the one below has entries, and the root
+        // and a root being split come on top.
+        let nodes = (self.len + extra) / (MIN - 1) + 2;
+        u32::try_from(nodes).map_err(|_| Full)?;
+        if nodes <= self.nodes.as_ref().len() { Ok(()) } else { self.nodes.grow(nodes) }
+    }
+
+    /// The last entry with a key up to `key`, which is not below the lowest, and the next key.
+    pub fn floor(&self, key: Page) -> (Entry<V>, Option<Page>) {
+        let mut next = None;
+        let mut step = |index| {
+            let node = self.node(index);
+            let rank = node.rank(key);
+            next = node.entries().get(rank).map(|entry| entry.key).or(next);
+            node.slots[rank - 1]
+        };
+        let mut entry = step(self.root);
+        for _ in 0..self.height {
+            entry = step(entry.child);
+        }
+        (entry, next)
+    }
+
+    /// The lowest key whose entry weighs at least `weight`.
+    pub fn first_weighing(&self, weight: u32) -> Option<Page> {
+        let step = |index| self.node(index).entries().iter().find(|entry| entry.weight >= weight);
+        (0..self.height).try_fold(step(self.root)?, |entry, _| step(entry.child)).map(|e| e.key)
+    }
+
+    /// The highest key below `limit` whose entry weighs at least `weight`.
+    pub fn last_weighing(&self, weight: u32, limit: Page) -> Option<Page> {
+        self.last_under(self.root, self.height, weight, limit)
+    }
+
+    fn last_under(&self, index: u32, height: u32, weight: u32, limit: Page) -> Option<Page> {
+        let entries = self.node(index).entries().iter().rev();
+        entries.filter(|entry| entry.weight >= weight && entry.key < limit).find_map(|entry| {
+            match height.checked_sub(1) {
+                Some(below) => self.last_under(entry.child, below, weight, limit),
+                None => Some(entry.key),
+            }
+        })
+    }
+
+    /// Replaces the entries with keys in `keys` by one to three others in the same interval. The
+    /// interval starts at an existing key, and so does `new`.
+    pub fn splice(&mut self, keys: &RangeInclusive<Page>, new: &[Entry<V>]) {
+        loop {
+            let done = self.splice_under(self.root, self.height, keys, new);
+            self.repair_root();
+            if done {
+                return;
+            }
+        }
+    }
+
+    /// Clears the interval from the last leaf that it reaches. Returns whether that was also its
+    /// first leaf, which then takes `new`.
+    fn splice_under(
+        &mut self,
+        index: u32,
+        height: u32,
+        keys: &RangeInclusive<Page>,
+        new: &[Entry<V>],
+    ) -> bool {
+        let node = self.node_mut(index);
+        let end = node.rank(*keys.end());
+        if let Some(below) = height.checked_sub(1) {
+            let child = node.slots[end - 1].child;
+            let done = self.splice_under(child, below, keys, new);
+            self.repair(index, end - 1);
+            return done;
+        }
+        let first = node.slots[..end].iter().rposition(|entry| entry.key == *keys.start());
+        let (start, new) = first.map_or((0, &[][..]), |start| (start, new));
+        node.replace(start..end, new);
+        self.len = self.len - (end - start) + new.len();
+        first.is_some()
+    }
+
+    /// Brings the child in a slot of `parent` back within its size limits, and summarises it anew.
+    fn repair(&mut self, parent: u32, slot: usize) {
+        let child = self.node(parent).slots[slot].child;
+        let len = self.node(child).len;
+        if len > MAX {
+            let sibling = self.take();
+            self.share(child, sibling, len / 2);
+            self.summarise(parent, slot..slot + 1, [child, sibling]);
+        } else if len < MIN {
+            let slot = slot.saturating_sub(1);
+            let [low, high] = [slot, slot + 1].map(|slot| self.node(parent).slots[slot].child);
+            let total = self.node(low).len + self.node(high).len;
+            if total <= MAX {
+                self.share(low, high, total);
+                self.summarise(parent, slot..slot + 2, [low]);
+                self.give_back(high);
+            } else {
+                self.share(low, high, total / 2);
+                self.summarise(parent, slot..slot + 2, [low, high]);
+            }
+        } else {
+            self.summarise(parent, slot..slot + 1, [child]);
+        }
+    }
+
+    fn repair_root(&mut self) {
+        let old = self.root;
+        if self.node(old).len > MAX {
+            self.root = self.take();
+            self.height += 1;
+            self.summarise(self.root, 0..0, [old]);
+            self.repair(self.root, 0);
+        } else if self.height > 0 && self.node(old).len == 1 {
+            self.root = self.node(old).slots[0].child;
+            self.height -= 1;
+            self.give_back(old);
+        }
+    }
+
+    /// Moves entries between neighbours until the lower has `keep`.
+    fn share(&mut self, low: u32, high: u32, keep: usize) {
+        let (mut lower, mut upper) = (*self.node(low), *self.node(high));
+        if let Some(taken) = keep.checked_sub(lower.len) {
+            lower.replace(lower.len..lower.len, &upper.slots[..taken]);
+            upper.replace(0..taken, &[]);
+        } else {
+            upper.replace(0..0, &lower.entries()[keep..]);
+            lower.len = keep;
+        }
+        *self.node_mut(low) = lower;
+        *self.node_mut(high) = upper;
+    }
+
+    fn summarise<const N: usize>(&mut self, parent: u32, slots: Range<usize>, children: [u32; N]) {
+        let entries = children.map(|child| {
+            let node = self.node(child);
+            Entry { key: node.slots[0].key, weight: node.heaviest(), child, value: V::default() }
+        });
+        self.node_mut(parent).replace(slots, &entries);
+    }
+
+    fn take(&mut self) -> u32 {
+        let index = if self.unused == 0 { self.taken } else { self.unused };
+        if self.unused == 0 {
+            self.taken += 1;
+        } else {
+            self.unused = self.node(index).slots[0].child;
+        }
+        self.node_mut(index).len = 0;
+        index
+    }
+
+    fn give_back(&mut self, index: u32) {
+        self.node_mut(index).slots[0].child = self.unused;
+        self.unused = index;
+    }
+
+    fn node(&self, index: u32) -> &Node<V> {
+        &self.nodes.as_ref()[index as usize]
+    }
+
+    fn node_mut(&mut self, index: u32) -> &mut Node<V> {
+        &mut self.nodes.as_mut()[index as usize]
+    }
+}
