@@ -11,7 +11,8 @@ import sys
 
 STRETCH_DEPTH = 19
 LONG_LIVED_DEPTH = 17
-SHORT_LIVED_DEPTHS = (7, 12, 17)
+SHORT_LIVED_DEPTHS = (8, 12, 16)
+SHORT_LIVED_NODES = 2**17  # For each depth and direction.
 ARRAY_LENGTH = 4_000_000
 
 
@@ -79,7 +80,8 @@ def main() -> None:
     for i in range(1, len(array) // 2):
         array[i] = 1 / i
 
-    trees = sum(churn(short - shallower, tree_size(depth)) for short in SHORT_LIVED_DEPTHS)
+    nodes = SHORT_LIVED_NODES >> shallower
+    trees = sum(churn(short - shallower, nodes) for short in SHORT_LIVED_DEPTHS)
 
     if count(long_lived) != tree_size(depth) or array[1000] != 1 / 1000:
         sys.exit("gcbench: the long-lived data is damaged")

@@ -1,6 +1,6 @@
 // Harmony's B-tree workload: indexes 16 million records by serial number, then looks some up.
 //
-// Ascending keys leave the nodes half full, so the peak is about 15% above the 1,077 MiB of
+// Ascending keys leave the nodes half full, so the peak is about a fifth above the 1,077 MiB of
 // Harmony's Table V.
 
 #include <string.h>

@@ -61,7 +61,7 @@ int main(int argc, char **argv) {
     struct customer *customers = allocate(count, sizeof *customers);
     for (size_t id = 0; id < count; id++) {
         customers[id] = (struct customer){.id = id, .region = id % REGIONS};
-        (void)snprintf(customers[id].name, sizeof customers[id].name, "Customer %zu", id);
+        snprintf(customers[id].name, sizeof customers[id].name, "Customer %zu", id);
     }
     // The table lives until the process ends.
     static struct table table;

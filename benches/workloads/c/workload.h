@@ -15,7 +15,7 @@
 // Ends the program with a failing status unless `holds`.
 static inline void require(bool holds, const char *complaint) {
     if (!holds) {
-        (void)fprintf(stderr, "error: %s\n", complaint);
+        fprintf(stderr, "error: %s\n", complaint);
         exit(EXIT_FAILURE);
     }
 }

@@ -1,0 +1,102 @@
+//! Folders of results that are slow to make, each stamped with a key of what it was made from.
+//!
+//! The stamp is written last, so a folder whose making failed or was cut short is stale.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+/// A digest of everything that a result depends on.
+#[derive(Clone, Debug, Default)]
+pub struct Key(DefaultHasher);
+
+impl Key {
+    pub fn with(mut self, input: impl Hash) -> Self {
+        input.hash(&mut self.0);
+        self
+    }
+
+    /// Adds the contents of a file, or of every file below a folder.
+    pub fn with_files(mut self, path: &Path) -> Result<Self> {
+        for entry in WalkDir::new(path).sort_by_file_name() {
+            let entry = entry?;
+            if entry.file_type().is_file() {
+                self = self.with(fs::read(entry.path())?);
+            }
+        }
+        Ok(self)
+    }
+
+    fn stamp(&self) -> String {
+        format!("{:016x}\n", self.0.finish())
+    }
+}
+
+/// A folder in the cache, locked against other threads and processes while this value lives.
+pub struct Slot {
+    folder: PathBuf,
+    stamp: String,
+    _lock: File,
+}
+
+impl Slot {
+    /// Waits for its turn at `folder`, whose contents should be those made from `key`.
+    pub fn lock(folder: &Path, key: &Key) -> Result<Self> {
+        let lock = fs::create_dir_all(folder)
+            .and_then(|()| File::create(folder.with_extension("lock")))
+            .and_then(|file| file.lock().map(|()| file))
+            .with_context(|| format!("cannot lock {}", folder.display()))?;
+        Ok(Self { folder: folder.into(), stamp: key.stamp(), _lock: lock })
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        fs::read_to_string(self.stamp_path()).is_ok_and(|stamp| stamp == self.stamp)
+    }
+
+    /// Empties the folder and has `make` fill it.
+    pub fn fill(&self, make: impl FnOnce() -> Result<()>) -> Result<()> {
+        fs::write(self.stamp_path(), "")?;
+        fs::remove_dir_all(&self.folder)?;
+        fs::create_dir(&self.folder)?;
+        make()?;
+        Ok(fs::write(self.stamp_path(), &self.stamp)?)
+    }
+
+    fn stamp_path(&self) -> PathBuf {
+        self.folder.join("stamp")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::bail;
+
+    use super::*;
+
+    #[test]
+    fn a_slot_is_fresh_until_an_input_changes() -> Result<()> {
+        let (inputs, cache) = (tempfile::tempdir()?, tempfile::tempdir()?);
+        let slot = |text: &str| {
+            fs::write(inputs.path().join("source"), text)?;
+            Slot::lock(&cache.path().join("slot"), &Key::default().with_files(inputs.path())?)
+        };
+        assert!(!slot("one")?.is_fresh());
+        slot("one")?.fill(|| Ok(()))?;
+        assert!(slot("one")?.is_fresh());
+        assert!(!slot("two")?.is_fresh());
+        Ok(())
+    }
+
+    #[test]
+    fn a_failed_filling_leaves_the_slot_stale() -> Result<()> {
+        let cache = tempfile::tempdir()?;
+        let slot = Slot::lock(&cache.path().join("slot"), &Key::default())?;
+        slot.fill(|| Ok(()))?;
+        assert!(slot.fill(|| bail!("the compiler failed")).is_err());
+        assert!(!slot.is_fresh());
+        Ok(())
+    }
+}

@@ -1,0 +1,55 @@
+//! Runs the benchmarks. Results go to standard output as Markdown, and progress to standard error.
+//!
+//! The exit status is 1 if a target was missed, and 2 if a benchmark could not run.
+
+mod benchmarks {
+    pub mod recorder;
+}
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+use ringfort_bench::report::Target;
+
+struct Benchmark {
+    name: &'static str,
+    /// Prints the benchmark's tables, and returns its targets.
+    run: fn() -> Result<Vec<Target>>,
+}
+
+const BENCHMARKS: &[Benchmark] = &[Benchmark { name: "recorder", run: benchmarks::recorder::run }];
+
+/// Runs Ringfort's benchmarks and prints each result beside its target
+#[derive(Parser)]
+struct Arguments {
+    /// Run only this benchmark
+    #[arg(value_parser = PossibleValuesParser::new(BENCHMARKS.iter().map(|each| each.name)))]
+    name: Option<String>,
+}
+
+/// Returns whether every target was met.
+fn run(only: Option<&str>) -> Result<bool> {
+    let mut all_met = true;
+    for benchmark in BENCHMARKS.iter().filter(|each| only.is_none_or(|name| name == each.name)) {
+        println!("## {}\n", benchmark.name);
+        for target in (benchmark.run)()? {
+            println!("{target}");
+            all_met &= target.is_met();
+        }
+        println!();
+    }
+    Ok(all_met)
+}
+
+fn main() -> ExitCode {
+    match run(Arguments::parse().name.as_deref()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}
