@@ -135,6 +135,9 @@ impl Family {
                 memory = self.add_memory(self.memories.get(&memory)?.forked(id, probe));
             }
         }
+        if !matches!(spawn, Spawn::Copy) {
+            self.memories.get_mut(&memory)?.scanner.threads += 1;
+        }
         self.threads.insert(child, Thread { pid, memory, call: None });
         Some(())
     }
@@ -176,6 +179,7 @@ impl Family {
     /// Tidies an address space that has lost a thread, and perhaps its whole `process`.
     fn leave_memory(&mut self, id: MemoryId, process: Option<ProcessId>) {
         let Some(Memory { scanner, .. }) = self.memories.get_mut(&id) else { return };
+        scanner.threads -= 1;
         scanner.ledger.sharers.retain(|&sharer| Some(sharer) != process);
         if !self.threads.contains_key(&scanner.probe.tid()) {
             match self.threads.iter().find(|(_, thread)| thread.memory == id) {

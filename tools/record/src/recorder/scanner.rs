@@ -1,7 +1,7 @@
 //! Finds the touched pages of one address space, with as little scanning as will do.
 //!
 //! Pages are scanned before they are released, so no touch is lost. Before a release that could
-//! end a peak, the rest is brought up to date too, so the recorded peak is within about 1% of the
+//! end a peak, the rest is brought up to date too, so the recorded peak is within about 2% of the
 //! kernel's. The kernel's count of anonymous pages says when a search can end, or need not begin.
 
 use ringfort_base::{Page, PageRange, Pages};
@@ -11,13 +11,21 @@ use super::log::Log;
 use super::probe::Probe;
 use crate::{Backing, Event, ProcessId};
 
+/// How far the kernel's count may be off. So few pages are not worth a search of [`MANY_STRIDES`].
+const LAG: Pages = Pages(32);
+const MANY_STRIDES: u64 = 16;
+
 /// An address space, and the search for its touches.
 pub struct Scanner {
     pub ledger: Ledger,
     pub probe: Probe,
+    /// How many threads run in it.
+    pub threads: u64,
     stack: Option<Stack>,
-    /// The highest count of anonymous pages that a search has accounted for.
-    peak: Pages,
+    /// The kernel's highest count of anonymous pages.
+    high: Pages,
+    /// The highest such count that the recording accounts for.
+    accounted: Pages,
     /// Touched pages that the kernel no longer counts: swapped out, or taken after `MADV_FREE`.
     absent: Pages,
     /// The kernel's count and ours when a search last looked everywhere.
@@ -39,12 +47,13 @@ impl Scanner {
         let stack = (ledger.space().mappings_in(everything()))
             .find(|(_, mapping)| mapping.backing == Backing::MainStack)
             .map(|(range, _)| Stack { bottom: range.start(), reach });
-        Self { ledger, probe, stack, peak: Pages::ZERO, absent: Pages::ZERO, last_sweep: None }
+        let [high, accounted, absent] = [Pages::ZERO; 3];
+        Self { ledger, probe, threads: 1, stack, high, accounted, absent, last_sweep: None }
     }
 
     /// The copy that `child` gets from a fork.
     pub fn forked(&self, child: ProcessId, probe: Probe) -> Self {
-        Self { ledger: self.ledger.forked(child), probe, last_sweep: None, ..*self }
+        Self { ledger: self.ledger.forked(child), probe, threads: 1, last_sweep: None, ..*self }
     }
 
     /// Records every touch in `range`.
@@ -68,11 +77,15 @@ impl Scanner {
     pub fn before_release(&mut self, range: PageRange, log: &mut Log) {
         self.settle(range, log);
         let Some(kernel) = self.kernel_count(log) else { return };
-        self.peak = self.peak.max(self.touched());
-        let tolerance = Pages(self.peak.0 / 100);
-        if kernel > self.peak + tolerance {
+        self.accounted = self.accounted.max(self.touched());
+        let tolerance = Pages(self.high.0 / 100);
+        // While memory stays near its high, a later scan will do. Every other thread may have a
+        // like release under way, which the kernel's count does not show yet.
+        let leaving: u64 = self.ledger.space().touched_in(range).map(|run| run.len().0).sum();
+        let left = kernel.saturating_sub(Pages(leaving.saturating_mul(self.threads)));
+        if self.accounted + tolerance < self.high && left + tolerance < self.high {
             self.search(kernel, Pages(tolerance.0 / 2), log);
-            self.peak = kernel;
+            self.accounted = self.high;
         }
     }
 
@@ -104,9 +117,13 @@ impl Scanner {
             self.ledger.spans_in(everything()).into_iter().partition(|span| span.len() <= stride);
         self.scan(&small, log);
         for mut rest in vast {
+            let only_for_more_than_lag = rest.len().0 > MANY_STRIDES * stride.0;
             while !rest.is_empty() {
                 if done(self) {
                     return;
+                }
+                if only_for_more_than_lag && self.touched() + LAG >= goal {
+                    break;
                 }
                 let step = rest.first(stride);
                 self.scan(&[step], log);
@@ -142,8 +159,9 @@ impl Scanner {
         }
     }
 
-    fn kernel_count(&self, log: &mut Log) -> Option<Pages> {
+    fn kernel_count(&mut self, log: &mut Log) -> Option<Pages> {
         let count = self.probe.anonymous()?;
+        self.high = self.high.max(count);
         log.kernel_peak = log.kernel_peak.max(count);
         Some(count)
     }

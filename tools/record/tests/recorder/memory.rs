@@ -28,7 +28,10 @@ fn each_call_of_a_dynamic_or_static_program_is_recorded_with_its_touches() {
             let discard = Event::Discard(range.first(Pages(100)));
             let protect = Event::Protect(range.last(Pages(801)), Perm::NONE);
             assert_eq!(calls_on(&run, range), [discard.clone(), protect, Event::Unmap(range)]);
-            assert_eq!(touched(&before(&run, 0, |it| *it == discard), range), 300);
+            assert_eq!(
+                touched(&before(&run, 0, |it| *it == discard), range.first(Pages(100))),
+                100
+            );
             assert_eq!(touched(&before(&run, 0, |it| *it == Event::Unmap(range)), range), 210);
             assert_eq!(run.recording.program, name);
         }
@@ -55,7 +58,7 @@ fn touches_by_the_kernel_count() {
 #[test]
 fn only_written_private_pages_count() {
     for run in runs("memory", "not-anonymous") {
-        let space = before(&run, 0, |event| *event == Event::Exit);
+        let space = at_exit(&run, 0);
         assert_eq!([1001, 1002, 1003].map(|len| touched(&space, range(&run, len))), [0, 0, 7]);
         let kinds = [1002, 1003, 1004].map(|len| mappings(&run, len).next().unwrap().1);
         assert_eq!(kinds.map(|it| it.shared), [true, false, true]);
@@ -80,8 +83,9 @@ fn the_break_maps_and_unmaps() {
     for run in runs("memory", "heap") {
         let (range, mapping) = mappings(&run, 1001).next().unwrap();
         assert_eq!(mapping.backing, Backing::Brk);
-        let shrink = Event::Unmap(range.last(Pages(501)));
-        assert_eq!(touched(&before(&run, 0, |event| *event == shrink), range), 1001);
+        let top = range.last(Pages(501));
+        assert_eq!(touched(&before(&run, 0, |event| *event == Event::Unmap(top)), top), 501);
+        assert_eq!(touched(&at_exit(&run, 0), range), 500);
     }
 }
 
