@@ -1,0 +1,51 @@
+//! The design, as data. `docs/architecture.md` gives the reasons; change the two together.
+
+/// One crate of the workspace.
+pub struct Row {
+    pub name: &'static str,
+    /// The workspace crates that it may depend on directly. Its tests may use any.
+    pub uses: &'static [&'static str],
+    /// Required of each crate under `trusted/`.
+    pub budget: Option<Budget>,
+}
+
+/// The most code that a trusted crate may hold, as [`super::census`] counts it.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub lines: usize,
+    pub unsafe_uses: usize,
+}
+
+const BASE: &str = "ringfort-base";
+const PAGES: &str = "ringfort-pages";
+const SGX: &str = "ringfort-sgx";
+const MODEL: &str = "ringfort-sgx-model";
+const RECORD: &str = "ringfort-record";
+const TUNE: &str = "ringfort-tune";
+
+/// The command-line program, which is the only crate that may be published.
+pub const CLI: &str = "ringfort";
+
+pub const CRATES: &[Row] = &[
+    trusted(BASE, &[], Budget { lines: 500, unsafe_uses: 0 }),
+    trusted(PAGES, &[BASE], Budget { lines: 1800, unsafe_uses: 0 }),
+    trusted(SGX, &[BASE, PAGES], Budget { lines: 500, unsafe_uses: 0 }),
+    tool(MODEL, &[BASE, SGX]),
+    tool(RECORD, &[BASE]),
+    tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD]),
+    tool(CLI, &[BASE, PAGES, MODEL, RECORD, TUNE]),
+    tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, TUNE, CLI]),
+    tool("xtask", &[]),
+];
+
+/// The libraries that trusted code may use, each with those of its features that link `std`.
+pub const TRUSTED_LIBRARIES: &[(&str, &[&str])] =
+    &[("bitflags", &["std"]), ("spin", &["std"]), ("thiserror", &["default", "std"])];
+
+const fn trusted(name: &'static str, uses: &'static [&'static str], budget: Budget) -> Row {
+    Row { name, uses, budget: Some(budget) }
+}
+
+const fn tool(name: &'static str, uses: &'static [&'static str]) -> Row {
+    Row { name, uses, budget: None }
+}

@@ -1,0 +1,129 @@
+//! The linters of every language in the tree. All of them run, so one pass shows every problem.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use xshell::{Cmd, Shell, cmd};
+
+use crate::sources::{self, Sources};
+use crate::workspace::Workspace;
+use crate::{architecture, cache, packages};
+
+/// Pinned, so that a new release cannot fail a tree that has not changed.
+const PYTHON_LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
+
+const C_FLAGS: [&str; 4] = ["-std=gnu17", "-D_GNU_SOURCE", "-Wall", "-Wextra"];
+
+/// Runs the architecture check and every linter, then names those that failed.
+pub fn run(workspace: &Workspace) -> Result<()> {
+    let sh = &workspace.shell;
+    packages::ensure_rust_linters(sh)?;
+    let python_bin = python_linters(sh)?;
+    let sources = Sources::list(sh)?;
+
+    let mut lints = Lints { sh, sources: &sources, failed: Vec::new() };
+    lints.check("architecture", || architecture::check(&workspace.metadata));
+    lints.c();
+    lints.python(&python_bin);
+    lints.shell();
+    lints.go();
+    lints.rust();
+
+    lints.failed.dedup();
+    ensure!(lints.failed.is_empty(), "these lints failed: {}", lints.failed.join(", "));
+    Ok(())
+}
+
+/// Returns the folder that holds ruff and mypy.
+fn python_linters(sh: &Shell) -> Result<PathBuf> {
+    let python = cmd!(sh, "python3 -c 'import sys; print(sys.executable, sys.version)'").read()?;
+    let venv = cache::get_or_build(sh, "python-linters", (python, PYTHON_LINTERS), |venv| {
+        cmd!(sh, "python3 -m venv {venv}").run()?;
+        let install = cmd!(sh, "{venv}/bin/pip install --quiet --disable-pip-version-check");
+        Ok(install.args(PYTHON_LINTERS).run()?)
+    })?;
+    Ok(venv.join("bin"))
+}
+
+struct Lints<'a> {
+    sh: &'a Shell,
+    sources: &'a Sources,
+    failed: Vec<&'static str>,
+}
+
+impl Lints<'_> {
+    fn c(&mut self) {
+        let format = cmd!(self.sh, "clang-format-19 --dry-run --Werror");
+        self.on_files("clang-format", format, &self.sources.with_extension(&["c", "h"]));
+
+        let (sh, units) = (self.sh, self.sources.with_extension(&["c"]));
+        if !units.is_empty() {
+            let tidy = cmd!(sh, "clang-tidy-19 --quiet {units...} -- {C_FLAGS...}");
+            // Without this, each file ends in a count of the warnings hidden in system headers.
+            self.command("clang-tidy", tidy.arg("-fno-caret-diagnostics"));
+        }
+    }
+
+    fn python(&mut self, bin: &Path) {
+        let mut files = self.sources.with_extension(&["py"]);
+        self.on_files("ruff check", cmd!(self.sh, "{bin}/ruff check --quiet"), &files);
+        self.on_files("ruff format", cmd!(self.sh, "{bin}/ruff format --quiet --diff"), &files);
+
+        files.retain(|file| !sources::is_test(file));
+        for package in sources::by_folder(&files) {
+            self.on_files("mypy", cmd!(self.sh, "{bin}/mypy --no-error-summary"), &package);
+        }
+    }
+
+    fn shell(&mut self) {
+        self.on_files("shellcheck", cmd!(self.sh, "shellcheck"), &self.sources.shell_scripts());
+    }
+
+    fn go(&mut self) {
+        let sh = self.sh;
+        for package in sources::by_folder(&self.sources.with_extension(&["go"])) {
+            let files = &package;
+            self.check("gofmt", || {
+                let unformatted = cmd!(sh, "gofmt -l {files...}").read()?;
+                ensure!(unformatted.is_empty(), "not formatted:\n{unformatted}");
+                Ok(())
+            });
+            self.on_files("go vet", cmd!(sh, "go vet"), files);
+        }
+    }
+
+    /// Uses the tests' profile, so that build scripts and macros are compiled only once.
+    fn rust(&mut self) {
+        let sh = self.sh;
+        let build = ["--workspace", "--release", "--locked"];
+        let clippy = ["--all-targets", "--keep-going", "--", "-D", "warnings"];
+        // Without its default feature, the fuzzers' package does not compile libFuzzer.
+        let fuzzers = ["--manifest-path=fuzz/Cargo.toml", "--no-default-features"];
+
+        self.command("rustfmt", cmd!(sh, "cargo fmt --all --check"));
+        self.command("rustfmt", cmd!(sh, "cargo fmt --manifest-path=fuzz/Cargo.toml --check"));
+        self.command("clippy", cmd!(sh, "cargo clippy {build...} {clippy...}"));
+        self.command("clippy", cmd!(sh, "cargo clippy {build...} {fuzzers...} {clippy...}"));
+        let doc = cmd!(sh, "cargo doc {build...} --no-deps --document-private-items");
+        self.command("rustdoc", doc.env("RUSTDOCFLAGS", "-D warnings"));
+    }
+
+    /// Skips a linter that has no files to read.
+    fn on_files(&mut self, name: &'static str, linter: Cmd, files: &[&Path]) {
+        if !files.is_empty() {
+            self.command(name, linter.args(files));
+        }
+    }
+
+    fn command(&mut self, name: &'static str, linter: Cmd) {
+        self.check(name, || Ok(linter.quiet().run()?));
+    }
+
+    fn check(&mut self, name: &'static str, lint: impl FnOnce() -> Result<()>) {
+        eprintln!("Lint: {name}");
+        if let Err(error) = lint() {
+            eprintln!("error: {error:#}");
+            self.failed.push(name);
+        }
+    }
+}

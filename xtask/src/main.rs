@@ -1,0 +1,105 @@
+//! Tests, measures and installs Ringfort. Each task first installs the packages that it lacks, so
+//! a fresh machine needs only Rust.
+
+mod architecture;
+mod cache;
+mod fuzz;
+mod install;
+mod lint;
+mod packages;
+mod sources;
+mod workspace;
+
+use std::num::NonZeroU32;
+use std::path::{self, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::cmd;
+
+use crate::workspace::Workspace;
+
+/// Tests, measures and installs Ringfort, after installing any missing packages.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run the lints, the architecture check and the tests
+    Test {
+        /// Add the long runs: more random cases, the slow tests and fuzzing
+        #[arg(long)]
+        full: bool,
+    },
+    /// Run only the lints and the architecture check
+    Lint,
+    /// Run only the fuzzers
+    Fuzz {
+        /// How long to run each target
+        #[arg(long, default_value_t = fuzz::SECONDS)]
+        seconds: NonZeroU32,
+    },
+    /// Run the benchmarks and print each result beside its target
+    Bench {
+        /// Run only this benchmark
+        name: Option<String>,
+    },
+    /// Build Ringfort and copy it into a folder, which can be moved afterwards
+    Install {
+        /// The folder that receives `bin` and `share`
+        #[arg(long, value_name = "DIR")]
+        prefix: PathBuf,
+    },
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
+    use packages::{BUILD, FUZZ, LINT, WORKLOADS};
+
+    let workspace = Workspace::locate()?;
+    let sh = &workspace.shell;
+    match task {
+        Task::Test { full: false } => {
+            packages::ensure(sh, &[BUILD, LINT, WORKLOADS])?;
+            lint::run(&workspace)?;
+            test(&workspace, &[])
+        }
+        Task::Test { full: true } => {
+            packages::ensure(sh, &[BUILD, LINT, WORKLOADS, FUZZ])?;
+            lint::run(&workspace)?;
+            test(&workspace, &[("PROPTEST_CASES", "5000"), ("RINGFORT_FULL_TESTS", "1")])?;
+            fuzz::run(&workspace, fuzz::SECONDS)
+        }
+        Task::Lint => {
+            packages::ensure(sh, &[BUILD, LINT])?;
+            lint::run(&workspace)
+        }
+        Task::Fuzz { seconds } => {
+            packages::ensure(sh, &[BUILD, FUZZ])?;
+            fuzz::run(&workspace, seconds)
+        }
+        Task::Bench { name } => {
+            packages::ensure(sh, &[BUILD, WORKLOADS])?;
+            Ok(cmd!(sh, "cargo run --release --locked -p ringfort-bench -- {name...}").run()?)
+        }
+        Task::Install { prefix } => {
+            let prefix = path::absolute(prefix)?;
+            packages::ensure(sh, &[BUILD])?;
+            install::run(&workspace, &prefix)
+        }
+    }
+}
+
+/// Tests the release build, because that is the one whose security checks must hold.
+fn test(workspace: &Workspace, env: &[(&str, &str)]) -> Result<()> {
+    let tests = cmd!(workspace.shell, "cargo test --workspace --release --locked --no-fail-fast");
+    Ok(tests.envs(env.iter().copied()).run()?)
+}

@@ -1,0 +1,160 @@
+//! The system packages that the tasks need.
+//!
+//! A package counts as present when what it provides works, wherever that came from. So a Go or a
+//! JDK installed by hand is left alone, and a machine without apt needs no special case.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::{Cmd, Shell, cmd};
+
+use self::Probe::{Archive, Header, Program, PythonModule};
+
+/// A Debian package's name, and how to tell that it is not needed.
+pub struct Package(&'static str, Probe);
+
+/// For building Ringfort, whose compression library is written in C.
+pub const BUILD: &[Package] =
+    &[Package("gcc", Program("cc")), Package("libc6-dev", Header("stdlib.h"))];
+
+/// For the linters, and the headers of the code that they read.
+pub const LINT: &[Package] = &[
+    Package("git", Program("git")),
+    Package("clang-format-19", Program("clang-format-19")),
+    Package("clang-tidy-19", Program("clang-tidy-19")),
+    Package("shellcheck", Program("shellcheck")),
+    Package("python3-venv", PythonModule("ensurepip")),
+    GO,
+    OPENSSL,
+    LIBSVM,
+];
+
+/// For the programs that tests and benchmarks record.
+pub const WORKLOADS: &[Package] = &[
+    Package("libc6-dev", Archive("libc.a")),
+    Package("python3", Program("python3")),
+    Package("r-base-core", Program("Rscript")),
+    Package("redis-server", Program("redis-server")),
+    Package("default-jdk-headless", Program("javac")),
+    Package("nodejs", Program("node")),
+    GO,
+    OPENSSL,
+    LIBSVM,
+];
+
+/// For building libFuzzer.
+pub const FUZZ: &[Package] = &[Package("g++", Program("c++"))];
+
+const GO: Package = Package("golang-go", Program("go"));
+const OPENSSL: Package = Package("libssl-dev", Header("openssl/evp.h"));
+const LIBSVM: Package = Package("libsvm-dev", Header("libsvm/svm.h"));
+
+#[derive(Clone, Copy)]
+enum Probe {
+    /// The program is on `PATH`.
+    Program(&'static str),
+    /// The C compiler finds the header.
+    Header(&'static str),
+    /// The C compiler finds the static library.
+    Archive(&'static str),
+    /// Python imports the module.
+    PythonModule(&'static str),
+}
+
+impl Probe {
+    fn passes(self, sh: &Shell) -> bool {
+        match self {
+            Program(name) => {
+                let path = sh.var_os("PATH").unwrap_or_default();
+                std::env::split_paths(&path).any(|folder| folder.join(name).is_file())
+            }
+            Header(name) => succeeds(&cmd!(sh, "cc -E -include {name} -x c /dev/null")),
+            // The compiler repeats the bare name of a library that it cannot find.
+            Archive(name) => (cmd!(sh, "cc -print-file-name={name}").read())
+                .is_ok_and(|found| Path::new(&found).is_absolute()),
+            PythonModule(name) => succeeds(&cmd!(sh, "python3 -c").arg(format!("import {name}"))),
+        }
+    }
+}
+
+/// Installs those packages of `groups` that are missing, and says which they are.
+pub fn ensure(sh: &Shell, groups: &[&[Package]]) -> Result<()> {
+    let names = missing(sh, groups);
+    if names.is_empty() {
+        return Ok(());
+    }
+    let list = names.join(" ");
+    ensure!(
+        Program("apt-get").passes(sh),
+        "there is no apt-get here; install the equivalents of these Debian packages: {list}"
+    );
+    let sudo = (cmd!(sh, "id -u").read()? != "0").then_some("sudo");
+    ensure!(
+        sudo.is_none_or(|sudo| Program(sudo).passes(sh)),
+        "there is no sudo here; install these packages as root: {list}"
+    );
+
+    eprintln!("Installing missing packages: {list}");
+    let apt = || {
+        cmd!(sh, "env {sudo...} DEBIAN_FRONTEND=noninteractive apt-get -qy")
+            .args(["-o", "DPkg::Lock::Timeout=300"])
+    };
+    apt().arg("update").run()?;
+    apt().args(["install", "--no-install-recommends"]).args(names).run()?;
+
+    let unusable = missing(sh, groups);
+    ensure!(unusable.is_empty(), "installed, but not found afterwards: {}", unusable.join(" "));
+    Ok(())
+}
+
+/// Adds rustfmt and Clippy to a Rust toolchain that lacks them.
+pub fn ensure_rust_linters(sh: &Shell) -> Result<()> {
+    for (command, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
+        if !succeeds(&cmd!(sh, "cargo {command} --version")) {
+            ensure!(Program("rustup").passes(sh), "there is no rustup here; install {component}");
+            eprintln!("Installing the missing Rust component {component}");
+            cmd!(sh, "rustup component add {component}").run()?;
+        }
+    }
+    Ok(())
+}
+
+fn missing(sh: &Shell, groups: &[&[Package]]) -> Vec<&'static str> {
+    let absent = groups.iter().copied().flatten().filter(|Package(_, probe)| !probe.passes(sh));
+    let mut names: Vec<_> = absent.map(|Package(name, _)| *name).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+fn succeeds(command: &Cmd) -> bool {
+    command.output().is_ok_and(|output| output.status.success())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_probe_tells_present_from_absent() {
+        let sh = Shell::new().unwrap();
+        for (present, absent) in [
+            (Program("sh"), Program("ringfort-absent")),
+            (Header("stdlib.h"), Header("ringfort-absent.h")),
+            (Archive("libgcc.a"), Archive("libringfort-absent.a")),
+            (PythonModule("sys"), PythonModule("ringfort_absent")),
+        ] {
+            assert!(present.passes(&sh));
+            assert!(!absent.passes(&sh));
+        }
+    }
+
+    #[test]
+    fn without_apt_each_missing_package_is_named_once() {
+        let sh = Shell::new().unwrap();
+        let empty = tempfile::tempdir().unwrap();
+        sh.set_var("PATH", empty.path());
+        let error = ensure(&sh, &[&[GO], FUZZ, &[GO]]).unwrap_err().to_string();
+        assert!(error.ends_with("Debian packages: g++ golang-go"), "{error}");
+    }
+}
