@@ -18,6 +18,14 @@ pub enum Place {
     Fixed(PageRange),
 }
 
+impl Place {
+    /// Whether a mapping should stay clear of the pool and of kept pages, which it would waste.
+    pub fn is_sparse(self, perm: Perm, usage: Usage) -> bool {
+        let large = matches!(self, Self::Anywhere(len) if len > LARGE_RESERVATION);
+        usage == Usage::Stack || (large && perm == Perm::NONE)
+    }
+}
+
 /// How a mapping will be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Usage {
@@ -55,27 +63,54 @@ impl Value for Area {
     }
 }
 
-pub(crate) struct Layout<M: Metadata> {
-    pub areas: RunMap<Area, M>,
+/// The areas of a span. On its own, it shows where a manager would place mappings.
+pub struct Layout<M: Metadata> {
+    pub(crate) areas: RunMap<Area, M>,
     last_origin: Origin,
 }
 
 impl<M: Metadata> Layout<M> {
+    /// An empty layout.
+    ///
+    /// # Errors
+    ///
+    /// The metadata is too small to start with.
     pub fn new(span: PageRange, metadata: &mut M) -> Result<Self, Error> {
         Ok(Self { areas: RunMap::new(span, metadata)?, last_origin: 0 })
     }
 
-    /// Whether a mapping should stay clear of the pool and of kept pages, which it would waste.
-    pub fn is_sparse(place: Place, perm: Perm, usage: Usage) -> bool {
-        let large = matches!(place, Place::Anywhere(len) if len > LARGE_RESERVATION);
-        usage == Usage::Stack || (large && perm == Perm::NONE)
+    /// Takes a range as a mapping would, and returns it.
+    ///
+    /// # Errors
+    ///
+    /// A bad range, or no room or metadata.
+    pub fn hold(&mut self, place: Place, sparse: bool) -> Result<PageRange, Error> {
+        let (range, origin) = self.place(place, sparse)?;
+        self.areas.reserve_for(range)?;
+        self.areas.set(range, Area::Reserved(origin));
+        Ok(range)
+    }
+
+    /// Frees a range.
+    ///
+    /// # Errors
+    ///
+    /// A bad range, or no metadata.
+    pub fn free(&mut self, range: PageRange) -> Result<(), Error> {
+        self.areas.reserve_for(self.check(range)?)?;
+        self.areas.set(range, Area::Free);
+        Ok(())
     }
 
     /// Chooses the range and origin of a new mapping, without making it.
     ///
     /// The lowest fit wins, because the pool is at the bottom and freed pages gather there.
     /// Sparse mappings take the highest.
-    pub fn place(&mut self, place: Place, sparse: bool) -> Result<(PageRange, Origin), Error> {
+    pub(crate) fn place(
+        &mut self,
+        place: Place,
+        sparse: bool,
+    ) -> Result<(PageRange, Origin), Error> {
         let (range, old) = match place {
             Place::Fixed(range) => (self.check(range)?, self.areas.at(range.start()).1),
             Place::Anywhere(len) => (self.find_free(len, sparse)?, Area::Free),
@@ -103,20 +138,20 @@ impl<M: Metadata> Layout<M> {
     }
 
     /// `range`, if it is in the span and is not empty.
-    pub fn check(&self, range: PageRange) -> Result<PageRange, Error> {
+    pub(crate) fn check(&self, range: PageRange) -> Result<PageRange, Error> {
         let valid = !range.is_empty() && self.areas.span().covers(range);
         if valid { Ok(range) } else { Err(Error::BadRange) }
     }
 
     /// Checks that every page of `range` is mapped.
-    pub fn check_mapped(&self, range: PageRange) -> Result<(), Error> {
+    pub(crate) fn check_mapped(&self, range: PageRange) -> Result<(), Error> {
         let mut areas = self.areas.runs(self.check(range)?);
         let mapped = areas.all(|(_, area)| matches!(area, Area::Mapped(_)));
         if mapped { Ok(()) } else { Err(Error::NotMapped) }
     }
 
     /// The mapping around `page`, as far as its permissions are the same.
-    pub fn mapping_at(&self, page: Page) -> Result<(PageRange, Mapping), Error> {
+    pub(crate) fn mapping_at(&self, page: Page) -> Result<(PageRange, Mapping), Error> {
         match self.areas.span().contains(page).then(|| self.areas.at(page)) {
             Some((range, Area::Mapped(mapping))) => Ok((range, mapping)),
             _ => Err(Error::NotMapped),

@@ -34,7 +34,7 @@ mod window;
 pub use backend::{Backend, Refused};
 pub use error::Error;
 pub use frames::Census;
-pub use layout::{Place, Usage};
+pub use layout::{Layout, Place, Usage};
 pub use manager::Manager;
 pub use metadata::{Fixed, Full, Metadata, Table};
 pub use policy::{Base, Keep, Policy, PolicyError};

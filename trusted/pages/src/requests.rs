@@ -4,15 +4,14 @@
 use ringfort_base::{Page, PageRange, Pages, Perm};
 
 use crate::frames::Contents;
-use crate::layout::{Area, Layout, Mapping};
+use crate::layout::{Area, Mapping};
 use crate::manager::State;
 use crate::window::Miss;
 use crate::{Backend, Base, Error, Metadata, Place, Usage};
 
 impl<B: Backend, M: Metadata> State<B, M> {
     pub fn map(&mut self, place: Place, perm: Perm, usage: Usage) -> Result<PageRange, Error> {
-        let sparse = Layout::<M>::is_sparse(place, perm, usage);
-        let (range, origin) = self.layout.place(place, sparse)?;
+        let (range, origin) = self.layout.place(place, place.is_sparse(perm, usage))?;
         self.reserve_for(range)?;
         let replaces = matches!(place, Place::Fixed(_));
         let now = self.commits_now(range, perm, usage);

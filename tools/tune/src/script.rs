@@ -1,0 +1,104 @@
+//! What one process did, in terms that hold wherever its mappings are placed.
+
+use ringfort_base::{Page, PageRange, Pages, Perm};
+use ringfort_pages::Usage;
+
+/// One process, which becomes one enclave.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Script {
+    pub regions: Vec<Region>,
+    pub steps: Vec<Step>,
+    /// The most pages that were touched and still mapped, which no policy can go below, and the
+    /// number of steps after which that was so.
+    pub peak_touched: (Pages, usize),
+}
+
+/// Addresses that were obtained in one piece, and so must stay in one piece.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Region {
+    pub len: Pages,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Ordinary,
+    /// All that the break will ever cover.
+    Brk,
+    /// A stack whose size the program chose.
+    OwnStack,
+    /// A stack whose size comes from the stack limit, above a guard of this size.
+    LimitStack {
+        guard: Pages,
+    },
+}
+
+impl Region {
+    pub fn usage(self) -> Usage {
+        match self.kind {
+            Kind::OwnStack | Kind::LimitStack { .. } => Usage::Stack,
+            Kind::Ordinary | Kind::Brk => Usage::Ordinary,
+        }
+    }
+}
+
+/// Part of a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub region: usize,
+    /// Counted from the region's start.
+    pub pages: PageRange,
+}
+
+impl Span {
+    /// The pages, given where each region was placed.
+    pub fn placed(self, starts: &[Page]) -> PageRange {
+        PageRange::at(starts[self.region] + Pages(self.pages.start().0), self.pages.len())
+    }
+}
+
+/// What a new mapping holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    Zeroes,
+    /// Zeroes with `MAP_NORESERVE`.
+    LazyZeroes,
+    /// A file, which an enclave has to read in whole.
+    File,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Step {
+    /// Places the next region, and maps all of it.
+    Place(Perm, Source),
+    /// Places the next region, which is for the break, and maps none of it.
+    PlaceBrk,
+    /// Maps over part of a region.
+    Map(Span, Perm, Source),
+    /// Gives up part of a region.
+    Unmap(Span),
+    /// Moves the break down, keeping the addresses.
+    Shrink(Span),
+    Protect(Span, Perm),
+    Discard(Span),
+    /// Uses pages that have these permissions.
+    Touch(Span, Perm),
+    /// The process has this many pages of files mapped, from now on.
+    Files(Pages),
+    /// This many ticks pass.
+    Wait(u64),
+}
+
+impl Step {
+    pub fn span_mut(&mut self) -> Option<&mut Span> {
+        match self {
+            Self::Map(span, ..)
+            | Self::Unmap(span)
+            | Self::Shrink(span)
+            | Self::Protect(span, _)
+            | Self::Discard(span)
+            | Self::Touch(span, _) => Some(span),
+            Self::Place(..) | Self::PlaceBrk | Self::Files(_) | Self::Wait(_) => None,
+        }
+    }
+}
