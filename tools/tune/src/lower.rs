@@ -88,7 +88,7 @@ impl Lowering {
             Event::Unmap(range) => self.unmap(range),
             Event::Protect(range, perm) => self.protect(range, perm),
             Event::Discard(range) => {
-                self.each_anonymous(range, |span, _| Some(Step::Discard(span)))
+                self.each_anonymous(range, |span, _| Some(Step::Discard(span)));
             }
             Event::Remap { from, to } => self.remap(from, to),
             Event::Touch(range) => self.each_anonymous(range, |span, perm| {
@@ -106,10 +106,11 @@ impl Lowering {
     }
 
     fn exec(&mut self, stack_limit: Option<Pages>) {
-        let brk = self.brk.map(|(region, _)| region);
+        // These two regions are larger than what is mapped of them natively.
+        let roomy = [self.brk.map(|(region, _)| region), self.main_stack.map(|home| home.region)];
         let mut spans = self.spans(everything());
-        spans.retain(|span| Some(span.region) != brk);
-        spans.extend(brk.map(|region| self.whole(region)));
+        spans.retain(|span| !roomy.contains(&Some(span.region)));
+        spans.extend(roomy.into_iter().flatten().map(|region| self.whole(region)));
         self.script.steps.extend(spans.into_iter().map(Step::Unmap));
         self.homes.clear();
         self.files = Pages::ZERO;
@@ -230,7 +231,9 @@ impl Lowering {
                 continue;
             }
             self.count(part.len(), old, false);
-            new.into_iter().for_each(|new| self.count(part.len(), new, true));
+            if let Some(new) = new {
+                self.count(part.len(), new, true);
+            }
         }
     }
 

@@ -194,7 +194,7 @@ impl<'a, 'o> Player<'a, 'o> {
             }
             Step::Unmap(span) => self.manager.unmap(span.placed(&self.starts))?,
             Step::Shrink(span) => {
-                _ = self.manager.reserve(Place::Fixed(span.placed(&self.starts)))?
+                self.manager.reserve(Place::Fixed(span.placed(&self.starts)))?;
             }
             Step::Protect(span, perm) => self.manager.protect(span.placed(&self.starts), perm)?,
             Step::Discard(span) => self.manager.discard(span.placed(&self.starts))?,
