@@ -1,7 +1,7 @@
 //! The tuner: replays a recording through the page manager on the SGX model, and chooses settings.
 //!
-//! A [`Program`] is one or more recordings, freed from their native addresses. [`replay`] counts
-//! what one policy does with it, [`Costs`] turns counts into predicted times, [`search`] finds the
+//! A [`Program`] is one or more recordings, freed from their native addresses. [`replay()`] counts
+//! what one policy does with it, [`Costs`] turns counts into predicted times, [`search()`] finds the
 //! best policy for a [`Goal`], and [`gramine`] answers for stock Gramine under its own rules.
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change.

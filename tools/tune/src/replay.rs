@@ -87,7 +87,7 @@ pub(crate) struct Progress {
 
 pub(crate) type Observer<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
 
-/// As [`replay`], but gives up with `None` when `observer` says so.
+/// As [`replay()`], but gives up with `None` when `observer` says so.
 pub(crate) fn replay_watched(
     program: &Program,
     policy: Policy,
