@@ -16,12 +16,29 @@ pub struct Recording {
     pub cores: u32,
     /// What happened, in order.
     pub entries: Vec<Entry>,
+    /// How much memory was in use, in order of time. There may be none: see
+    /// [`Self::working_set`].
+    pub samples: Vec<Sample>,
     /// How the first process ended.
     pub outcome: Outcome,
     /// The length of the run.
     pub wall_time: Duration,
     /// The user and system time of the program's processes, without the recorder's.
     pub cpu_time: Duration,
+}
+
+/// How many distinct pages the live processes used in a window of time.
+///
+/// A window is never empty. It either extends the one before it, from the same start, or starts
+/// no earlier than that one ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample {
+    /// When the window starts, as a time since the run began.
+    pub start: Duration,
+    /// When it ends.
+    pub end: Duration,
+    /// The pages that were read or written in it and were still mapped at its end.
+    pub used: Pages,
 }
 
 /// How a run ended.

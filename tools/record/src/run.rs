@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use ringfort_base::Pages;
 
-use crate::Recording;
+use crate::{Confinement, LimitHit, Recording};
 
 /// Runs `command` natively, and records it and every process that it starts, until all have ended.
 ///
@@ -35,6 +35,13 @@ pub fn record(command: &[OsString], options: &Options) -> Result<Run, RecordErro
 pub struct Options {
     /// Sends the program's standard output to standard error.
     pub stdout_to_stderr: bool,
+    /// Variables to set for the program, over those that it inherits. The last of a name wins.
+    /// They are not recorded, and `PATH` among them does not change where the command is sought.
+    pub env: Vec<(OsString, OsString)>,
+    /// The limits under which the program runs.
+    pub confinement: Confinement,
+    /// Takes no [`Recording::samples`], which saves up to 2% of the program's CPU time.
+    pub skip_working_set: bool,
     /// How to find touched pages.
     pub scan: ScanMethod,
     /// Receives the first process's ID once it is loaded. The program waits until this returns.
@@ -61,6 +68,8 @@ pub struct Run {
     pub kernel_peak_anonymous: Pages,
     /// The programs whose memory the recording understates. The user should be told.
     pub blind_spots: Vec<BlindSpot>,
+    /// What [`Options::confinement`] refused: one for each limit and program, from the earliest.
+    pub limits_hit: Vec<LimitHit>,
 }
 
 /// A program whose memory the recorder cannot see. Each variant holds the program's name.
@@ -102,6 +111,12 @@ pub enum RecordError {
     /// The program could not be executed for another reason.
     #[error("cannot run `{0}`: {1}")]
     Exec(String, io::Error),
+    /// One of [`Options::env`], which has this name, cannot be in an environment.
+    #[error("cannot set the variable {0:?}; give it a name without `=`, and no NUL byte")]
+    Variable(String),
+    /// [`Confinement::stack`] is more than the system allows.
+    #[error("cannot set the stack limit: {0}; raise the hard limit (ulimit -Hs)")]
+    StackLimit(io::Error),
     /// The system forbids `ptrace`.
     #[error(
         "cannot trace the program: {0}; set kernel.yama.ptrace_scope to 0 or 1, allow ptrace in \

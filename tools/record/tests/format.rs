@@ -48,6 +48,7 @@ fn sample() -> Recording {
         program: "server".into(),
         cores: 4,
         entries: entries.collect(),
+        samples: Vec::new(),
         outcome: Outcome::Stopped(130),
         wall_time: Duration::from_millis(2),
         cpu_time: Duration::from_millis(1),
@@ -94,7 +95,7 @@ fn missing_empty_foreign_and_newer_files_are_told_apart() {
     assert!(matches!(refusal(b""), ReadError::Empty));
     assert!(matches!(refusal(b"{}"), ReadError::Foreign));
     assert!(matches!(Recording::read(io::repeat(0)), Err(ReadError::Foreign)));
-    assert!(matches!(refusal(b"\x89RINGFORT\n\x02\0"), ReadError::Newer { version: 2 }));
+    assert!(matches!(refusal(b"\x89RINGFORT\n\x03\0"), ReadError::Newer { version: 3 }));
 }
 
 #[test]

@@ -117,6 +117,7 @@ proptest! {
             program: "first".into(),
             cores: processes,
             entries,
+            samples: Vec::new(),
             outcome: Outcome::Killed(9),
             wall_time: time,
             cpu_time: time * 3,

@@ -51,6 +51,8 @@ pub enum Limit {
     Bytes,
     /// The entries.
     Entries,
+    /// The samples of the working set.
+    Samples,
     /// The processes alive at once.
     Processes,
     /// The bytes in a program's name.
@@ -63,6 +65,7 @@ impl Limit {
         match self {
             Self::Bytes => 1 << 28,
             Self::Entries => 1 << 25,
+            Self::Samples => 1 << 22,
             Self::Processes => 1 << 16,
             Self::Name => 1 << 10,
         }
@@ -78,6 +81,7 @@ impl fmt::Display for Limit {
         let unit = match self {
             Self::Bytes => "bytes after decompression",
             Self::Entries => "events",
+            Self::Samples => "samples",
             Self::Processes => "processes at once",
             Self::Name => "bytes in a program's name",
         };

@@ -1,8 +1,8 @@
 //! The file that holds a recording: a magic number, a version and one zstd frame.
 //!
 //! [`Recording::read`] never panics, holds no more than the [`Limit`]s allow, and returns only
-//! recordings that keep the rules of [`crate::Event`]. [`Recording::write`] writes only what
-//! `read` accepts. `docs/recording.md` gives the layout.
+//! recordings that keep the rules of [`crate::Event`] and [`crate::Sample`].
+//! [`Recording::write`] writes only what `read` accepts. `docs/recording.md` gives the layout.
 
 mod error;
 mod rules;
@@ -19,7 +19,8 @@ use crate::Recording;
 
 /// The first byte and the line end show up a transfer that treated the file as text.
 const MAGIC: &[u8; 10] = b"\x89RINGFORT\n";
-const VERSION: u16 = 1;
+/// The version that is written. Every earlier one is read too.
+const VERSION: u16 = 2;
 const HEADER_LEN: usize = MAGIC.len() + size_of::<u16>();
 
 /// The longest header that a zstd frame can have (RFC 8878, 3.1.1).
@@ -34,8 +35,8 @@ impl Recording {
     ///
     /// Says why the input is not a whole, sound recording.
     pub fn read(mut input: impl Read) -> Result<Self, ReadError> {
-        read_header(&mut input)?;
-        wire::decode(&read_frame(&mut input)?)
+        let version = read_header(&mut input)?;
+        wire::decode(version, &read_frame(&mut input)?)
     }
 
     /// Writes the recording. Times are rounded down to microseconds.
@@ -91,7 +92,8 @@ impl Recording {
     }
 }
 
-fn read_header(input: &mut impl Read) -> Result<(), ReadError> {
+/// Returns the version.
+fn read_header(input: &mut impl Read) -> Result<u16, ReadError> {
     let mut header = Vec::new();
     input.take(HEADER_LEN as u64).read_to_end(&mut header)?;
     if header.is_empty() {
@@ -104,7 +106,7 @@ fn read_header(input: &mut impl Read) -> Result<(), ReadError> {
     match version.try_into().map(u16::from_le_bytes) {
         Err(_) => Err(ReadError::Cut),
         Ok(0) => Err(ReadError::Damaged),
-        Ok(VERSION) => Ok(()),
+        Ok(version @ ..=VERSION) => Ok(version),
         Ok(version) => Err(ReadError::Newer { version }),
     }
 }

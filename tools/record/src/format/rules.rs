@@ -7,7 +7,7 @@ use ringfort_base::{Page, PageRange, Perm};
 
 use super::{Limit, ReadError};
 use crate::event::ADDRESS_END;
-use crate::{Entry, Event, ProcessId};
+use crate::{Entry, Event, ProcessId, Sample};
 
 /// What the entries so far allow of the next.
 pub struct Rules {
@@ -68,6 +68,18 @@ impl Rules {
         }
         Ok(())
     }
+}
+
+/// Checks a sample against the one before it. Times are compared as a file keeps them.
+pub fn check_sample(sample: &Sample, last: Option<&Sample>) -> Result<(), ReadError> {
+    let window = |sample: &Sample| sample.start.as_micros()..sample.end.as_micros();
+    let new = window(sample);
+    require(!new.is_empty(), "a sample's window is empty")?;
+    require(sample.used <= ADDRESS_END - Page(0), "a sample is larger than the address space")?;
+    let follows = last
+        .map(window)
+        .is_none_or(|old| old.end <= new.start || (old.start == new.start && old.end < new.end));
+    require(follows, "its samples are out of order")
 }
 
 /// The fault of an address past [`ADDRESS_END`].

@@ -1,4 +1,4 @@
-//! The contents of the frame: a [`Summary`], then its entries, each encoded with postcard.
+//! The contents of the frame: a [`Summary`], its entries and its samples, encoded with postcard.
 //!
 //! These types are the stored format. Postcard knows fields and variants by position alone, so
 //! none may move or change. A new kind of event goes at the end of [`WireEvent`], with a new
@@ -9,9 +9,12 @@ use std::time::Duration;
 use ringfort_base::{Page, PageRange, Pages, Perm};
 use serde::{Deserialize, Serialize};
 
-use super::rules::{OUTSIDE, Rules};
+use super::rules::{OUTSIDE, Rules, check_sample};
 use super::{Limit, ReadError};
-use crate::{Backing, Entry, Event, Mapping, Outcome, ProcessId, Recording};
+use crate::{Backing, Entry, Event, Mapping, Outcome, ProcessId, Recording, Sample};
+
+/// The first version in which samples follow the entries.
+const WITH_SAMPLES: u16 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Summary<'a> {
@@ -69,6 +72,13 @@ struct Span {
     len: u64,
 }
 
+#[derive(Serialize, Deserialize)]
+struct WireSample {
+    micros_since_last_start: u64,
+    window_micros: u64,
+    used: u64,
+}
+
 /// Converts both ways between two enums whose variants have the same names.
 macro_rules! mirror {
     ($ours:ident, $wire:ident: $($variant:ident $(($field:ident))?),+) => {
@@ -104,11 +114,12 @@ pub fn encode(recording: &Recording) -> Result<Vec<u8>, ReadError> {
         rules.admit(entry)?;
         body = put(&cursor.pack(entry)?, body)?;
     }
+    let body = put_samples(&recording.samples, body)?;
     Limit::Bytes.check(body.len() as u64)?;
     Ok(body)
 }
 
-pub fn decode(mut body: &[u8]) -> Result<Recording, ReadError> {
+pub fn decode(version: u16, mut body: &[u8]) -> Result<Recording, ReadError> {
     let summary: Summary = take(&mut body)?;
     let mut rules = Rules::new(summary.program, summary.cores, summary.entries)?;
     let mut cursor = Cursor::default();
@@ -119,20 +130,55 @@ pub fn decode(mut body: &[u8]) -> Result<Recording, ReadError> {
         rules.admit(&entry)?;
         entries.push(entry);
     }
+    let samples = if version >= WITH_SAMPLES { take_samples(&mut body)? } else { Vec::new() };
     if !body.is_empty() {
-        return Err(ReadError::Inconsistent("data follows its last event"));
+        return Err(ReadError::Inconsistent("data follows its end"));
     }
     Ok(Recording {
         program: summary.program.to_owned(),
         cores: summary.cores,
         entries,
+        samples,
         outcome: summary.outcome.into(),
         wall_time: Duration::from_micros(summary.wall_micros),
         cpu_time: Duration::from_micros(summary.cpu_micros),
     })
 }
 
-const MALFORMED: ReadError = ReadError::Inconsistent("an event is missing or malformed");
+fn put_samples(samples: &[Sample], body: Vec<u8>) -> Result<Vec<u8>, ReadError> {
+    Limit::Samples.check(samples.len() as u64)?;
+    let mut body = put(&(samples.len() as u64), body)?;
+    let (mut last, mut last_start) = (None, 0);
+    for sample in samples {
+        check_sample(sample, last.replace(sample))?;
+        let (start, end) = (micros(sample.start)?, micros(sample.end)?);
+        let wire = WireSample {
+            micros_since_last_start: start - std::mem::replace(&mut last_start, start),
+            window_micros: end - start,
+            used: sample.used.0,
+        };
+        body = put(&wire, body)?;
+    }
+    Ok(body)
+}
+
+fn take_samples(body: &mut &[u8]) -> Result<Vec<Sample>, ReadError> {
+    let count = take(body)?;
+    Limit::Samples.check(count)?;
+    let (mut samples, mut start) = (Vec::new(), 0_u64);
+    for _ in 0..count {
+        let wire: WireSample = take(body)?;
+        start = start.checked_add(wire.micros_since_last_start).ok_or(ENDLESS)?;
+        let end = start.checked_add(wire.window_micros).ok_or(ENDLESS)?;
+        let [start, end] = [start, end].map(Duration::from_micros);
+        let sample = Sample { start, end, used: Pages(wire.used) };
+        check_sample(&sample, samples.last())?;
+        samples.push(sample);
+    }
+    Ok(samples)
+}
+
+const MALFORMED: ReadError = ReadError::Inconsistent("an event or sample is missing or malformed");
 const ENDLESS: ReadError = ReadError::Inconsistent("a time is out of range");
 
 fn put(value: &impl Serialize, body: Vec<u8>) -> Result<Vec<u8>, ReadError> {

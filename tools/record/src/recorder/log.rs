@@ -4,17 +4,19 @@ use std::time::{Duration, Instant};
 
 use ringfort_base::Pages;
 
-use crate::{BlindSpot, Entry, Event, ProcessId};
+use crate::{BlindSpot, Entry, Event, LimitHit, ProcessId, Sample};
 
 /// The entries of a run, in order of time, and its totals.
 #[derive(Default)]
 pub struct Log {
     pub entries: Vec<Entry>,
+    pub samples: Vec<Sample>,
     /// The time that new entries get. The events of one stop or scan share it.
     pub time: Duration,
     pub cpu_time: Duration,
     pub kernel_peak: Pages,
     pub blind_spots: Vec<BlindSpot>,
+    pub limits_hit: Vec<LimitHit>,
     began: Option<Instant>,
 }
 

@@ -60,11 +60,17 @@ pub fn record(command: &[OsString], options: &Options) -> Result<Run, RecordErro
         program: procfs::file_name(&command[0]),
         cores: thread::available_parallelism().map_or(1, NonZero::get) as u32,
         entries: log.entries,
+        samples: log.samples,
         outcome,
         wall_time: log.time,
         cpu_time: log.cpu_time,
     };
-    Ok(Run { recording, kernel_peak_anonymous: log.kernel_peak, blind_spots: log.blind_spots })
+    Ok(Run {
+        recording,
+        kernel_peak_anonymous: log.kernel_peak,
+        blind_spots: log.blind_spots,
+        limits_hit: log.limits_hit,
+    })
 }
 
 /// Launches the program and follows it until its last process has gone.
