@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_record::{
-    Backing, Entry, Event, Limit, Mapping, Outcome, Peaks, ProcessId, ReadError, Recording,
+    Backing, Entry, Event, Limit, Mapping, Outcome, Peaks, ProcessId, ReadError, Recording, Sample,
 };
 
 /// [`sample`], as version 1 wrote it. This file must never change.
 const VERSION_1: &[u8] = include_bytes!("samples/version-1.rec");
+/// [`sampled`], as version 2 wrote it. This file must never change either.
+const VERSION_2: &[u8] = include_bytes!("samples/version-2.rec");
 const HEADER_LEN: usize = 12;
 
 /// A recording with every kind of event and of mapping.
@@ -55,21 +57,43 @@ fn sample() -> Recording {
     }
 }
 
+/// The same, with two rounds of samples.
+fn sampled() -> Recording {
+    let samples = [(10, 20, 5), (10, 150, 48), (160, 289, 70)].map(|(start, end, used)| Sample {
+        start: Duration::from_micros(start),
+        end: Duration::from_micros(end),
+        used: Pages(used),
+    });
+    Recording { samples: samples.into(), ..sample() }
+}
+
 fn refusal(file: &[u8]) -> ReadError {
     Recording::read(file).unwrap_err()
 }
 
-/// A file with a true checksum around any `body`.
-fn sealed(body: &[u8]) -> Vec<u8> {
+/// A file with the header of `like`, and a true checksum around any `body`.
+fn sealed(like: &[u8], body: &[u8]) -> Vec<u8> {
     let mut compressor = zstd::bulk::Compressor::new(1).unwrap();
     compressor.include_checksum(true).unwrap();
-    [&VERSION_1[..HEADER_LEN], &compressor.compress(body).unwrap()].concat()
+    [&like[..HEADER_LEN], &compressor.compress(body).unwrap()].concat()
 }
 
-/// A file whose summary claims `count` entries, followed by these bytes.
+/// A summary that claims `count` entries.
+fn summary(count: u64) -> Vec<u8> {
+    postcard::to_stdvec(&("p", 1_u32, [0_u8; 4], count)).unwrap()
+}
+
+/// A file of version 1 whose summary claims `count` entries, followed by these bytes.
 fn forged(count: u64, entries: &[&[u8]]) -> Vec<u8> {
-    let summary = postcard::to_stdvec(&("p", 1_u32, [0_u8; 4], count)).unwrap();
-    sealed(&[summary, entries.concat()].concat())
+    sealed(VERSION_1, &[summary(count), entries.concat()].concat())
+}
+
+/// A file that claims `count` samples and has these: each a step from the last start, a window
+/// and a number of pages.
+fn with_samples(count: u64, samples: &[[u64; 3]]) -> Vec<u8> {
+    let numbers = [count].into_iter().chain(samples.concat());
+    let numbers = numbers.flat_map(|number| postcard::to_stdvec(&number).unwrap());
+    sealed(VERSION_2, &[summary(1), EXEC.into(), numbers.collect()].concat())
 }
 
 // Entries as `docs/recording.md` lays them out: time, process, kind and fields.
@@ -80,6 +104,18 @@ const EXIT: &[u8] = &[0, 0, 2];
 #[test]
 fn a_recording_of_version_1_still_opens() {
     assert_eq!(Recording::read(VERSION_1).unwrap(), sample());
+}
+
+#[test]
+fn a_recording_of_version_2_still_opens() {
+    assert_eq!(Recording::read(VERSION_2).unwrap(), sampled());
+}
+
+#[test]
+fn a_window_that_would_round_to_nothing_is_not_written() {
+    let mut recording = sampled();
+    recording.samples[0].end = recording.samples[0].start + Duration::from_nanos(999);
+    assert_eq!(recording.write(io::sink()).unwrap_err().kind(), io::ErrorKind::InvalidData);
 }
 
 #[test]
@@ -100,18 +136,18 @@ fn missing_empty_foreign_and_newer_files_are_told_apart() {
 
 #[test]
 fn a_file_cut_at_any_byte_is_called_cut() {
-    for len in 1..VERSION_1.len() {
-        assert!(matches!(refusal(&VERSION_1[..len]), ReadError::Cut), "{len}");
+    for len in 1..VERSION_2.len() {
+        assert!(matches!(refusal(&VERSION_2[..len]), ReadError::Cut), "{len}");
     }
 }
 
 #[test]
 fn no_flipped_bit_gives_another_recording() {
-    for bit in 0..VERSION_1.len() * 8 {
-        let mut file = VERSION_1.to_vec();
+    for bit in 0..VERSION_2.len() * 8 {
+        let mut file = VERSION_2.to_vec();
         file[bit / 8] ^= 1 << (bit % 8);
         match Recording::read(file.as_slice()) {
-            Ok(recording) => assert_eq!(recording, sample()),
+            Ok(recording) => assert_eq!(recording, sampled()),
             // Damage to a magic number or a length may look like another fault.
             Err(error) => assert!(matches!(error, ReadError::Damaged) || bit < 24 * 8, "{bit}"),
         }
@@ -125,12 +161,16 @@ fn an_endless_tail_is_damage() {
 
 #[test]
 fn whatever_is_accepted_under_a_true_checksum_can_be_replayed() {
-    let body = zstd::decode_all(&VERSION_1[HEADER_LEN..]).unwrap();
+    let body = zstd::decode_all(&VERSION_2[HEADER_LEN..]).unwrap();
     for (index, byte) in (0..body.len()).flat_map(|at| [0, 1, 9, 127, 255].map(|it| (at, it))) {
         let mut body = body.clone();
         body[index] = byte;
-        match Recording::read(sealed(&body).as_slice()) {
-            Ok(recording) => assert!(recording.peaks().touched <= recording.peaks().mapped),
+        match Recording::read(sealed(VERSION_2, &body).as_slice()) {
+            Ok(recording) => {
+                assert!(recording.peaks().touched <= recording.peaks().mapped);
+                assert!(recording.working_set().misses_per_second(Pages(1)).is_finite());
+                assert_eq!(recording.over_time(1)[0].largest.mapped, recording.peaks().mapped);
+            }
             Err(error) => {
                 assert!(matches!(error, ReadError::Inconsistent(_) | ReadError::TooLarge(_)));
             }
@@ -146,6 +186,7 @@ fn each_limit_is_enforced() {
     let files = [
         (Limit::Bytes, [&VERSION_1[..HEADER_LEN], &frame].concat()),
         (Limit::Entries, forged(u64::MAX, &[EXEC])),
+        (Limit::Samples, with_samples(u64::MAX, &[])),
         (Limit::Processes, forged(70_001, &[EXEC, &FORK.repeat(70_000)])),
         (Limit::Name, forged(1, &[&long_name])),
     ];
@@ -157,6 +198,9 @@ fn each_limit_is_enforced() {
 #[test]
 fn each_broken_rule_is_named() {
     assert!(Recording::read(forged(3, &[EXEC, FORK, EXIT]).as_slice()).is_ok());
+    assert!(
+        Recording::read(with_samples(3, &[[0, 5, 1], [0, 6, 0], [6, 1, 1]]).as_slice()).is_ok()
+    );
     let far = postcard::to_stdvec(&([0_u8, 0, 10], 1_i64 << 44, 1_u64)).unwrap();
     let late = postcard::to_stdvec(&(u64::MAX, [0_u8, 1])).unwrap();
     let files = [
@@ -174,6 +218,13 @@ fn each_broken_rule_is_named() {
         ("malformed", forged(2, &[EXEC, &[0, 0, 99]])),
         ("missing", forged(2, &[EXEC])),
         ("follows", forged(1, &[EXEC, EXIT])),
+        ("window is empty", with_samples(1, &[[3, 0, 1]])),
+        ("larger than the address space", with_samples(1, &[[0, 1, 1 << 45]])),
+        ("out of order", with_samples(2, &[[0, 5, 1], [0, 5, 1]])),
+        ("out of order", with_samples(2, &[[0, 5, 1], [4, 5, 1]])),
+        ("time", with_samples(1, &[[u64::MAX, 1, 1]])),
+        ("missing", with_samples(2, &[[0, 5, 1]])),
+        ("follows", with_samples(0, &[[0, 5, 1]])),
     ];
     for (words, file) in files {
         let error = refusal(&file);

@@ -15,14 +15,15 @@ use seccompiler::{
     SeccompFilter, SeccompRule, TargetArch,
 };
 
+use super::machine::Question;
 use crate::event::ADDRESS_END;
 use crate::{Backing, Mapping};
 
 /// The advice that drops pages at once. After `MADV_FREE` they stay until memory is short.
 const DISCARDING: [c_int; 2] = [libc::MADV_DONTNEED, libc::MADV_DONTNEED_LOCKED];
 
-/// The seccomp filter that hands the calls below to the tracer.
-pub fn filter() -> Result<BpfProgram, BackendError> {
+/// The seccomp filter that hands the calls below, and the `extra` ones, to the tracer.
+pub fn filter(extra: &[i64]) -> Result<BpfProgram, BackendError> {
     let when = |argument, width, test, value| {
         SeccompRule::new(vec![SeccompCondition::new(argument, width, test, value)?])
     };
@@ -41,7 +42,8 @@ pub fn filter() -> Result<BpfProgram, BackendError> {
         libc::SYS_execve,
         libc::SYS_execveat,
     ];
-    let mut rules = BTreeMap::from(always.map(|number| (number, Vec::new())));
+    let mut rules: BTreeMap<_, _> =
+        always.iter().chain(extra).map(|&number| (number, Vec::new())).collect();
     rules.insert(libc::SYS_brk, vec![when(0, SeccompCmpArgLen::Qword, SeccompCmpOp::Ne, 0)?]);
     let advice = DISCARDING.map(|it| when(2, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, it as u64));
     rules.insert(libc::SYS_madvise, advice.into_iter().collect::<Result<_, _>>()?);
@@ -67,6 +69,8 @@ pub enum Call {
     Spawn(Option<Spawn>),
     /// It replaces the program.
     Exec,
+    /// It asks how much memory the machine has.
+    Machine(Question),
 }
 
 /// A request to change the address space.
@@ -208,6 +212,12 @@ pub fn range_at(address: u64, len: Pages) -> Option<PageRange> {
 /// The first page that starts at or above `address`.
 pub fn page_after(address: u64) -> Page {
     Page(address.div_ceil(PAGE_SIZE))
+}
+
+/// Makes the call at whose entry `tid` is stopped return `result` without running.
+pub fn skip(tid: Pid, regs: &user_regs_struct, result: nix::Result<u64>) {
+    let rax = result.unwrap_or_else(|errno| (-(errno as i64)).cast_unsigned());
+    let _ = ptrace::setregs(tid, user_regs_struct { orig_rax: u64::MAX, rax, ..*regs });
 }
 
 /// What the call at which a thread is stopped returned, unless it failed.

@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use nix::time::ClockId;
 use nix::unistd::Pid;
+use ringfort_base::{Page, Pages};
 
 use super::call::{Call, Spawn};
 use super::log::Log;
 use super::memory::Memory;
 use super::probe::Probe;
 use super::{procfs, sys};
-use crate::{BlindSpot, Event, ProcessId, ScanMethod};
+use crate::{BlindSpot, Event, ProcessId, Request, ScanMethod};
 
 /// How many address spaces keep their two files open. The usual limit is 1,024 descriptors.
 const KEPT_OPEN: usize = 64;
@@ -25,6 +26,16 @@ pub struct Thread {
     pub memory: MemoryId,
     /// The call whose result is awaited.
     pub call: Option<Call>,
+    /// A page at the top of its stack, unless that is the main stack.
+    pub stack: Option<Page>,
+    /// Whether it has overflowed that stack.
+    pub overflowed: bool,
+}
+
+impl Thread {
+    fn new(pid: Pid, memory: MemoryId, stack: Option<Page>) -> Self {
+        Self { pid, memory, call: None, stack, overflowed: false }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +77,11 @@ impl Family {
         self.processes.keys().copied()
     }
 
+    /// The address space of a thread.
+    pub fn memory(&self, tid: Pid) -> Option<&Memory> {
+        self.memories.get(&self.threads.get(&tid)?.memory)
+    }
+
     /// A thread and its address space, with the log for their events.
     pub fn parts(&mut self, tid: Pid) -> Option<(&mut Thread, &mut Memory, &mut Log)> {
         let thread = self.threads.get_mut(&tid)?;
@@ -81,6 +97,31 @@ impl Family {
             memory.scanner.catch_up(&mut self.log);
         }
         self.log.entries.len() > before
+    }
+
+    /// Clears the accessed bits of every address space that allows it. Returns whether any did.
+    pub fn clear_accessed(&mut self) -> bool {
+        let probes = self.memories.values_mut().map(|memory| &mut memory.scanner.probe);
+        probes.fold(false, |any, probe| any | probe.clear_accessed())
+    }
+
+    /// The pages accessed since then, in all the address spaces that show them, if any does.
+    pub fn accessed(&self) -> Option<Pages> {
+        let counts = self.memories.values().filter_map(|memory| memory.scanner.probe.accessed());
+        counts.reduce(|sum, count| sum + count)
+    }
+
+    /// The CPU time of every process so far.
+    pub fn cpu_time(&self) -> Duration {
+        let clocks = self.processes().filter_map(|pid| ClockId::pid_cpu_clock_id(pid).ok());
+        self.log.cpu_time + clocks.map(sys::read_clock).sum::<Duration>()
+    }
+
+    /// Notes that a limit has refused a request from `tid`.
+    pub fn note_refusal(&mut self, tid: Pid, request: Request) {
+        if let Some(process) = self.threads.get(&tid).and_then(|it| self.processes.get(&it.pid)) {
+            self.log.note_refusal(&process.name, request);
+        }
     }
 
     /// Admits the first process, which is stopped at the end of its exec.
@@ -110,16 +151,17 @@ impl Family {
         self.log.push(id, Event::Exec { name, stack_limit });
         let memory = Memory::loaded(id, probe, stack_limit, &mut self.log);
         let memory = self.add_memory(memory);
-        self.threads.insert(pid, Thread { pid, memory, call: None });
+        self.threads.insert(pid, Thread::new(pid, memory, None));
     }
 
     /// Records that the thread `parent` has made `child`, which has not yet run.
     pub fn spawn(&mut self, parent: Pid, child: Pid, spawn: Spawn) -> Option<()> {
-        let &Thread { mut pid, mut memory, .. } = self.threads.get(&parent)?;
+        let &Thread { mut pid, mut memory, mut stack, .. } = self.threads.get(&parent)?;
         let process = self.processes.get_mut(&pid)?;
-        if let Spawn::Thread { stack } = spawn {
+        if let Spawn::Thread { stack: top } = spawn {
+            stack = Some(top);
             process.threads += 1;
-            self.log.push(process.id, Event::ThreadStart { stack });
+            self.log.push(process.id, Event::ThreadStart { stack: top });
         } else {
             self.log.push(process.id, Event::Fork);
             let name = process.name.clone();
@@ -138,7 +180,7 @@ impl Family {
         if !matches!(spawn, Spawn::Copy) {
             self.memories.get_mut(&memory)?.scanner.threads += 1;
         }
-        self.threads.insert(child, Thread { pid, memory, call: None });
+        self.threads.insert(child, Thread::new(pid, memory, stack));
         Some(())
     }
 

@@ -12,17 +12,19 @@ use std::os::unix::net::UnixStream;
 use std::ptr;
 
 use nix::errno::Errno;
+use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::{prctl, ptrace};
 use nix::unistd::{ForkResult, Pid, dup2_stdout, fork};
 use seccompiler::BpfProgramRef;
 
-use super::{call, sys};
+use super::{call, environment, machine, sys};
 use crate::{Options, RecordError};
 
 /// A child that failed sends one of these, and then `errno`.
 const FILTER_FAILED: u8 = 0;
 const EXEC_FAILED: u8 = 1;
+const STACK_LIMIT_FAILED: u8 = 2;
 
 /// The first process, traced by the thread that launched it.
 pub struct Child {
@@ -37,8 +39,11 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Child, RecordEr
     let words: Result<Vec<_>, _> =
         command.iter().map(|word| CString::new(word.as_bytes())).collect();
     let words = words.map_err(|error| RecordError::Exec(name.clone(), error.into()))?;
-    let argv: Vec<_> = words.iter().map(|word| word.as_ptr()).chain([ptr::null()]).collect();
-    let filter = call::filter().map_err(|error| RecordError::Seccomp(io::Error::other(error)))?;
+    let variables = environment::with(&options.env)?;
+    let (argv, envp) = (pointers(&words), pointers(&variables));
+    let extra: &[_] = if options.confinement.memory_seen.is_some() { &machine::CALLS } else { &[] };
+    let filter =
+        call::filter(extra).map_err(|error| RecordError::Seccomp(io::Error::other(error)))?;
     let (mut channel, mut far_end) = UnixStream::pair().map_err(RecordError::System)?;
 
     // SAFETY: the child makes only system calls, on data prepared above, until it execs or exits.
@@ -47,8 +52,8 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Child, RecordEr
         ForkResult::Child => {
             drop(channel);
             if far_end.read_exact(&mut [0]).is_ok() {
-                // SAFETY: `argv` points into `words`, which is alive, and ends with a null.
-                let step = unsafe { become_program(&argv, &filter, options) };
+                // SAFETY: both lists come from `pointers`, and the strings are alive.
+                let step = unsafe { become_program(&argv, &envp, &filter, options) };
                 let _ = far_end.write_all(&[step, Errno::last_raw() as u8]);
             }
             // SAFETY: `_exit` runs none of the parent's clean-up.
@@ -67,6 +72,11 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Child, RecordEr
     traced.map(|()| Child { pid, name, channel })
 }
 
+/// A list as C takes it: a pointer to each string, and then a null pointer.
+fn pointers(strings: &[CString]) -> Vec<*const c_char> {
+    strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
+}
+
 fn trace_options() -> ptrace::Options {
     ptrace::Options::PTRACE_O_TRACESECCOMP
         | ptrace::Options::PTRACE_O_TRACESYSGOOD
@@ -83,8 +93,13 @@ fn trace_options() -> ptrace::Options {
 ///
 /// # Safety
 ///
-/// `argv` holds one or more pointers to C strings, and then a null pointer.
-unsafe fn become_program(argv: &[*const c_char], filter: BpfProgramRef, options: &Options) -> u8 {
+/// `argv` and `envp` hold pointers to C strings, and then a null pointer. `argv` has a string.
+unsafe fn become_program(
+    argv: &[*const c_char],
+    envp: &[*const c_char],
+    filter: BpfProgramRef,
+    options: &Options,
+) -> u8 {
     // An enclave has no huge pages, and one touch of one would count as 512. Neither this step
     // nor the next is worth giving up the run for.
     let _ = prctl::set_thp_disable(true);
@@ -93,11 +108,17 @@ unsafe fn become_program(argv: &[*const c_char], filter: BpfProgramRef, options:
     }
     // SAFETY: this installs no handler. It undoes Rust's start-up code, which ignores SIGPIPE.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    // Gramine's main stack never grows, so the program must not be able to raise the limit.
+    if let Some(stack) = options.confinement.stack
+        && setrlimit(Resource::RLIMIT_STACK, stack.bytes(), stack.bytes()).is_err()
+    {
+        return STACK_LIMIT_FAILED;
+    }
     if seccompiler::apply_filter(filter).is_err() {
         return FILTER_FAILED;
     }
-    // SAFETY: the caller promises the form that `execvp` needs.
-    unsafe { libc::execvp(argv[0], argv.as_ptr()) };
+    // SAFETY: the caller promises the form that `execvpe` needs.
+    unsafe { libc::execvpe(argv[0], argv.as_ptr(), envp.as_ptr()) };
     EXEC_FAILED
 }
 
@@ -115,6 +136,7 @@ impl Child {
                 RecordError::Exec(self.name, io::Error::other("it was killed while loading"))
             }
             _ if step == FILTER_FAILED => RecordError::Seccomp(cause),
+            _ if step == STACK_LIMIT_FAILED => RecordError::StackLimit(cause),
             io::ErrorKind::NotFound => RecordError::NotFound(self.name),
             io::ErrorKind::PermissionDenied => RecordError::NotExecutable(self.name),
             _ => RecordError::Exec(self.name, cause),

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use ringfort_base::Pages;
 
-use crate::{BlindSpot, Entry, Event, LimitHit, ProcessId, Sample};
+use crate::{BlindSpot, Entry, Event, LimitHit, ProcessId, Request, Sample};
 
 /// The entries of a run, in order of time, and its totals.
 #[derive(Default)]
@@ -40,9 +40,17 @@ impl Log {
             self.blind_spots.push(spot);
         }
     }
+
+    pub fn note_refusal(&mut self, program: &str, asked: Request) {
+        let same = |hit: &&mut LimitHit| hit.limit() == asked.limit() && hit.program == program;
+        match self.limits_hit.iter_mut().find(same) {
+            Some(hit) => (hit.count, hit.asked) = (hit.count + 1, hit.asked.max(asked)),
+            None => self.limits_hit.push(LimitHit { program: program.into(), count: 1, asked }),
+        }
+    }
 }
 
 /// A file keeps microseconds, and a recording should read back as it was.
-fn whole_micros(time: Duration) -> Duration {
+pub fn whole_micros(time: Duration) -> Duration {
     Duration::from_micros(time.as_micros() as u64)
 }

@@ -30,6 +30,8 @@ pub struct Memory {
     pub scanner: Scanner,
     /// The pages from the first break to the present one, if the kernel shows them.
     heap: Option<PageRange>,
+    /// The present break, to the byte.
+    break_address: u64,
     /// The attached System V segments, by their first pages.
     segments: BTreeMap<Page, PageRange>,
 }
@@ -47,13 +49,52 @@ impl Memory {
             ledger.record(&Event::Map(range, mapping), log);
         }
         let heap = procfs::heap_start(probe.tid()).map(|start| PageRange::new(start, start));
-        Self { scanner: Scanner::new(ledger, probe, stack_limit), heap, segments: BTreeMap::new() }
+        let break_address = heap.map_or(0, |heap| heap.end().address());
+        let scanner = Scanner::new(ledger, probe, stack_limit);
+        Self { scanner, heap, break_address, segments: BTreeMap::new() }
     }
 
     /// The copy that `child` gets from a fork.
     pub fn forked(&self, child: ProcessId, probe: Probe) -> Self {
         let scanner = self.scanner.forked(child, probe);
-        Self { scanner, heap: self.heap, segments: self.segments.clone() }
+        Self { scanner, segments: self.segments.clone(), ..*self }
+    }
+
+    /// The pages of every mapping.
+    pub fn mapped(&self) -> Pages {
+        self.scanner.ledger.space().mapped()
+    }
+
+    /// What `brk` returns if it changes nothing.
+    pub fn break_address(&self) -> u64 {
+        self.break_address
+    }
+
+    /// The size of the heap if it ended at `end`.
+    pub fn heap_size_at(&self, end: Page) -> Pages {
+        self.heap.map_or(Pages::ZERO, |heap| end.max(heap.start()) - heap.start())
+    }
+
+    /// What `change` adds to [`Self::mapped`] if it succeeds. That is unknown for `shmat`.
+    pub fn growth(&self, change: Change) -> Pages {
+        let mapped_in = |range: Option<PageRange>| {
+            let parts =
+                range.into_iter().flat_map(|it| self.scanner.ledger.space().mappings_in(it));
+            parts.map(|(part, _)| part.len()).sum::<Pages>()
+        };
+        match change {
+            Change::Map { len, fixed, .. }
+            | Change::Remap { len, fixed, keep_source: true, .. } => {
+                len.saturating_sub(mapped_in(fixed))
+            }
+            Change::Remap { from, len, fixed, .. } => {
+                len.saturating_sub(from.len() + mapped_in(fixed))
+            }
+            Change::Break(end) => {
+                self.heap.map_or(Pages::ZERO, |heap| end.max(heap.end()) - heap.end())
+            }
+            _ => Pages::ZERO,
+        }
     }
 
     /// Handles a call that is about to run. Returns whether [`Self::leave`] needs its result.
@@ -129,7 +170,7 @@ impl Memory {
             Change::Remap { from, len, keep_source, .. } => {
                 range_at(address, len).and_then(|to| self.remap(from, to, keep_source, log))
             }
-            Change::Break(_) => self.move_break(page_after(address)),
+            Change::Break(_) => self.move_break(address),
             Change::Attach => self.attach(tid, Page::containing(address)),
             Change::Detach(_) => None,
         };
@@ -157,8 +198,9 @@ impl Memory {
     }
 
     /// `brk` returns the break whether it moved or not.
-    fn move_break(&mut self, end: Page) -> Option<Event> {
-        let old = self.heap?;
+    fn move_break(&mut self, address: u64) -> Option<Event> {
+        self.break_address = address;
+        let (old, end) = (self.heap?, page_after(address));
         self.heap = Some(PageRange::new(old.start().min(end), end));
         match end.cmp(&old.end()) {
             std::cmp::Ordering::Greater => Some(Event::Map(PageRange::new(old.end(), end), HEAP)),

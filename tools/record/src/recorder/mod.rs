@@ -1,17 +1,23 @@
 //! The recorder: `ptrace` and a seccomp filter for the calls, scans of `pagemap` for the touches.
 //!
-//! Two threads share a [`Tracer`]. A new one launches the program and answers its stops; it has
-//! no other children, so it never takes a report that is meant for the caller. The caller's own
-//! thread scans on a timer and passes on requests to stop. Only `sys` and `launch` are unsafe.
+//! Three threads share a [`Tracer`]. A new one launches the program and answers its stops; it has
+//! no other children, so it never takes a report that is meant for the caller. Another samples the
+//! working set. The caller's own thread scans on a timer and passes on requests to stop. Only
+//! `sys` and `launch` are unsafe.
 
 mod call;
+mod environment;
 mod family;
 mod launch;
 mod ledger;
+mod limits;
 mod log;
+mod machine;
 mod memory;
+mod overflow;
 mod probe;
 mod procfs;
+mod sampler;
 mod scanner;
 mod stop;
 mod sys;
@@ -41,6 +47,12 @@ pub fn record(command: &[OsString], options: &Options) -> Result<Run, RecordErro
     let tracer = Mutex::new(Tracer::new(options));
     let child = thread::scope(|scope| {
         let (running, ended) = mpsc::channel();
+        let (_sampling, sampling_ended) = mpsc::channel();
+        if !options.skip_working_set {
+            let (builder, tracer) = (thread::Builder::new().name("sampler".into()), &tracer);
+            let sample = move || run_sampler(tracer, &sampling_ended);
+            builder.spawn_scoped(scope, sample).map_err(RecordError::System)?;
+        }
         let tracing = thread::Builder::new().name("tracer".into()).spawn_scoped(scope, || {
             let _running = running;
             trace(command, options, &tracer)
@@ -109,7 +121,16 @@ fn run_timer(tracer: &Mutex<Tracer>, ended: &Receiver<()>) {
     }
 }
 
-/// A panic on either thread reaches the caller when they join, so poison adds nothing.
+/// Samples the working set until the sender of `ended` is dropped.
+fn run_sampler(tracer: &Mutex<Tracer>, ended: &Receiver<()>) {
+    let mut rest = SHORTEST_REST;
+    while ended.recv_timeout(rest) == Err(RecvTimeoutError::Timeout) {
+        let Tracer { family, sampler, .. } = &mut *lock(tracer);
+        rest = sampler.tick(family);
+    }
+}
+
+/// A panic on any thread reaches the caller when they join, so poison adds nothing.
 fn lock<'a, 'o>(tracer: &'a Mutex<Tracer<'o>>) -> MutexGuard<'a, Tracer<'o>> {
     tracer.lock().unwrap_or_else(PoisonError::into_inner)
 }

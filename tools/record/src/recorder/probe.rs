@@ -1,10 +1,11 @@
-//! Asks the kernel about one address space: how many anonymous pages it has, and which.
+//! Asks the kernel about one address space: how many anonymous pages it has, and which, and how
+//! many pages it is using.
 //!
 //! Both scan methods find the same pages. A process may die at any moment, so a question that
 //! cannot be answered finds nothing and is not an error.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
 use nix::unistd::Pid;
@@ -20,13 +21,15 @@ pub struct Probe {
     /// An open `pagemap` outlives its thread, and still works if the process hides itself later.
     pagemap: Option<File>,
     statm: Option<File>,
+    /// Whether the last attempt to clear the accessed bits failed. A fork or exec starts with none.
+    stale: bool,
 }
 
 impl Probe {
     /// Without `keep_open` the probe holds no descriptors, and opens a file for each question.
     pub fn new(tid: Pid, method: ScanMethod, keep_open: bool) -> Self {
         let keep = |name| keep_open.then(|| open(tid, name).ok()).flatten();
-        Self { tid, method, pagemap: keep("pagemap"), statm: keep("statm") }
+        Self { tid, method, pagemap: keep("pagemap"), statm: keep("statm"), stale: false }
     }
 
     /// The thread through which the probe looks.
@@ -62,6 +65,24 @@ impl Probe {
         let mut fields = text.split(' ').map(|field| field.parse().ok().map(Pages));
         let (size, resident, shared) = (fields.next()??, fields.next()??, fields.next()??);
         (size > Pages::ZERO).then(|| resident.saturating_sub(shared))
+    }
+
+    /// Clears the accessed bit of every page. Returns whether the kernel allowed it.
+    pub fn clear_accessed(&mut self) -> bool {
+        let file = File::options().write(true).open(format!("/proc/{}/clear_refs", self.tid));
+        self.stale = file.and_then(|mut file| file.write_all(b"1")).is_err();
+        !self.stale
+    }
+
+    /// The resident pages, of any kind, that were accessed since [`Self::clear_accessed`].
+    pub fn accessed(&self) -> Option<Pages> {
+        if self.stale {
+            return None;
+        }
+        let text = io::read_to_string(open(self.tid, "smaps_rollup").ok()?).ok()?;
+        let value = text.lines().find_map(|line| line.strip_prefix("Referenced:"))?;
+        let kib: u64 = value.split_whitespace().next()?.parse().ok()?;
+        Some(Pages::holding(kib * 1024))
     }
 
     /// The runs of anonymous pages in `spans`, in the same order.
@@ -161,6 +182,17 @@ mod tests {
         let found = probe.scan(&[PageRange::at(Page(0), Pages(9))]);
         assert_eq!(found, [PageRange::at(Page(1), Pages(2))]);
         assert_eq!(probe.method, ScanMethod::Read);
+    }
+
+    #[test]
+    fn accessed_pages_are_not_counted_after_a_refusal_to_clear_them() {
+        let mut probe = Probe::new(Pid::this(), ScanMethod::Ioctl, false);
+        assert!(probe.accessed() > Some(Pages::ZERO));
+        probe.move_to(Pid::from_raw(0));
+        assert!(!probe.clear_accessed());
+        probe.move_to(Pid::this());
+        assert_eq!(probe.accessed(), None);
+        assert!(probe.clear_accessed() && probe.accessed().is_some());
     }
 
     #[test]

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use nix::errno::Errno;
+use nix::sys::ptrace;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::time::ClockId;
 use nix::unistd::Pid;
@@ -76,6 +77,15 @@ pub fn resume(tid: Pid, how: Resume) {
     };
     // SAFETY: these requests take no pointers.
     unsafe { libc::ptrace(request, tid.as_raw(), 0_usize, signal as usize) };
+}
+
+/// The address whose access gave `tid` the `SIGSEGV` at which it is stopped, if an access did.
+pub fn fault_address(tid: Pid) -> Option<u64> {
+    let info = ptrace::getsiginfo(tid).ok()?;
+    // Senders have codes of zero or less, and faults without an address have `SI_KERNEL`.
+    let is_fault = info.si_signo == libc::SIGSEGV && (1..libc::SI_KERNEL).contains(&info.si_code);
+    // SAFETY: the kernel filled all of `info`, and for a fault the union holds an address.
+    is_fault.then(|| unsafe { info.si_addr() } as u64)
 }
 
 /// `struct page_region` of `linux/fs.h`.

@@ -11,9 +11,12 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::call::{self, Call, Change, Spawn};
-use super::family::Family;
+use super::family::{Family, Thread};
+use super::machine::Question;
+use super::sampler::Sampler;
 use super::stop::Stopper;
 use super::sys::{self, Report, Resume};
+use super::{limits, overflow};
 use crate::{Options, Outcome};
 
 /// The code segment of 64-bit user programs.
@@ -23,6 +26,7 @@ const USER_CS: u64 = 0x33;
 pub struct Tracer<'a> {
     pub family: Family,
     pub stopper: Stopper,
+    pub sampler: Sampler,
     /// The first process, until it is reaped.
     pub first: Option<Pid>,
     /// Whether the first process has loaded a program that can be recorded.
@@ -34,7 +38,15 @@ pub struct Tracer<'a> {
 impl<'a> Tracer<'a> {
     pub fn new(options: &'a Options) -> Self {
         let (family, stopper) = (Family::new(options.scan), Stopper::new());
-        Self { family, stopper, first: None, started: false, options, held: Vec::new() }
+        Self {
+            family,
+            stopper,
+            sampler: Sampler::default(),
+            first: None,
+            started: false,
+            options,
+            held: Vec::new(),
+        }
     }
 
     /// Handles a report, and then any held ones that it frees.
@@ -88,12 +100,15 @@ impl<'a> Tracer<'a> {
                 if let Some(thread) = self.family.thread(tid) {
                     self.stopper.delivered(thread.pid, signal);
                 }
+                if let (libc::SIGSEGV, Some(limit)) = (signal, self.options.confinement.stack) {
+                    overflow::check(limit, &mut self.family, tid);
+                }
                 return Some(Resume::Deliver(signal));
             }
             Report::Event(libc::PTRACE_EVENT_SECCOMP) => {
                 return self.enter(tid).or(Some(Resume::Run));
             }
-            Report::Return => self.leave(tid),
+            Report::Return => drop(self.leave(tid)),
             Report::Event(libc::PTRACE_EVENT_EXEC) => self.exec(tid),
             Report::Event(libc::PTRACE_EVENT_EXIT) => self.exiting(tid),
             Report::Event(
@@ -107,11 +122,16 @@ impl<'a> Tracer<'a> {
     }
 
     fn enter(&mut self, tid: Pid) -> Option<Resume> {
+        let (confinement, regs) = (&self.options.confinement, ptrace::getregs(tid).ok()?);
+        let question = || confinement.memory_seen.and_then(|_| Question::enter(tid, &regs));
+        let call = Call::decode(tid, &regs).or_else(|| question().map(Call::Machine))?;
+        if limits::refuse(confinement, &mut self.family, tid, call, &regs) {
+            return Some(Resume::Run);
+        }
         let (thread, memory, log) = self.family.parts(tid)?;
-        let call = Call::decode(tid, &ptrace::getregs(tid).ok()?)?;
         let awaited = match call {
             Call::Memory(change) => memory.enter(change, log),
-            Call::Spawn(Some(Spawn::Thread { .. })) => true,
+            Call::Spawn(Some(Spawn::Thread { .. })) | Call::Machine(_) => true,
             Call::Spawn(_) => {
                 memory.scanner.settle_all(log);
                 true
@@ -125,12 +145,16 @@ impl<'a> Tracer<'a> {
         Some(if awaited { Resume::UntilReturn } else { Resume::Run })
     }
 
-    fn leave(&mut self, tid: Pid) {
-        if let Some((thread, memory, log)) = self.family.parts(tid)
-            && let Some(Call::Memory(change)) = thread.call.take()
-        {
-            memory.leave(tid, change, result_of(tid), log);
+    fn leave(&mut self, tid: Pid) -> Option<()> {
+        let (thread, memory, log) = self.family.parts(tid)?;
+        match thread.call.take()? {
+            Call::Memory(change) => memory.leave(tid, change, result_of(tid), log),
+            Call::Machine(question) => {
+                question.answer(tid, self.options.confinement.memory_seen?, memory.mapped())?;
+            }
+            Call::Spawn(_) | Call::Exec => {}
         }
+        Some(())
     }
 
     fn spawned(&mut self, parent: Pid, event: c_int) -> Option<()> {
@@ -149,8 +173,14 @@ impl<'a> Tracer<'a> {
     fn exec(&mut self, pid: Pid) {
         let is_64_bit = ptrace::getregs(pid).ok().is_none_or(|regs| regs.cs == USER_CS);
         if self.started {
-            return self.family.exec(pid, is_64_bit);
+            self.family.exec(pid, is_64_bit);
+        } else {
+            self.start(pid, is_64_bit);
         }
+        limits::check_image(&self.options.confinement, &mut self.family, pid);
+    }
+
+    fn start(&mut self, pid: Pid, is_64_bit: bool) {
         self.family.found(pid, is_64_bit);
         self.started = self.family.log.blind_spots.is_empty();
         if !self.started {
@@ -164,7 +194,14 @@ impl<'a> Tracer<'a> {
     /// reported until all the others have gone.
     fn exiting(&mut self, tid: Pid) {
         let call = ptrace::getregs(tid).map(|regs| regs.orig_rax.cast_signed());
-        self.family.before_exit(tid, call == Ok(libc::SYS_exit));
+        let alone = call == Ok(libc::SYS_exit);
+        let stays = |(other, thread): (Pid, &Thread)| {
+            other != tid && (alone || Some(thread.pid) != self.family.thread(tid).map(|it| it.pid))
+        };
+        if !self.family.threads().any(stays) {
+            self.sampler.finish(&mut self.family);
+        }
+        self.family.before_exit(tid, alone);
         self.family.end(tid);
     }
 

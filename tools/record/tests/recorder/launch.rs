@@ -75,6 +75,27 @@ fn standard_output_is_kept_or_sent_to_standard_error() {
     }
 }
 
+fn with_env(variables: &[(&str, &str)]) -> Options {
+    let env = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    Options { env, ..Options::default() }
+}
+
+#[test]
+fn variables_are_set_over_the_inherited_ones() {
+    let command = shell(r#"test "$NEW,$CARGO_PKG_NAME" = "a=b,mine" -a -n "$CARGO_MANIFEST_DIR""#);
+    let options = with_env(&[("NEW", "first"), ("CARGO_PKG_NAME", "mine"), ("NEW", "a=b")]);
+    assert_eq!(run_with(&command, &options).recording.outcome, Outcome::Exited(0));
+    assert_eq!(run(&command).recording.outcome, Outcome::Exited(1));
+}
+
+#[test]
+fn a_variable_that_no_environment_can_hold_is_refused() {
+    for (name, value) in [("", "1"), ("A=B", "1"), ("A\0", "1"), ("A", "\0")] {
+        let error = record(&shell("true"), &with_env(&[(name, value)])).unwrap_err();
+        assert!(matches!(error, RecordError::Variable(it) if it == name));
+    }
+}
+
 #[test]
 fn the_caller_learns_the_process_id() {
     let folder = tempfile::tempdir().unwrap();
@@ -103,7 +124,7 @@ fn a_recording_holds_names_but_no_contents_paths_arguments_or_environment() {
     let mut command = vec!["env".into(), "SECRET=secret-environment".into()];
     command.extend(scene("memory", "secrets"));
     command.push("secret-argument".into());
-    let run = run(&command);
+    let run = run_with(&command, &with_env(&[("SECRET_OPTION", "secret-option")]));
     assert!(events(&run).any(|it| matches!(it, Event::Exec { name, .. } if name == "memory")));
 
     let mut file = Vec::new();

@@ -4,6 +4,8 @@
 
 mod family;
 mod launch;
+mod limits;
 mod memory;
 mod stop;
 mod support;
+mod working_set;
