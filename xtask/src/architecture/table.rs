@@ -21,6 +21,7 @@ const PAGES: &str = "ringfort-pages";
 const SGX: &str = "ringfort-sgx";
 const MODEL: &str = "ringfort-sgx-model";
 const RECORD: &str = "ringfort-record";
+const CONFIG: &str = "ringfort-config";
 const TUNE: &str = "ringfort-tune";
 
 /// The command-line program, which is the only crate that may be published.
@@ -32,6 +33,7 @@ pub const CRATES: &[Row] = &[
     trusted(SGX, &[BASE, PAGES], Budget { lines: 500, unsafe_uses: 0 }),
     tool(MODEL, &[BASE, SGX]),
     tool(RECORD, &[BASE]),
+    tool(CONFIG, &[BASE]),
     tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD]),
     tool(CLI, &[BASE, PAGES, MODEL, RECORD, TUNE]),
     tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, TUNE, CLI]),
