@@ -102,9 +102,9 @@ impl Key {
         Want { key: self, number, implied: true, listed: false }
     }
 
-    /// Wants the key lowered to `most`, if the file has it higher.
+    /// Wants the key to stay as the file has it, but no higher than `most`.
     fn cap(self, most: u64, file: &Values) -> Option<Want> {
-        file.given(self).is_some_and(|number| number > most).then(|| self.update(most))
+        file.given(self).map(|number| self.update(number.min(most)))
     }
 }
 

@@ -106,7 +106,7 @@ impl Dialect for SgxSdk {
             wants.push(HEAP_MIN.set(at_load));
         } else {
             wants.push(HEAP_INIT.update(memory));
-            let may_grow = select.is_none_or(|bits| bits & 1 == 1);
+            let may_grow = limits.exinfo || select.is_none_or(|bits| bits & 1 == 1);
             wants.extend(if may_grow {
                 Some(HEAP_MIN.set(memory))
             } else {
@@ -122,7 +122,8 @@ impl Dialect for SgxSdk {
         });
         if limits.edmm || limits.exinfo {
             wants.push(MISC_SELECT.set(select.unwrap_or(0) | 1));
-            wants.extend(file.number(MISC_MASK).map(|mask| MISC_MASK.set(mask)));
+            let required = u64::from(file.number(USER_REGION) != Some(0));
+            wants.extend(file.number(MISC_MASK).map(|mask| MISC_MASK.set(mask | required)));
         }
         wants
     }

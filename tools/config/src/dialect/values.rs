@@ -28,9 +28,9 @@ pub struct Values {
 }
 
 impl Values {
-    /// The key's state and line. Of two, the later one counts.
+    /// The key's state and line.
     pub fn find(&self, key: Key) -> Option<(State, usize)> {
-        let found = self.found.iter().rfind(|(name, ..)| *name == key.name);
+        let found = self.found.iter().find(|(name, ..)| *name == key.name);
         found.map(|&(_, state, line)| (state, line))
     }
 
