@@ -18,7 +18,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    const fn new(low: f64, middle: f64, high: f64) -> Self {
+    pub(crate) const fn new(low: f64, middle: f64, high: f64) -> Self {
         Self { low, middle, high }
     }
 }
@@ -62,6 +62,8 @@ pub struct Costs {
     pub crossing: Estimate,
     /// Zeroing a page, or checking it for zeroes.
     pub sweep: Estimate,
+    /// Moving a page out of a full EPC.
+    pub evict: Estimate,
 }
 
 impl Default for Costs {
@@ -77,6 +79,7 @@ impl Default for Costs {
             host_fault: Estimate::new(1.0, 1.9, 8.0),
             crossing: Estimate::new(3.0, 4.0, 5.0),
             sweep: Estimate::new(0.13, 0.2, 0.4),
+            evict: Estimate::new(12.0, 13.0, 14.0),
         }
     }
 }
@@ -109,6 +112,11 @@ impl Costs {
             (self.crossing, counts.eenter + counts.eexit),
             (self.sweep, counts.swept),
         ])
+    }
+
+    /// The milliseconds to make room for `pages` in a full EPC.
+    pub fn evict_ms(&self, pages: Pages) -> Estimate {
+        milliseconds([(self.evict, pages.0)])
     }
 
     /// Loading and running together.

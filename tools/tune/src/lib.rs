@@ -1,31 +1,47 @@
 //! The tuner: replays a recording through the page manager on the SGX model, and chooses settings.
 //!
 //! A [`Program`] is one or more recordings, freed from their native addresses. [`replay()`] counts
-//! what one policy does with it, [`Costs`] turns counts into predicted times, [`search()`] finds the
-//! best policy for a [`Goal`], and [`gramine`] answers for stock Gramine under its own rules.
+//! what one policy does with it, [`Costs`] turns counts into predicted times, [`search()`] finds
+//! the best policy for a [`Goal`], and [`stock`] answers for each runtime under its own rules.
+//! [`Advice`] is all of these together, with the findings.
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change.
 
 #![forbid(unsafe_code)]
 
+mod advice;
+mod allocators;
+mod calibrate;
 mod costs;
+mod emmt;
 mod extent;
 mod findings;
 mod goal;
-pub mod gramine;
+mod habits;
 mod heap;
+mod host;
 mod impact;
 mod lower;
+mod profile;
 mod program;
 mod replay;
 mod script;
 mod search;
+mod settle;
 mod stacks;
+pub mod stock;
+mod verify;
 
+pub use advice::{Advice, Question};
+pub use allocators::allocator_trials;
+pub use calibrate::{Calibration, CalibrationError, Observation, calibrate};
 pub use costs::{Costs, Estimate};
-pub use findings::{Finding, Severity, failed_run, unmet_limit};
+pub use emmt::{EmmtError, from_emmt};
+pub use findings::{Finding, Severity, check_limits, failed_run, human};
 pub use goal::{Goal, Objective, Score};
 pub use heap::Heap;
-pub use program::Program;
+pub use profile::{Profile, ProfileError};
+pub use program::{Production, Program};
 pub use replay::{ReplayError, Setup, Tally, replay};
 pub use search::{Choice, search};
+pub use verify::{confinement, judge};

@@ -11,6 +11,7 @@ use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_pages::TICK;
 use ringfort_record::{AddressSpace, Backing, Event, Mapping};
 
+use crate::habits::starts_arena;
 use crate::impact::Ledger;
 use crate::script::{Kind, Region, Script, Source, Span, Step};
 
@@ -35,7 +36,7 @@ impl Home {
     }
 }
 
-fn everything() -> PageRange {
+pub(crate) fn everything() -> PageRange {
     PageRange::new(Page(0), Page::LIMIT)
 }
 
@@ -51,12 +52,19 @@ pub(crate) struct Lowering {
     stack_limit: Option<Pages>,
     files: Pages,
     ticks: u64,
+    /// The time at which a warm-up that is still going on will end.
+    warm_at: Option<Duration>,
 }
 
 impl Lowering {
+    /// The first process of a run.
+    pub fn first(warm_up: Duration) -> Self {
+        Self { warm_at: Some(warm_up).filter(|time| !time.is_zero()), ..Self::default() }
+    }
+
     /// A child, which starts by getting a copy of everything.
     pub fn fork(&self) -> Self {
-        let mut child = Self { ticks: self.ticks, ..Self::default() };
+        let mut child = Self { ticks: self.ticks, warm_at: self.warm_at, ..Self::default() };
         child.exec(self.stack_limit);
         for (range, mapping) in self.space.mappings_in(everything()) {
             child.apply(&Event::Map(range, mapping));
@@ -64,15 +72,28 @@ impl Lowering {
         for range in self.space.touched_in(everything()) {
             child.apply(&Event::Touch(range));
         }
+        child.script.regions.iter_mut().for_each(|region| region.inherited = true);
+        child.script.habits = self.script.habits.child(&self.space);
         child
     }
 
-    pub fn finish(self) -> (Script, Ledger) {
+    pub fn finish(mut self) -> (Script, Ledger) {
+        self.script.steps.extend(self.warm_at.map(|_| Step::Warm));
         (self.script, self.ledger)
     }
 
-    /// Lets time pass until `time` since the start of the run.
-    pub fn advance(&mut self, time: Duration) {
+    /// Takes the process's next event, which came at `time` since the start of the run.
+    pub fn take(&mut self, time: Duration, event: &Event) {
+        self.advance(time);
+        self.script.habits.before(event, &self.space);
+        self.apply(event);
+        self.script.habits.after(time, &self.space);
+    }
+
+    fn advance(&mut self, time: Duration) {
+        if self.warm_at.take_if(|end| *end <= time).is_some() {
+            self.script.steps.push(Step::Warm);
+        }
         let ticks = time.div_duration_f64(TICK) as u64;
         if ticks > self.ticks {
             self.script.steps.push(Step::Wait(ticks - self.ticks));
@@ -80,7 +101,7 @@ impl Lowering {
         }
     }
 
-    pub fn apply(&mut self, event: &Event) {
+    fn apply(&mut self, event: &Event) {
         let files = self.files;
         match *event {
             Event::Exec { stack_limit, .. } => self.exec(stack_limit),
@@ -179,7 +200,7 @@ impl Lowering {
 
     fn place(&mut self, len: Pages, kind: Kind, step: Step) -> usize {
         self.script.steps.push(step);
-        self.script.regions.push(Region { len, kind });
+        self.script.regions.push(Region { len, kind, inherited: false });
         self.script.regions.len() - 1
     }
 
@@ -197,7 +218,12 @@ impl Lowering {
 
     fn protect(&mut self, range: PageRange, perm: Perm) {
         self.account(range, Some(perm));
+        let is_arena = starts_arena(range, perm, &self.space);
         for span in self.spans(range) {
+            let kind = &mut self.script.regions[span.region].kind;
+            if is_arena && *kind == Kind::Ordinary {
+                *kind = Kind::Arena;
+            }
             self.script.steps.push(Step::Protect(span, perm));
         }
     }

@@ -213,7 +213,7 @@ impl<'a, 'o> Player<'a, 'o> {
                 self.files = files;
             }
             Step::Wait(ticks) if self.ticks => self.wait(ticks),
-            Step::Wait(_) => {}
+            Step::Wait(_) | Step::Warm => {}
         }
         Ok(())
     }

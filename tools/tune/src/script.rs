@@ -3,6 +3,8 @@
 use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_pages::Usage;
 
+use crate::habits::Habits;
+
 /// One process, which becomes one enclave.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Script {
@@ -11,6 +13,7 @@ pub(crate) struct Script {
     /// The most pages that were touched and still mapped, which no policy can go below, and the
     /// number of steps after which that was so.
     pub peak_touched: (Pages, usize),
+    pub habits: Habits,
 }
 
 /// Addresses that were obtained in one piece, and so must stay in one piece.
@@ -18,6 +21,8 @@ pub(crate) struct Script {
 pub(crate) struct Region {
     pub len: Pages,
     pub kind: Kind,
+    /// It is a copy that a fork made.
+    pub inherited: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +30,8 @@ pub(crate) enum Kind {
     Ordinary,
     /// All that the break will ever cover.
     Brk,
+    /// One of the heaps that glibc's `malloc` keeps for threads.
+    Arena,
     /// A stack whose size the program chose.
     OwnStack,
     /// A stack whose size comes from the stack limit, above a guard of this size.
@@ -37,8 +44,12 @@ impl Region {
     pub fn usage(self) -> Usage {
         match self.kind {
             Kind::OwnStack | Kind::LimitStack { .. } => Usage::Stack,
-            Kind::Ordinary | Kind::Brk => Usage::Ordinary,
+            Kind::Ordinary | Kind::Brk | Kind::Arena => Usage::Ordinary,
         }
+    }
+
+    pub fn is_stack(self) -> bool {
+        self.usage() == Usage::Stack
     }
 }
 
@@ -87,6 +98,8 @@ pub(crate) enum Step {
     Files(Pages),
     /// This many ticks pass.
     Wait(u64),
+    /// The warm-up is over. What the steps before this one cost is left out.
+    Warm,
 }
 
 impl Step {
@@ -98,7 +111,7 @@ impl Step {
             | Self::Protect(span, _)
             | Self::Discard(span)
             | Self::Touch(span, _) => Some(span),
-            Self::Place(..) | Self::PlaceBrk | Self::Files(_) | Self::Wait(_) => None,
+            Self::Place(..) | Self::PlaceBrk | Self::Files(_) | Self::Wait(_) | Self::Warm => None,
         }
     }
 }

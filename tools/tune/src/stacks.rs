@@ -3,31 +3,39 @@
 
 use ringfort_base::{Page, PageRange, Pages};
 
-use crate::script::{Kind, Script, Step};
+use crate::script::{Kind, Region, Script, Step};
 
 /// Depth depends on the input, an overflow is fatal and stacks are cheap, so the margin is wide.
 const MARGIN: u64 = 2;
 /// V8, for one, assumes this much without asking.
-const SMALLEST: Pages = Pages::mib(1);
+pub(crate) const SMALLEST: Pages = Pages::mib(1);
 
 /// The most that was used of any stack that follows the limit.
 pub(crate) fn depth(script: &Script) -> Pages {
+    deepest(script, |region| matches!(region.kind, Kind::LimitStack { .. }))
+}
+
+/// The most that was used of any stack at all.
+pub(crate) fn any_depth(script: &Script) -> Pages {
+    deepest(script, Region::is_stack)
+}
+
+fn deepest(script: &Script, counts: impl Fn(Region) -> bool) -> Pages {
     let depths = script.steps.iter().filter_map(|step| {
         let Step::Touch(span, _) = step else { return None };
         let region = script.regions[span.region];
-        let follows = matches!(region.kind, Kind::LimitStack { .. });
-        follows.then(|| region.len - Pages(span.pages.start().0))
+        counts(region).then(|| region.len - Pages(span.pages.start().0))
     });
     depths.max().unwrap_or_default()
 }
 
 pub(crate) fn size_for(depth: Pages) -> Pages {
-    Pages((depth.0 * MARGIN).next_power_of_two()).max(SMALLEST)
+    Pages((depth.0 * MARGIN).next_power_of_two())
 }
 
 /// Gives every stack that follows the limit `size` pages. Its guard and its top stay as they are.
 pub(crate) fn resize(script: &mut Script, size: Pages) {
-    let Script { regions, steps, peak_touched } = script;
+    let Script { regions, steps, peak_touched, .. } = script;
     let before = steps.len();
     steps.retain_mut(|step| {
         let Some(span) = step.span_mut() else { return true };

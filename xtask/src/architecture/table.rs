@@ -34,9 +34,9 @@ pub const CRATES: &[Row] = &[
     tool(MODEL, &[BASE, SGX]),
     tool(RECORD, &[BASE]),
     tool(CONFIG, &[BASE]),
-    tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD]),
-    tool(CLI, &[BASE, PAGES, MODEL, RECORD, TUNE]),
-    tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, TUNE, CLI]),
+    tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG]),
+    tool(CLI, &[BASE, PAGES, MODEL, RECORD, CONFIG, TUNE]),
+    tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG, TUNE, CLI]),
     tool("xtask", &[]),
 ];
 

@@ -8,21 +8,23 @@ use std::ops::Range;
 
 use rangemap::RangeSet;
 use ringfort_base::{Page, PageRange, Pages, Perm};
+use ringfort_config::Limits;
 use ringfort_sgx_model::Counts;
 
-use super::{Settings, THREAD_SLOT};
+use super::THREAD_SLOT;
 use crate::script::{Kind, Script, Source, Step};
+use crate::stock::trim;
 use crate::{Program, Tally};
 
-pub(super) fn count(program: &Program, settings: &Settings) -> Tally {
-    let slots = Pages(THREAD_SLOT.0 * u64::from(settings.max_threads));
-    let loaded = if settings.edmm { slots } else { settings.enclave_size };
+pub(super) fn count(program: &Program, limits: &Limits) -> Tally {
+    let slots = Pages(THREAD_SLOT.0 * u64::from(limits.threads));
+    let loaded = if limits.edmm { slots } else { limits.memory };
     let mut tally = Tally { loaded, ..Tally::default() };
     for script in &program.scripts {
         let mut enclave = Enclave::default();
         enclave.run(script);
         tally.counts += Counts { ecreate: 1, eadd: loaded.0, ..Counts::default() };
-        let (added, anonymous) = if settings.edmm {
+        let (added, anonymous) = if limits.edmm {
             tally.counts += enclave.counts;
             (enclave.peak, enclave.peak_anonymous)
         } else {
@@ -39,6 +41,7 @@ pub(super) fn count(program: &Program, settings: &Settings) -> Tally {
 #[derive(Default)]
 struct Enclave {
     committed: RangeSet<Page>,
+    resident: Pages,
     counts: Counts,
     peak: Pages,
     peak_anonymous: Pages,
@@ -78,10 +81,10 @@ impl Enclave {
                 Step::Touch(span, perm) => self.touch(span.placed(&starts), perm),
                 Step::Files(now) => files = now,
                 Step::Wait(_) => {}
+                Step::Warm => (self.counts, self.zeroed_without_edmm) = Default::default(),
             }
-            let resident = Pages(self.counts.eaug - self.counts.eremove);
-            self.peak = self.peak.max(resident);
-            self.peak_anonymous = self.peak_anonymous.max(resident.saturating_sub(files));
+            self.peak = self.peak.max(self.resident);
+            self.peak_anonymous = self.peak_anonymous.max(self.resident.saturating_sub(files));
         }
     }
 
@@ -112,6 +115,7 @@ impl Enclave {
 
     /// `sgx_edmm_add_pages`, without its faults.
     fn add(&mut self, calls: u64, pages: u64, perm: Perm) {
+        self.resident += Pages(pages);
         self.counts.eaug += pages;
         self.counts.eaccept += pages;
         if perm.contains(Perm::EXEC) {
@@ -138,14 +142,8 @@ impl Enclave {
     fn unmap(&mut self, range: PageRange) {
         let (runs, pages) = self.runs(range);
         self.committed.remove(range.into());
-        self.cross(2 * runs);
-        self.counts += Counts {
-            emodt: pages,
-            etrack: pages,
-            eaccept: pages,
-            eremove: pages,
-            ..Counts::default()
-        };
+        self.resident -= Pages(pages);
+        self.counts += trim(runs, pages);
     }
 
     fn cross(&mut self, times: u64) {

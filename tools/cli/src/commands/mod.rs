@@ -1,0 +1,41 @@
+//! One module for each command: its arguments, and what it does with them.
+
+mod calibrate;
+mod check;
+mod record;
+mod replay;
+mod tune;
+mod verify;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Tune(Box<tune::Tune>),
+    Record(record::Record),
+    Replay(replay::Replay),
+    Check(check::Check),
+    Verify(verify::Verify),
+    Calibrate(calibrate::Calibrate),
+}
+
+impl Command {
+    /// An error is a wrong call or unreadable input.
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Tune(command) => command.run(),
+            Self::Record(command) => command.run(),
+            Self::Replay(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Verify(command) => command.run(),
+            Self::Calibrate(command) => command.run(),
+        }
+    }
+}
+
+/// The status of a check that ran.
+fn verdict(passed: bool) -> ExitCode {
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,37 @@
+//! The `ringfort` command.
+//!
+//! The exit status is 0 for success, 1 when a check finds a problem, and 2 for a wrong call or
+//! unreadable input. Results go to standard output; progress and messages to standard error.
+
+#![forbid(unsafe_code)]
+
+mod commands;
+mod input;
+mod json;
+mod options;
+mod output;
+mod progress;
+mod report;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Command;
+
+/// Record a program natively, and tune the memory of its SGX enclave
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+#[command(after_help = "Start with: ringfort tune -- PROGRAM [ARG]...")]
+struct Ringfort {
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    Ringfort::parse().command.run().unwrap_or_else(|error| {
+        text::say_error(format_args!("{error:#}"));
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,134 @@
+//! The screen of `ringfort tune`: the program, the two answers, the findings and the diff.
+
+use ringfort_pages::Policy;
+use ringfort_tune::stock::Sizing;
+use ringfort_tune::{Goal, Tally, human};
+
+use super::replay::method;
+use super::{Page, counted, milliseconds, printable};
+use crate::report::{Change, Report, Trial};
+
+pub fn tune(report: &Report) -> String {
+    let mut page = Page::default();
+    program(&mut page, report);
+    runtime(&mut page, report);
+    page_manager(&mut page, report);
+    if !report.trials.is_empty() {
+        trials(&mut page, &report.trials, &report.question.goal);
+    }
+    if !report.findings.is_empty() {
+        page.heading("Findings");
+        page.findings(&report.findings, report.change.as_ref().map_or("", |change| &change.name));
+    }
+    if let Some(change) = &report.change {
+        config(&mut page, change, report);
+    }
+    page.finish()
+}
+
+fn program(page: &mut Page, report: &Report) {
+    let Report { advice, question, recordings, .. } = report;
+    let (peaks, sizing) = (advice.program.peaks, advice.plans.sizing);
+    page.heading(&format!(
+        "{}: {}, {}, {}",
+        report.program(),
+        counted(recordings.len(), "run", "runs"),
+        counted(peaks.processes as usize, "process", "processes"),
+        counted(peaks.threads as usize, "thread", "threads"),
+    ));
+    let row = |name: &str, figure: String, meaning: &str| vec![name.into(), figure, meaning.into()];
+    let needed = format!("counted: what {} must hold", question.runtime.title());
+    let mut rows = vec![
+        row("Touched", human(peaks.touched), "measured: the most that one process wrote to"),
+        row("Mapped", human(peaks.mapped), "measured: the most that one process mapped"),
+        row("Needed", human(sizing.needed()), &needed),
+    ];
+    let Sizing { reserved, holes, aslr, runtime, margin } = sizing;
+    let parts = [
+        ("  reserved", reserved, "the peak under its rules".to_owned()),
+        ("+ holes", holes, "gaps between blocks".into()),
+        ("+ ASLR", aslr, "what the worst random layout wastes".into()),
+        ("+ runtime", runtime, "an allowance for its own memory".into()),
+        ("+ margin", margin, format!("{}%, for runs that differ", question.margin.0)),
+    ];
+    rows.extend(
+        parts.map(|(name, size, meaning)| row(&format!("  {name}"), human(size), &meaning)),
+    );
+    let impact = format!("{:.2}", advice.program.impact_score);
+    rows.push(row(
+        "Impact score",
+        impact,
+        "counted: the share of memory that is freed and asked for again",
+    ));
+    page.table(rows, 1..2);
+}
+
+fn runtime(page: &mut Page, report: &Report) {
+    let Report { advice, question, .. } = report;
+    page.heading(&format!("1. Stock {} today", question.runtime.title()));
+    let plans = report.plans().into_iter().map(|(name, plan, best)| (name, plan.tally, best));
+    choices(page, plans, &question.goal);
+    page.paragraph(&format!("{} Its settings, ready to paste:", report.verdict()));
+    page.verbatim(&question.runtime.snippet(&advice.plan.limits), "    ");
+}
+
+fn page_manager(page: &mut Page, report: &Report) {
+    let Report { question, .. } = report;
+    page.heading("2. With Ringfort's page manager");
+    let policies = report.policies().into_iter();
+    choices(
+        page,
+        policies.map(|(it, best)| (Policy::to_string(&it.policy), it.tally, best)),
+        &question.goal,
+    );
+    page.paragraph(&report.saving());
+    page.paragraph(&method(question.driver, &report.profile));
+}
+
+fn choices(page: &mut Page, choices: impl Iterator<Item = (String, Tally, bool)>, goal: &Goal) {
+    let header = ["  Choice", "Load ms", "Run ms", "Total ms", "Exits", "Peak"].map(String::from);
+    let rows = choices.map(|(name, tally, best)| {
+        vec![
+            format!("{} {name}", if best { '>' } else { ' ' }),
+            milliseconds(goal.load_ms(&tally)),
+            milliseconds(goal.run_ms(&tally)),
+            format!("{:.0}", goal.total_ms(&tally).middle),
+            tally.counts.exits().to_string(),
+            human(tally.peak_committed),
+        ]
+    });
+    page.table([header.to_vec()].into_iter().chain(rows).collect(), 1..usize::MAX);
+}
+
+fn trials(page: &mut Page, trials: &[Trial], goal: &Goal) {
+    page.heading("Allocator settings, each run once");
+    let header = ["CPU s", "Needed", "Total ms", "Variables"].map(String::from);
+    let rows = trials.iter().map(|trial| {
+        let figures =
+            trial.result.as_ref().map_or(["failed".into(), "-".into(), "-".into()], |it| {
+                let total = goal.total_ms(&it.plan.tally).middle;
+                [format!("{:.2}", it.cpu_seconds), human(it.needed), format!("{total:.0}")]
+            });
+        let variables = if trial.variables.is_empty() { "(none)" } else { &trial.variables };
+        figures.into_iter().chain([printable(variables)]).collect()
+    });
+    page.table([header.to_vec()].into_iter().chain(rows).collect(), 0..3);
+}
+
+fn config(page: &mut Page, change: &Change, report: &Report) {
+    let Change { name, edit, written, .. } = change;
+    page.heading(name);
+    if edit.changed() {
+        page.verbatim(&edit.diff, "");
+    }
+    for value in &edit.outside {
+        page.verbatim(&value.to_string(), "");
+    }
+    let note = report.question.runtime.signing_note();
+    page.paragraph(&match (edit.changed(), written) {
+        (true, true) => format!("Wrote {name}. {note}"),
+        (true, false) => format!("Nothing was written: add --write to apply this. {note}"),
+        (false, _) if edit.outside.is_empty() => "The file already has these settings.".into(),
+        (false, _) => format!("The file itself needs no change. {note}"),
+    });
+}

@@ -1,0 +1,69 @@
+//! What the user should know besides the settings: the culprit, and the cheaper fix.
+//!
+//! `docs/findings.md` lists every id, and says what raises it.
+
+mod limits;
+mod mappings;
+mod processes;
+mod runs;
+mod runtime;
+
+use bytesize::ByteSize;
+use ringfort_base::Pages;
+pub use ringfort_config::{Problem as Finding, Severity};
+use ringfort_record::Recording;
+
+pub use self::limits::check_limits;
+pub use self::runs::failed_run;
+use crate::stock::{Plan, Plans};
+use crate::{Choice, Program, Question};
+
+/// All that a finding may draw on.
+pub(crate) struct Evidence<'a> {
+    pub recordings: &'a [Recording],
+    pub program: &'a Program,
+    pub question: &'a Question,
+    pub plans: &'a Plans,
+    pub plan: &'a Plan,
+    pub choice: &'a Choice,
+}
+
+/// Every finding, from the gravest.
+pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
+    const DETECTORS: &[fn(&Evidence) -> Option<Finding>] = &[
+        runs::still_growing,
+        runs::idle_run,
+        runs::epc_paging,
+        processes::shared_memory,
+        processes::fork_cost,
+        processes::threads_follow_cores,
+        mappings::large_reservation,
+        mappings::malloc_arenas,
+        mappings::realloc_copy,
+        mappings::discard_frees_nothing,
+        runtime::runtime_limit,
+        runtime::limit_unmet,
+        runtime::edmm_inactive,
+        runtime::not_recorded,
+    ];
+    let mut findings: Vec<_> = DETECTORS.iter().filter_map(|detect| detect(evidence)).collect();
+    findings.sort_by_key(|finding| finding.severity);
+    findings
+}
+
+/// A size for people to read, such as `141.3 MiB`.
+pub fn human(size: Pages) -> String {
+    ByteSize(size.bytes()).display().iec().to_string()
+}
+
+fn finding(id: &'static str, severity: Severity, message: String) -> Finding {
+    Finding { id, severity, line: None, message }
+}
+
+/// `count` of a noun whose plural takes an s.
+fn counted(count: impl Into<u64>, noun: &str) -> String {
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}

@@ -1,0 +1,105 @@
+//! Whether the recorded runs stand for production.
+
+use std::time::Duration;
+
+use ringfort_base::Pages;
+use ringfort_record::{Outcome, Recording};
+
+use super::{Evidence, Finding, Severity, finding, human};
+use crate::script::Script;
+
+/// A run that ends by itself any sooner is all start-up.
+const SHORTEST_RUN: Duration = Duration::from_millis(250);
+/// Growth counts if the last quarter of a run raises the peak by this part, and by this much.
+const GROWTH_DIVISOR: u64 = 10;
+const LEAST_GROWTH: Pages = Pages::mib(2);
+/// A server was idle if it worked for less than this part of its time.
+const IDLE_DIVISOR: u32 = 50;
+
+/// The finding for a run that failed, from which no settings should be drawn.
+pub fn failed_run(recording: &Recording) -> Option<Finding> {
+    let how = match recording.outcome {
+        outcome if !outcome.failed() => return None,
+        Outcome::Killed(signal) => format!("was killed by signal {signal}"),
+        outcome => format!("exited with status {}", outcome.status()),
+    };
+    let message = format!(
+        "{} {how}, so it may have stopped before it used all the memory that it needs. Record a \
+         run that succeeds; a server may be stopped with Ctrl-C.",
+        recording.program
+    );
+    Some(finding("failed-run", Severity::Error, message))
+}
+
+pub(super) fn still_growing(evidence: &Evidence) -> Option<Finding> {
+    let warm_up = evidence.question.production.warm_up;
+    let runs = evidence.program.scripts.chunk_by(|_, next| next.habits.birth.is_some());
+    let (script, [half, late, end]) =
+        runs.zip(evidence.recordings).find_map(|(scripts, run)| {
+            let span = run.wall_time.saturating_sub(warm_up);
+            let long_enough = span >= SHORTEST_RUN || was_stopped(run);
+            let times = [2, 3, 4].map(|quarters| warm_up.saturating_add(span / 4 * quarters));
+            let peaks = |script: &Script| times.map(|time| script.habits.peak_by(time));
+            let largest = scripts.iter().max_by_key(|script| script.peak_touched.0)?;
+            let [half, late, end] = peaks(largest);
+            let grew = end - late >= LEAST_GROWTH.max(Pages(late.0 / GROWTH_DIVISOR));
+            (long_enough && grew && late > half && half > Pages::ZERO)
+                .then_some((largest, [half, late, end]))
+        })?;
+    let message = format!(
+        "{} was still growing when the run ended: {} half-way, {} at three quarters and {} at the \
+         end. Unless that was all its work, these settings are too small. Record until the memory \
+         levels off, or bound the cache or the leak.",
+        script.habits.name,
+        human(half),
+        human(late),
+        human(end),
+    );
+    Some(finding("still-growing", Severity::Warning, message))
+}
+
+pub(super) fn idle_run(evidence: &Evidence) -> Option<Finding> {
+    let idle = |run: &Recording| was_stopped(run) && run.cpu_time < run.wall_time / IDLE_DIVISOR;
+    let run = evidence.recordings.first().filter(|_| evidence.recordings.iter().all(idle))?;
+    let message = format!(
+        "{} worked for only {:.2} s of {:.1} s. An idle server shows less memory and fewer threads \
+         than a busy one: record it under its heaviest load.",
+        run.program,
+        run.cpu_time.as_secs_f64(),
+        run.wall_time.as_secs_f64(),
+    );
+    Some(finding("idle-run", Severity::Warning, message))
+}
+
+pub(super) fn epc_paging(evidence: &Evidence) -> Option<Finding> {
+    let Evidence { question, recordings, .. } = evidence;
+    let epc = question.goal.epc?;
+    let sets = recordings.iter().map(|run| run.working_set().since(question.production.warm_up));
+    let set = sets.max_by_key(ringfort_record::WorkingSet::peak)?;
+    let (severity, message) = if set.is_empty() {
+        let touched = evidence.program.peaks.touched;
+        let message = format!(
+            "The program touches {}, and its share of the EPC is {}. The runs have no samples of \
+             the working set, so how often it would page is unknown.",
+            human(touched),
+            human(epc),
+        );
+        (touched > epc).then_some((Severity::Note, message))?
+    } else {
+        let message = format!(
+            "The working set reaches {}, and the program's share of the EPC is {}. Expect about \
+             {:.0} evictions for each second of native work, or more: sampling counts a page once \
+             however often it is reused between two samples. No size fixes this. Run fewer \
+             replicas on the host, or use a larger EPC.",
+            human(set.peak()),
+            human(epc),
+            set.misses_per_second(epc),
+        );
+        (set.peak() > epc).then_some((Severity::Warning, message))?
+    };
+    Some(finding("epc-paging", severity, message))
+}
+
+fn was_stopped(run: &Recording) -> bool {
+    matches!(run.outcome, Outcome::Stopped(_))
+}
