@@ -16,9 +16,9 @@ use crate::syntax::{Entry, Item, below, child};
 /// One variable of a side.
 pub struct Variable<'a> {
     pub name: &'a str,
-    /// `None` if it comes from the host.
+    /// `None` if the file leaves it to the host.
     pub value: Option<&'a str>,
-    /// The entry that holds the value, or that says it comes from the host.
+    /// The entry that holds the value, or else one that declares the variable.
     pub entry: &'a Entry,
 }
 
@@ -73,10 +73,13 @@ fn ego(fields: &[Entry]) -> Option<Variable<'_>> {
     let field = |name| {
         fields.iter().rfind(|entry| entry.key.starts_with("env[") && entry.key.ends_with(name))
     };
-    let name = text(field("].name")?)?;
-    Some(match field("].fromhost").filter(|entry| entry.item == Item::Flag(true)) {
-        Some(entry) => Variable { name, value: None, entry },
-        None => field("].value").map(|entry| Variable { name, value: text(entry), entry })?,
+    let named = field("].name")?;
+    let from_host = field("].fromhost").filter(|entry| entry.item == Item::Flag(true));
+    let value = field("].value").filter(|_| from_host.is_none());
+    Some(Variable {
+        name: text(named)?,
+        value: value.and_then(text),
+        entry: value.unwrap_or(named),
     })
 }
 

@@ -4,18 +4,18 @@
 //! which reaches every branch, and then only the conditions that made a difference to a watched
 //! key are read in every combination.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use crate::side::{Side, Site};
-use crate::syntax::{Item, Syntax, within};
+use crate::side::Side;
+use crate::syntax::{Entry, Item, Syntax, within};
 use crate::template::{Assumptions, Condition, Rendering, Template, without_raw_tags};
 use crate::text::Lines;
 use crate::{Error, Runtime};
 
-const MOST_SIDES: usize = 512;
+const MOST_SIDES: usize = 1024;
 const MOST_BYTES_READ: usize = 16 << 20;
-const TOO_MANY: Error = Error::TooLarge("512 renderings of its conditions, or 16 MiB in all");
+const TOO_MANY: Error = Error::TooLarge("1,024 renderings of its conditions, or 16 MiB in all");
 
 /// A file, read on enough sides to show all that its conditions can do to the watched keys.
 pub struct Sides {
@@ -44,29 +44,7 @@ impl Sides {
         let keys = runtime.dialect().keys().iter().map(|key| key.name);
         let watched: Vec<_> = keys.chain(more.iter().map(String::as_str)).collect();
 
-        let mut all = vec![reader.read(Assumptions::default())?];
-        let mut deciding = Vec::new();
-        let mut turned = HashSet::new();
-        let mut next = 0;
-        while next < all.len() {
-            for (site, condition) in all[next].rendering.tested.clone() {
-                let assumed = all[next].assumed.and(&condition);
-                if !turned.insert((site, condition.text(true).to_owned()))
-                    || all.iter().any(|side| side.assumed == assumed)
-                {
-                    continue;
-                }
-                let side = reader.read(assumed)?;
-                if watch(&side, &watched) != watch(&all[next], &watched) {
-                    let held = side.assumed.conditions().iter();
-                    deciding.extend(
-                        held.filter(|held| !deciding.contains(*held)).cloned().collect::<Vec<_>>(),
-                    );
-                }
-                all.push(side);
-            }
-            next += 1;
-        }
+        let (mut all, deciding) = turn_each_test(&mut reader, &watched)?;
         for assumed in combinations(&deciding)? {
             if all.iter().all(|side| side.assumed != assumed) {
                 all.push(reader.read(assumed)?);
@@ -98,16 +76,11 @@ impl Sides {
 
     /// When the `chosen` sides apply, for a person to read.
     pub fn describe(&self, chosen: &[usize]) -> String {
-        self.test_for(chosen).map_or_else(
-            || {
-                let mut each: Vec<_> =
-                    chosen.iter().map(|&side| self.spell(&self.shared(&[side])).jinja).collect();
-                each.sort();
-                each.dedup();
-                each.join(" or ")
-            },
-            |test| test.jinja,
-        )
+        if let Some(test) = self.test_for(chosen) {
+            return test.jinja;
+        }
+        let each = chosen.iter().map(|&side| self.spell(&self.shared(&[side])).jinja);
+        Vec::from_iter(each.collect::<BTreeSet<_>>()).join(" or ")
     }
 
     fn conjunction(&self, chosen: &[usize]) -> Option<Test> {
@@ -138,17 +111,53 @@ impl Sides {
     }
 }
 
-/// What a side has for the `watched` keys, and for the headers above them.
-fn watch<'a>(side: &'a Side, watched: &[&str]) -> (bool, Vec<(&'a str, Site, Option<&'a str>)>) {
-    let entries = side.entries.iter().filter(|entry| {
-        let header = entry.item == Item::Header;
-        watched.iter().any(|key| within(&entry.key, key) || header && within(key, &entry.key))
-    });
-    let seen = entries.map(|entry| {
-        let literal = !entry.item.has_entries() && side.is_known(&entry.value);
-        (&*entry.key, side.site(entry), literal.then(|| side.written(entry)))
-    });
-    (side.values.partial, seen.collect())
+/// Reads a side for each branch, and gives those sides and the conditions that made a difference.
+fn turn_each_test(
+    reader: &mut Reader,
+    watched: &[&str],
+) -> Result<(Vec<Side>, Vec<Condition>), Error> {
+    // A test that sets a variable may matter only together with a later one. So in a template
+    // with variables, each test is turned again for each combination that is known to matter.
+    let again = reader.template.as_ref().is_some_and(Template::binds_names);
+    let mut all = vec![reader.read(Assumptions::default())?];
+    let mut deciding: Vec<Condition> = Vec::new();
+    let mut turned = HashSet::new();
+    let mut from = 0;
+    while from < all.len() {
+        let holds = |index: &usize| again && all[from].assumed.holds(&deciding[*index]);
+        let context: Vec<_> = (0..deciding.len()).filter(holds).collect();
+        for (site, condition) in all[from].rendering.tested.clone() {
+            if !turned.insert((site, condition.text(true).to_owned(), context.clone())) {
+                continue;
+            }
+            let assumed = all[from].assumed.and(&condition);
+            let to = all.iter().position(|side| side.assumed == assumed).unwrap_or(all.len());
+            if to == all.len() {
+                all.push(reader.read(assumed)?);
+            }
+            if differ(&all[from], &all[to], watched) {
+                for held in all[to].assumed.conditions() {
+                    deciding.extend((!deciding.contains(held)).then(|| held.clone()));
+                }
+            }
+        }
+        from += 1;
+    }
+    Ok((all, deciding))
+}
+
+/// Whether two sides differ in the `watched` keys, or in the headers above them.
+fn differ<'a>(a: &'a Side, b: &'a Side, watched: &[&str]) -> bool {
+    let matters = |entry: &&Entry| {
+        let is_header = entry.item == Item::Header;
+        watched.iter().any(|key| within(&entry.key, key) || is_header && within(key, &entry.key))
+    };
+    let seen = |side: &'a Side| {
+        side.entries.iter().filter(matters).map(move |entry| {
+            (&entry.key, side.site(entry), side.is_known(&entry.value).then_some(&entry.item))
+        })
+    };
+    a.values.partial != b.values.partial || seen(a).ne(seen(b))
 }
 
 /// Every way in which some of `conditions` can hold.

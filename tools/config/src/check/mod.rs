@@ -8,8 +8,6 @@ use crate::dialect::{Absent, State};
 use crate::side::Side;
 use crate::{Config, Problem, Runtime};
 
-pub use names::differs_in_case;
-
 pub fn run(config: &Config) -> Vec<Problem> {
     let (runtime, sides) = (config.runtime(), &config.sides);
     let mut found: HashMap<Problem, Vec<usize>> = HashMap::new();

@@ -40,11 +40,6 @@ pub fn check(runtime: Runtime, side: &Side) -> Vec<Problem> {
     problems
 }
 
-/// An entry that is `key` but for the case of its letters.
-pub fn differs_in_case<'a>(side: &'a Side, key: &str) -> Option<&'a Entry> {
-    side.entries.iter().find(|entry| entry.key != key && entry.key.eq_ignore_ascii_case(key))
-}
-
 struct Names {
     runtime: Runtime,
     vocabulary: Vocabulary,

@@ -9,7 +9,7 @@ use crate::dialect::{Key, Want};
 use crate::notation::Notation;
 use crate::side::Site;
 use crate::sides::Sides;
-use crate::syntax::Syntax;
+use crate::syntax::{Entry, Syntax};
 use crate::template::Input;
 use crate::{Edmm, Error, Limits, Problem, Quantity, variants};
 
@@ -77,11 +77,11 @@ impl NumberGoal {
         let mut groups: Vec<(Option<Site>, Vec<Claim>)> = Vec::new();
         let mut elsewhere = Vec::new();
         for &claim in &self.claims {
-            let side = &sides.all[claim.side];
-            let site = side.find(self.key.name).map(|entry| side.number_site(entry));
-            match groups.iter_mut().find(|(other, _)| *other == site && site != Some(Site::Tangled))
-            {
-                _ if site.is_none() && side.values.partial => elsewhere.push(claim),
+            let file = &sides.all[claim.side];
+            let site = file.find(self.key.name).map(|entry| file.number_site(entry));
+            let shares = |other: &Option<Site>| *other == site && site != Some(Site::Tangled);
+            match groups.iter_mut().find(|(other, _)| shares(other)) {
+                _ if site.is_none() && file.values.partial => elsewhere.push(claim),
                 Some((_, claims)) => claims.push(claim),
                 None => groups.push((site, vec![claim])),
             }
@@ -149,16 +149,25 @@ impl NumberGoal {
     }
 
     fn add(&self, sides: &Sides, claims: &[Claim], step: &mut Step) -> Result<(), Error> {
+        let name = self.key.name;
+        for side in &sides.all {
+            let miscased =
+                |entry: &&Entry| entry.key != name && entry.key.eq_ignore_ascii_case(name);
+            if let Some(entry) = side.entries.iter().find(miscased) {
+                let cause = format!("`{}` must be spelt `{name}`", entry.key);
+                return Err(Error::Unsafe { line: Some(side.line(entry)), cause });
+            }
+        }
         if claims.iter().all(|claim| claim.want.implied) {
             return Ok(());
         }
-        let lacks = |&side: &usize| sides.all[side].find(self.key.name).is_none();
+        let lacks = |&side: &usize| sides.all[side].find(name).is_none();
         let lacking: Vec<_> = (0..sides.all.len()).filter(lacks).collect();
         let notation = self.key.notation;
         let value = self
             .choice(sides, claims)
             .unwrap_or_else(|| notation.spell(self.settle(claims), sibling(sides, self.key)));
-        step.add(sides, &lacking, self.key.name, &notation.quote(&value))
+        step.add(sides, &lacking, name, &notation.quote(&value))
     }
 
     /// Jinja that gives each side its own value, if they want two and a test tells them apart.

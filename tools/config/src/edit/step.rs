@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::outside::Request;
-use crate::check::differs_in_case;
 use crate::side::{Side, Site};
 use crate::sides::Sides;
 use crate::syntax::{Entry, Place};
@@ -58,12 +57,6 @@ impl Step {
         let mut common: Option<Vec<Place>> = None;
         let mut taken = HashSet::new();
         for (index, side) in sides.all.iter().enumerate() {
-            if let Some(entry) =
-                differs_in_case(side, key).filter(|_| !key.starts_with("loader.env."))
-            {
-                let cause = format!("`{}` must be spelt `{key}`", entry.key);
-                return Err(Error::Unsafe { line: Some(side.line(entry)), cause });
-            }
             let places = side.places(&sides.source, key);
             if !lacking.contains(&index) {
                 taken.extend(places.into_iter().map(|place| place.range));

@@ -16,7 +16,7 @@ pub fn step(sides: &Sides, name: &str, value: &str) -> Result<Step, Error> {
     let runtime = sides.runtime;
     let mut step = Step::default();
     let Some(Spelling { text, key, literal }) = spell(runtime, &sides.all[0], name, value) else {
-        let message = format!("the config of {} has no place to set `{name}`", runtime.title());
+        let message = format!("this runtime's config has no place to set `{name}`");
         step.notes.push(Problem::note("no-environment", None, message));
         return Ok(step);
     };
@@ -43,7 +43,7 @@ pub fn step(sides: &Sides, name: &str, value: &str) -> Result<Step, Error> {
             (None, _) => step.requests.push(request(Input::Host(name.into()), line)),
             // The template puts an input between quotes as it is, so it must come escaped.
             (_, Site::Outside(input)) => {
-                step.requests.push(Request { bare: escaped.into(), ..request(input, line) })
+                step.requests.push(Request { bare: escaped.into(), ..request(input, line) });
             }
             (Some(old), _) if old == value => {}
             _ => {

@@ -85,8 +85,14 @@ pub fn places(text: &str, entries: &[Entry], key: &str) -> Vec<Place> {
         }],
         Some(header) => neighbours.into_iter().chain([header]).map(next_line).collect(),
         None => {
-            let top = Place::new(0, assignment.clone(), newline(text, 0));
-            neighbours.into_iter().map(next_line).chain([top]).collect()
+            let mut places: Vec<_> = neighbours.into_iter().map(next_line).collect();
+            // A file with headers and nothing above them gets one more header.
+            if places.is_empty() && !entries.is_empty() {
+                places
+                    .extend(key.split_once('.').map(|(table, name)| new_table(text, table, name)));
+            }
+            places.push(Place::new(0, assignment, newline(text, 0)));
+            places
         }
     }
 }
@@ -99,8 +105,12 @@ pub fn places_under_header(text: &str, entries: &[Entry], key: &str) -> Vec<Plac
     if in_braces || entries.iter().any(|entry| entry.key == table) {
         return places(text, entries, key);
     }
+    let place = new_table(text, table, name);
+    Vec::from_iter(entries.iter().any(|entry| below(key, &entry.key).is_some()).then_some(place))
+}
+
+fn new_table(text: &str, table: &str, name: &str) -> Place {
     let end = line_end(text, text.trim_end().len());
     let newline = newline(text, end);
-    let place = Place::new(end, format!("{newline}{newline}[{table}]{newline}{name} = "), "");
-    Vec::from_iter(entries.iter().any(|entry| below(key, &entry.key).is_some()).then_some(place))
+    Place::new(end, format!("{newline}{newline}[{table}]{newline}{name} = "), "")
 }

@@ -26,8 +26,7 @@ pub fn read(text: &str) -> Result<Vec<Entry>, Fault> {
             Event::End(_) => open = false,
             Event::Text(_) => {
                 let stray = text[at..parser.offset()].trim();
-                // A build may put whole elements in place of a variable.
-                if !stray.is_empty() && !stray.starts_with(['$', '@']) {
+                if !stray.is_empty() {
                     return Err(Fault::new(range_of(text, stray).start, "text outside an element"));
                 }
             }
@@ -109,7 +108,8 @@ pub fn place(text: &str, entries: &[Entry], key: &str) -> Option<Place> {
     let (open, close) = (format!("<{key}>"), format!("</{key}>"));
     let end = line_end(text, neighbour.end);
     let rest = text[neighbour.end..end].trim();
-    if !rest.is_empty() && !(rest.starts_with("<!--") && rest.find("-->") == Some(rest.len() - 3)) {
+    let is_comment = rest.starts_with("<!--") && rest.find("-->") == Some(rest.len() - 3);
+    if !rest.is_empty() && !is_comment {
         return Some(Place::new(neighbour.end, open, close));
     }
     let margin = [newline(text, end), indentation(text, neighbour.name.start), step].concat();

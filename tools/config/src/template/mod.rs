@@ -1,6 +1,6 @@
 //! Jinja templates, rendered without knowing their variables.
 //!
-//! MiniJinja parses; this module walks the tree. A test on an unknown value is a [`Condition`],
+//! `minijinja` parses; this module walks the tree. A test on an unknown value is a [`Condition`],
 //! which holds only if the caller assumes it. Any other unknown value renders as a placeholder.
 //! Every piece of the output remembers its origin, which is what lets an edit change one branch of
 //! `{{ '1' if edmm else '8' }}` and keep the rest. Nothing is called, included or repeated, so
@@ -74,6 +74,11 @@ impl<'a> Template<'a> {
         }
         let root = machinery::parse(source, "", SyntaxConfig, WHITESPACE).map_err(malformed)?;
         Ok(Self { source, root, uses, locals })
+    }
+
+    /// Whether one part of the template can affect another through a variable.
+    pub fn binds_names(&self) -> bool {
+        !self.locals.is_empty()
     }
 
     /// The output when the `assumed` conditions hold and no others do.

@@ -1,0 +1,11 @@
+//! Tests of the crate's public interface.
+
+mod checks;
+mod edits;
+mod model;
+mod public;
+mod reading;
+mod support;
+mod templates;
+#[cfg(unix)]
+mod writing;
