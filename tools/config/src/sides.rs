@@ -1,8 +1,8 @@
 //! Chooses the sides of a config's conditions to read.
 //!
-//! Reading every combination would take exponential time. Instead each test is turned over once,
-//! which reaches every branch, and then only the conditions that made a difference to a watched
-//! key are read in every combination.
+//! Reading every combination would take exponential time. Only the *deciding* conditions, those
+//! that make a difference to a watched key, are read in every combination. In each of those
+//! contexts every other test is turned over once, which reaches every branch.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -116,16 +116,14 @@ fn turn_each_test(
     reader: &mut Reader,
     watched: &[&str],
 ) -> Result<(Vec<Side>, Vec<Condition>), Error> {
-    // A test that sets a variable may matter only together with a later one. So in a template
-    // with variables, each test is turned again for each combination that is known to matter.
-    let again = reader.template.as_ref().is_some_and(Template::binds_names);
     let mut all = vec![reader.read(Assumptions::default())?];
     let mut deciding: Vec<Condition> = Vec::new();
-    let mut turned = HashSet::new();
+    let (mut turned, mut compared) = (HashSet::new(), HashSet::new());
     let mut from = 0;
     while from < all.len() {
-        let holds = |index: &usize| again && all[from].assumed.holds(&deciding[*index]);
-        let context: Vec<_> = (0..deciding.len()).filter(holds).collect();
+        let holds = |index: &usize| all[from].assumed.holds(&deciding[*index]);
+        let known = deciding.len();
+        let context: Vec<_> = (0..known).filter(holds).collect();
         for (site, condition) in all[from].rendering.tested.clone() {
             if !turned.insert((site, condition.text(true).to_owned(), context.clone())) {
                 continue;
@@ -135,13 +133,14 @@ fn turn_each_test(
             if to == all.len() {
                 all.push(reader.read(assumed)?);
             }
-            if differ(&all[from], &all[to], watched) {
+            if compared.insert((from, to)) && differ(&all[from], &all[to], watched) {
                 for held in all[to].assumed.conditions() {
                     deciding.extend((!deciding.contains(held)).then(|| held.clone()));
                 }
             }
         }
-        from += 1;
+        // A new deciding condition puts the sides that have been seen in new contexts.
+        from = if deciding.len() > known { 0 } else { from + 1 };
     }
     Ok((all, deciding))
 }

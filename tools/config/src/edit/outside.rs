@@ -111,7 +111,7 @@ fn jq(sides: &Sides, proposal: &Proposal) -> Outside {
     Outside { route: Route::Jq, argument: format!("jq {} Occlum.json", shell(&filter)), line: None }
 }
 
-/// Neither a config nor a proposal that reaches here holds a NUL, which no quoting can carry.
+/// No quoting can carry a NUL, but a variable that holds one has been refused by now.
 fn shell(word: &str) -> String {
     shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default().into()
 }

@@ -30,7 +30,10 @@ pub fn read(text: &str) -> Result<Vec<Entry>, Fault> {
                     return Err(Fault::new(range_of(text, stray).start, "text outside an element"));
                 }
             }
-            Event::Eof if open || entries.is_empty() => {
+            Event::Eof if entries.is_empty() => {
+                return Err(Fault::new(0, format!("expected <{ROOT}>")));
+            }
+            Event::Eof if open => {
                 return Err(Fault::new(text.trim_end().len(), format!("expected </{ROOT}>")));
             }
             Event::Eof => return Ok(entries),

@@ -76,11 +76,6 @@ impl<'a> Template<'a> {
         Ok(Self { source, root, uses, locals })
     }
 
-    /// Whether one part of the template can affect another through a variable.
-    pub fn binds_names(&self) -> bool {
-        !self.locals.is_empty()
-    }
-
     /// The output when the `assumed` conditions hold and no others do.
     pub fn render(&self, assumed: &Assumptions) -> Result<Rendering, Error> {
         statement::render(self, assumed)

@@ -66,6 +66,16 @@ fn a_new_key_stays_out_of_other_conditions_and_loops() {
 }
 
 #[test]
+fn a_key_for_one_branch_stays_out_of_an_unrelated_condition() {
+    let old = format!(
+        "{SIZE}{{% if not e %}}\n{THREADS}{{% endif %}}\n\
+         {{% if not quiet %}}\nsgx.debug = true\n{{% endif %}}\n"
+    );
+    let guarded = format!("{SIZE}{{% if e %}}\n{THREADS}{{% endif %}}\n");
+    assert_eq!(edited(&old), old.replace(SIZE, &guarded));
+}
+
+#[test]
 fn comments_of_either_kind_are_not_read() {
     let comments = "{#\nsgx.max_threads = 1\n#}\n#sgx.max_threads = 2\n";
     assert_eq!(edited(&format!("{comments}{SIZE}")), format!("{comments}{SIZE}{THREADS}"));

@@ -10,12 +10,12 @@ use tempfile::TempDir;
 
 use crate::support::{proposal, sample};
 
-const OLD: Runtime = Runtime::OpenEnclave;
+const RUNTIME: Runtime = Runtime::OpenEnclave;
 
 fn file() -> (TempDir, PathBuf) {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("enclave.conf");
-    fs::write(&path, sample(OLD)).unwrap();
+    fs::write(&path, sample(RUNTIME)).unwrap();
     (folder, path)
 }
 
@@ -65,7 +65,7 @@ fn a_full_disk_or_a_kill_leaves_the_old_file() {
         let mut child = Command::new("sh");
         child.args(["-c", &script]).arg(std::env::current_exe().unwrap()).env(PATH, &path);
         assert_eq!(child.output().unwrap().status.code(), status);
-        assert_eq!(fs::read_to_string(&path).unwrap(), sample(OLD));
+        assert_eq!(fs::read_to_string(&path).unwrap(), sample(RUNTIME));
         assert!(status.is_none() || fs::read_dir(folder.path()).unwrap().count() == 1);
     }
 }
