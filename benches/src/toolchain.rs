@@ -1,6 +1,7 @@
 //! How the programs of each language are compiled and started.
 
 use std::ffi::OsString;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -53,7 +54,12 @@ impl Toolchain {
             // Without cgo, Go links statically.
             Self::Go => cmd!(sh, "go build -o {executable} {source}").env("CGO_ENABLED", "0"),
             Self::Java => cmd!(sh, "javac -d {built} {source}"),
-            Self::Node | Self::Python | Self::R | Self::Redis => return Ok(()),
+            // A version manager's shim starts dozens of processes, which are not the workload.
+            Self::Python => {
+                let interpreter = cmd!(sh, "python3 -c 'import sys; print(sys.executable)'");
+                return Ok(symlink(interpreter.read()?, executable)?);
+            }
+            Self::Node | Self::R | Self::Redis => return Ok(()),
         };
         Ok(compile.quiet().run()?)
     }
@@ -67,7 +73,7 @@ impl Toolchain {
                 vec!["java".into(), "-cp".into(), built.into(), class.into()]
             }
             Self::Node => vec!["node".into(), source.into()],
-            Self::Python => vec!["python3".into(), source.into()],
+            Self::Python => vec![built.join(EXECUTABLE).into(), source.into()],
             Self::R => vec!["Rscript".into(), "--vanilla".into(), source.into()],
             Self::Redis => vec!["redis-server".into()],
         }
