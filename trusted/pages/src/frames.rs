@@ -116,6 +116,11 @@ impl<M: Metadata> Frames<M> {
         core::iter::from_fn(|| self.runs.next(rest)).find_map(|(run, frame)| Some((run, frame?)))
     }
 
+    /// The runs in `range` that are committed.
+    pub fn committed(&self, range: PageRange) -> impl DoubleEndedIterator<Item = PageRange> {
+        self.runs.runs(range).filter_map(|(run, frame)| frame.map(|_| run))
+    }
+
     /// The runs in `range` that are not committed.
     pub fn gaps(&self, range: PageRange) -> impl Iterator<Item = PageRange> {
         self.runs.runs(range).filter_map(|(run, frame)| frame.is_none().then_some(run))

@@ -54,8 +54,8 @@ impl<V: Value, M: Metadata> RunMap<V, M> {
     }
 
     /// The runs in `range`, clipped to it.
-    pub fn runs(&self, mut range: PageRange) -> impl Iterator<Item = (PageRange, V)> {
-        core::iter::from_fn(move || self.next(&mut range))
+    pub fn runs(&self, range: PageRange) -> impl DoubleEndedIterator<Item = (PageRange, V)> {
+        Runs { map: self, rest: range }
     }
 
     /// The lowest run that weighs at least `weight`.
@@ -117,6 +117,28 @@ impl<V: Value, M: Metadata> RunMap<V, M> {
     }
 }
 
+struct Runs<'a, V: Value, M: Metadata> {
+    map: &'a RunMap<V, M>,
+    rest: PageRange,
+}
+
+impl<V: Value, M: Metadata> Iterator for Runs<'_, V, M> {
+    type Item = (PageRange, V);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.map.next(&mut self.rest)
+    }
+}
+
+impl<V: Value, M: Metadata> DoubleEndedIterator for Runs<'_, V, M> {
+    fn next_back(&mut self) -> Option<Self::Item> {
+        let (run, value) = self.map.at(self.rest.pages().next_back()?);
+        let run = run.intersect(self.rest);
+        self.rest = self.rest.below(run.start());
+        Some((run, value))
+    }
+}
+
 fn entry<V: Value>(run: PageRange, value: V) -> Entry<V> {
     Entry::new(run.start(), value.weight(run.len()), value)
 }
@@ -174,6 +196,7 @@ mod tests {
                 }
                 let expected = runs_of(&pages);
                 prop_assert_eq!(&map.runs(span).collect::<Vec<_>>(), &expected);
+                prop_assert!(map.runs(span).rev().eq(expected.iter().copied().rev()));
                 let heavy = || expected.iter().copied().filter(|(r, v)| v.weight(r.len()) >= weight);
                 prop_assert_eq!(map.first_weighing(weight), heavy().next());
                 let last = heavy().rfind(|(run, _)| run.start() < Page(limit));

@@ -13,10 +13,13 @@ const STEPS: [Pages; 5] = [Pages(3), Pages(13), Pages(61), Pages(251), Pages(509
 /// A window is at most this many times the run behind it.
 const GROWTH: u64 = 4;
 
-/// A fault with `SCATTERED_RUNS` separate runs on each side, within `NEIGHBOURHOOD` pages, is part
-/// of a range that is being filled in no order.
+/// How far to look on each side of a fault for signs that a range is being filled in no order.
 const NEIGHBOURHOOD: Pages = Pages(256);
-const SCATTERED_RUNS: usize = 6;
+/// The sign is one separate run in every `CROWDED` pages, and `MARGIN` runs more. A table that
+/// stays sparser than that would be mostly waste, and the margin keeps its chance clusters from
+/// passing for a crowd: at half the density, about one fault in a million meets one.
+const CROWDED: u64 = 8;
+const MARGIN: u64 = 10;
 
 /// The longest range that is committed before its first fault.
 const SMALL_RANGE: Pages = Pages(512);
@@ -63,14 +66,21 @@ impl Miss {
         committed.map_or(Pages::ZERO, |page| frames.runs().at(page).0.intersect(self.mapping).len())
     }
 
-    /// The pages around the fault, if they are being filled in no order. One pass with a stride
-    /// has pages on one side only, so it does not count.
-    fn scattered(self, frames: &Frames<impl Metadata>) -> Option<PageRange> {
+    /// The pages around the fault, if earlier faults crowd either side of it. This is a sequential
+    /// test: the denser they lie, the fewer it takes.
+    fn crowded(self, frames: &Frames<impl Metadata>) -> Option<PageRange> {
         let below = self.mapping.below(self.page).last(NEIGHBOURHOOD);
         let above = self.mapping.from_page(self.page).first(NEIGHBOURHOOD);
-        let busy = |side| frames.gaps(side).nth(SCATTERED_RUNS).is_some();
-        (busy(above) && busy(below)).then(|| PageRange::new(below.start(), above.end()))
+        let downwards = frames.committed(below).rev().map(|run| self.page - run.start());
+        let upwards = frames.committed(above).map(|run| run.end() - self.page);
+        (is_crowd(downwards) || is_crowd(upwards))
+            .then(|| PageRange::new(below.start(), above.end()))
     }
+}
+
+/// Whether runs that end at these distances from a fault, nearest first, make a crowd.
+fn is_crowd(distances: impl Iterator<Item = Pages>) -> bool {
+    (1..).zip(distances).any(|(runs, distance)| runs >= MARGIN + distance.0 / CROWDED)
 }
 
 /// The windows of `auto`.
@@ -86,7 +96,7 @@ impl Predictor {
     pub fn window(&mut self, miss: Miss, frames: &Frames<impl Metadata>) -> PageRange {
         let allowed = Pages(miss.run_behind(frames).0 * GROWTH);
         let Some(len) = STEPS.into_iter().rfind(|&step| step <= allowed + Pages(1)) else {
-            return miss.scattered(frames).unwrap_or(PageRange::single(miss.page));
+            return miss.crowded(frames).unwrap_or(PageRange::single(miss.page));
         };
         let window = miss.window(len);
         if window.end() == miss.mapping.end() && !miss.is_downward() {
