@@ -1,6 +1,6 @@
 //! The events that cost time.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Mul, Sub};
 
 macro_rules! counts {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -13,6 +13,22 @@ macro_rules! counts {
         impl AddAssign for Counts {
             fn add_assign(&mut self, other: Self) {
                 $(self.$name += other.$name;)*
+            }
+        }
+
+        impl Sub for Counts {
+            type Output = Self;
+
+            fn sub(self, earlier: Self) -> Self {
+                Self { $($name: self.$name - earlier.$name,)* }
+            }
+        }
+
+        impl Mul<u64> for Counts {
+            type Output = Self;
+
+            fn mul(self, times: u64) -> Self {
+                Self { $($name: self.$name * times,)* }
             }
         }
     };

@@ -231,7 +231,11 @@ impl Hardware {
     }
 
     /// Some pages at the start of `range`, and whether they are all present or all absent.
-    pub(crate) fn presence(&self, range: PageRange) -> (PageRange, bool) {
+    ///
+    /// # Panics
+    ///
+    /// `range` starts outside the enclave.
+    pub fn presence(&self, range: PageRange) -> (PageRange, bool) {
         let (run, entry) = self.epcm.first_run(range);
         (run, entry != 0)
     }

@@ -57,8 +57,15 @@ impl<T: Copy + Default + Eq> Table<T> {
             range = range.from_page(range.start() + Pages(part.len() as u64));
             let chunk = &mut self.chunks[chunk];
             match chunk {
-                Chunk::Mixed(values) => values[part].fill(value),
-                Chunk::Uniform(old) if *old == value || part.len() as u64 == CHUNK => *old = value,
+                _ if part.len() as u64 == CHUNK => *chunk = Chunk::Uniform(value),
+                Chunk::Mixed(values) => {
+                    values[part.clone()].fill(value);
+                    // A sweep that has reached the end may have left nothing worth storing.
+                    if part.end == values.len() && equal_prefix(&**values) == values.len() {
+                        *chunk = Chunk::Uniform(value);
+                    }
+                }
+                Chunk::Uniform(old) if *old == value => {}
                 Chunk::Uniform(old) => {
                     let mut values = Box::new([*old; CHUNK as usize]);
                     values[part].fill(value);

@@ -122,6 +122,16 @@ impl<B: Backend, M: Metadata> Manager<B, M> {
         self.0.lock().fault(page, access)
     }
 
+    /// Commits `range` now, as `MADV_POPULATE_WRITE` does, so that using it will not fault.
+    ///
+    /// # Errors
+    ///
+    /// A range that is not within one accessible mapping; no memory or metadata; or a host that
+    /// refuses.
+    pub fn populate(&self, range: PageRange) -> Result<(), Error> {
+        self.0.lock().populate(range)
+    }
+
     /// Lets time pass, so that `auto` gives back pages that it has kept for too long. Ticks that
     /// come too often cost time, and ticks that never come cost memory.
     pub fn tick(&self) {

@@ -1,5 +1,5 @@
-//! Map, unmap, protect, discard and fault, each as: check, do what can fail and can be undone,
-//! then do the rest. So a refused request changes nothing.
+//! Map, unmap, protect, discard, fault and populate, each as: check, do what can fail and can be
+//! undone, then do the rest. So a refused request changes nothing.
 
 use ringfort_base::{Page, PageRange, Pages, Perm};
 
@@ -98,6 +98,14 @@ impl<B: Backend, M: Metadata> State<B, M> {
         self.commit_window(window, mapping.perm).or_else(|error| {
             if window == alone { Err(error) } else { self.commit_window(alone, mapping.perm) }
         })
+    }
+
+    pub fn populate(&mut self, range: PageRange) -> Result<(), Error> {
+        match self.layout.mapping_at(self.layout.check(range)?.start())? {
+            (whole, _) if !whole.covers(range) => Err(Error::NotMapped),
+            (_, Mapping { perm: Perm::NONE, .. }) => Err(Error::Forbidden),
+            (_, mapping) => self.commit_window(range, mapping.perm),
+        }
     }
 
     fn commit_window(&mut self, window: PageRange, perm: Perm) -> Result<(), Error> {
