@@ -81,7 +81,7 @@ impl Lowering {
     }
 
     pub fn apply(&mut self, event: &Event) {
-        let files = self.files;
+        let (files, first_step) = (self.files, self.script.steps.len());
         match *event {
             Event::Exec { stack_limit, .. } => self.exec(stack_limit),
             Event::Map(range, mapping) => self.map(range, mapping),
@@ -97,12 +97,10 @@ impl Lowering {
             _ => {}
         }
         if self.files != files {
-            self.script.steps.push(Step::Files(self.files));
+            let at = if self.files > files { first_step } else { self.script.steps.len() };
+            self.script.steps.insert(at, Step::Files(self.files));
         }
         self.space.apply(event);
-        if self.space.touched() > self.script.peak_touched.0 {
-            self.script.peak_touched = (self.space.touched(), self.script.steps.len());
-        }
     }
 
     fn exec(&mut self, stack_limit: Option<Pages>) {

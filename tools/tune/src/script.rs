@@ -8,9 +8,6 @@ use ringfort_pages::Usage;
 pub(crate) struct Script {
     pub regions: Vec<Region>,
     pub steps: Vec<Step>,
-    /// The most pages that were touched and still mapped, which no policy can go below, and the
-    /// number of steps after which that was so.
-    pub peak_touched: (Pages, usize),
 }
 
 /// Addresses that were obtained in one piece, and so must stay in one piece.
@@ -83,7 +80,8 @@ pub(crate) enum Step {
     Discard(Span),
     /// Uses pages that have these permissions.
     Touch(Span, Perm),
-    /// The process has this many pages of files mapped, from now on.
+    /// The process has this many pages of files mapped, from now on. A rise comes before the steps
+    /// that map them and a fall after those that unmap them, so no file passes for anonymous memory.
     Files(Pages),
     /// This many ticks pass.
     Wait(u64),

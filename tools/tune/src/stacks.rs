@@ -27,8 +27,7 @@ pub(crate) fn size_for(depth: Pages) -> Pages {
 
 /// Gives every stack that follows the limit `size` pages. Its guard and its top stay as they are.
 pub(crate) fn resize(script: &mut Script, size: Pages) {
-    let Script { regions, steps, peak_touched } = script;
-    let before = steps.len();
+    let Script { regions, steps } = script;
     steps.retain_mut(|step| {
         let Some(span) = step.span_mut() else { return true };
         let region = regions[span.region];
@@ -41,7 +40,6 @@ pub(crate) fn resize(script: &mut Script, size: Pages) {
         }
         !span.pages.is_empty()
     });
-    peak_touched.1 = peak_touched.1.saturating_sub(before - steps.len());
     for region in regions {
         if let Kind::LimitStack { guard } = region.kind {
             region.len = guard + size;
