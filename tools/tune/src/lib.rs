@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bound;
 mod costs;
 mod extent;
 mod findings;
@@ -16,6 +17,7 @@ pub mod gramine;
 mod heap;
 mod impact;
 mod lower;
+mod player;
 mod program;
 mod replay;
 mod script;

@@ -1,17 +1,19 @@
-//! Runs a program's steps through the page manager that ships, its SGX2 back end and the model.
+//! Counts what a policy does with a program, one process and one enclave at a time.
 
-use std::ops::ControlFlow;
+use std::ops::{Add, ControlFlow};
 
 use ringfort_base::{Page, PageRange, Pages, Perm};
-use ringfort_pages::{Base, DECAY_TICKS, Error, MAX_SPAN, Manager, Place, Policy, Usage};
-use ringfort_sgx::Sgx2;
-use ringfort_sgx_model::{Access, Counts, Driver, Kernel, Machine};
+use ringfort_pages::{Base, Error, MAX_SPAN, Policy};
+use ringfort_sgx_model::{Counts, Driver, Kernel, Machine};
 
-use crate::script::{Script, Source, Step};
-use crate::{Heap, Program};
+use crate::Program;
+use crate::bound::Debt;
+use crate::player::Player;
 
-/// The steps or faults between two reports to an observer.
-const REPORT_EVERY: u64 = 128;
+/// The steps and faults between two reports to an observer.
+const REPORT_EVERY: u64 = 64;
+/// Making the model's tables for this many pages takes about as long as a step.
+const PAGES_PER_STEP: u64 = 1 << 18;
 
 /// The enclave to replay in.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,6 +43,18 @@ pub struct Tally {
     pub peak_committed: Pages,
     /// The same, without the pages of mapped files.
     pub peak_anonymous: Pages,
+    /// The freed pages that the processes were still keeping when they ended.
+    pub kept: Pages,
+}
+
+impl Tally {
+    fn with(mut self, process: Self) -> Self {
+        self.counts += process.counts;
+        self.peak_committed = self.peak_committed.max(process.peak_committed);
+        self.peak_anonymous = self.peak_anonymous.max(process.peak_anonymous);
+        self.kept += process.kept;
+        self
+    }
 }
 
 /// Why a program could not be replayed.
@@ -71,28 +85,25 @@ pub enum ReplayError {
 ///
 /// The program or the pool does not fit.
 pub fn replay(program: &Program, policy: Policy, setup: Setup) -> Result<Tally, ReplayError> {
-    let watched = replay_watched(program, policy, setup, &mut |_| ControlFlow::Continue(()));
+    let watched = replay_watched(program, policy, setup, |_| ControlFlow::Continue(()));
     watched.map(Option::unwrap_or_default)
 }
 
 /// A replay in progress.
 pub(crate) struct Progress {
-    /// The counts so far, with the loading of every enclave that is still to come.
-    pub tally: Tally,
-    /// The pages that must still be added, under any policy with this pool.
-    pub to_add: Pages,
+    /// The least that it can come to: the events so far, the loading of every enclave that is
+    /// still to come, and the cheapest way to add the pages that are still to be used.
+    pub at_best: Tally,
     /// The steps and faults since the last report.
     pub work: u64,
 }
-
-pub(crate) type Observer<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
 
 /// As [`replay()`], but gives up with `None` when `observer` says so.
 pub(crate) fn replay_watched(
     program: &Program,
     policy: Policy,
     setup: Setup,
-    observer: Observer,
+    mut observer: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> Result<Option<Tally>, ReplayError> {
     let size = setup.size(program, policy);
     let pool = policy.pool(size);
@@ -101,183 +112,40 @@ pub(crate) fn replay_watched(
     } else if pool > size {
         return Err(ReplayError::Pool(pool, size));
     }
+    let explain = |error| match error {
+        Error::NoRoom | Error::BadRange => ReplayError::TooSmall { size, needed: program.needed() },
+        _ => ReplayError::Inconsistent(error),
+    };
+    let mut goes_on = |mut at_best: Tally, debt: Debt, work| {
+        at_best.counts += debt.least_cost(policy, setup.driver);
+        observer(Progress { at_best, work }).is_continue()
+    };
+
     let enclaves = program.enclaves() as u64;
     let counts = Counts { ecreate: enclaves, eadd: enclaves * pool.0, ..Counts::default() };
-    let tally = Tally { counts, loaded: pool, peak_committed: pool, ..Tally::default() };
-    let beyond_pool = |script: &Script| script.peak_touched.0.saturating_sub(pool);
-    let mut rest =
-        Progress { tally, to_add: program.scripts.iter().map(beyond_pool).sum(), work: 0 };
-    if observer(&rest).is_break() {
+    let mut tally = Tally { counts, loaded: pool, peak_committed: pool, ..Tally::default() };
+    let mut later = program.extent.debts(pool, size).fold(Debt::default(), Add::add);
+    if !goes_on(tally, later, enclaves) {
         return Ok(None);
     }
-    for script in &program.scripts {
-        rest.to_add -= beyond_pool(script);
-        let span = PageRange::at(Page(0), size);
-        let perm = if policy.base == Base::Static { Perm::all() } else { Perm::RW };
-        let machine = Machine::new(Kernel::load(span, pool, perm, setup.driver));
-        let played = Manager::new(span, policy, Sgx2(&machine), Heap).map_err(Stop::from).and_then(
-            |manager| Player::new(script, policy, &machine, manager, &mut rest, observer).play(),
-        );
-        match played {
-            Ok(()) => {}
-            Err(Stop::Abandoned) => return Ok(None),
-            Err(Stop::Refused(Error::NoRoom | Error::BadRange)) => {
-                return Err(ReplayError::TooSmall { size, needed: program.needed() });
-            }
-            Err(Stop::Refused(error)) => return Err(ReplayError::Inconsistent(error)),
-        }
-    }
-    Ok(Some(rest.tally))
-}
-
-enum Stop {
-    Refused(Error),
-    Abandoned,
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Refused(error)
-    }
-}
-
-/// One process in its enclave.
-struct Player<'a, 'o> {
-    script: &'a Script,
-    ticks: bool,
-    machine: &'a Machine,
-    manager: Manager<Sgx2<&'a Machine>, Heap>,
-    /// Where each region so far was placed.
-    starts: Vec<Page>,
-    steps_done: usize,
-    files: Pages,
-    /// The other processes: the counts of those done, and the pages for those to come.
-    rest: &'a mut Progress,
-    observer: Observer<'o>,
-}
-
-impl<'a, 'o> Player<'a, 'o> {
-    fn new(
-        script: &'a Script,
-        policy: Policy,
-        machine: &'a Machine,
-        manager: Manager<Sgx2<&'a Machine>, Heap>,
-        rest: &'a mut Progress,
-        observer: Observer<'o>,
-    ) -> Self {
-        let (ticks, starts) = (policy.base == Base::Auto, Vec::with_capacity(script.regions.len()));
-        let files = Pages::ZERO;
-        Self { script, ticks, machine, manager, starts, steps_done: 0, files, rest, observer }
-    }
-
-    fn play(mut self) -> Result<(), Stop> {
-        for &step in &self.script.steps {
-            self.step(step)?;
-            self.steps_done += 1;
-            self.work()?;
-        }
-        self.rest.tally = self.tally();
-        Ok(())
-    }
-
-    fn step(&mut self, step: Step) -> Result<(), Stop> {
-        let next = self.starts.len();
-        let anywhere = || Place::Anywhere(self.script.regions[next].len);
-        match step {
-            Step::Place(perm, source) => {
-                let range = self.map(next, anywhere(), perm, source)?;
-                self.starts.push(range.start());
-            }
-            Step::PlaceBrk => self.starts.push(self.manager.reserve(anywhere())?.start()),
-            Step::Map(span, perm, source) => {
-                self.map(span.region, Place::Fixed(span.placed(&self.starts)), perm, source)?;
-            }
-            Step::Unmap(span) => self.manager.unmap(span.placed(&self.starts))?,
-            Step::Shrink(span) => {
-                self.manager.reserve(Place::Fixed(span.placed(&self.starts)))?;
-            }
-            Step::Protect(span, perm) => self.manager.protect(span.placed(&self.starts), perm)?,
-            Step::Discard(span) => self.manager.discard(span.placed(&self.starts))?,
-            Step::Touch(span, perm) => {
-                let range = span.placed(&self.starts);
-                if self.script.regions[span.region].usage() == Usage::Stack {
-                    range.pages().rev().try_for_each(|p| self.touch(PageRange::single(p), perm))?;
-                } else {
-                    self.touch(range, perm)?;
+    let perm = if policy.base == Base::Static { Perm::all() } else { Perm::RW };
+    for (script, own) in program.scripts.iter().zip(program.extent.debts(pool, size)) {
+        later = later - own;
+        let machine =
+            Machine::new(Kernel::load(PageRange::at(Page(0), size), pool, perm, setup.driver));
+        let mut player = Player::new(&script.regions, policy, &machine).map_err(explain)?;
+        player.work += size.0 / PAGES_PER_STEP;
+        for (done, &step) in (1..).zip(&script.steps) {
+            player.play(step).map_err(explain)?;
+            if player.work >= REPORT_EVERY || done == script.steps.len() {
+                let so_far = player.tally();
+                let debt = later + own.less(Pages(so_far.counts.eaug));
+                if !goes_on(tally.with(so_far), debt, std::mem::take(&mut player.work)) {
+                    return Ok(None);
                 }
             }
-            Step::Files(files) => {
-                // The step before this one mapped or unmapped the difference.
-                self.files = self.files.max(files);
-                self.note_peak();
-                self.files = files;
-            }
-            Step::Wait(ticks) if self.ticks => self.wait(ticks),
-            Step::Wait(_) => {}
         }
-        Ok(())
+        tally = tally.with(player.tally());
     }
-
-    fn map(
-        &self,
-        region: usize,
-        at: Place,
-        perm: Perm,
-        source: Source,
-    ) -> Result<PageRange, Error> {
-        if source == Source::File && perm != Perm::NONE {
-            let range = self.manager.map(at, Perm::RW, Usage::Filled)?;
-            return self.manager.protect(range, perm).map(|()| range);
-        }
-        self.manager.map(at, perm, self.script.regions[region].usage())
-    }
-
-    fn touch(&mut self, mut range: PageRange, perm: Perm) -> Result<(), Stop> {
-        let access = match perm {
-            _ if perm.contains(Perm::WRITE) => Access::Write(1),
-            _ if perm.contains(Perm::READ) => Access::Read,
-            _ => Access::Fetch,
-        };
-        while let Err(fault) = self.machine.access(range, access) {
-            self.machine.enter(|| self.manager.fault(fault.page(), fault.access()))?;
-            range = range.from_page(fault.page());
-            self.work()?;
-        }
-        Ok(())
-    }
-
-    /// Each tick is a call from the host. Once everything has decayed, that is all that it is.
-    fn wait(&self, ticks: u64) {
-        (0..ticks.min(DECAY_TICKS.into())).for_each(|_| self.manager.tick());
-        self.machine.with_kernel(|kernel| {
-            kernel.hardware.counts.eenter += ticks;
-            kernel.hardware.counts.eexit += ticks;
-        });
-    }
-
-    fn note_peak(&mut self) {
-        let (peak, tally) = (self.machine.with_kernel(Kernel::take_peak), &mut self.rest.tally);
-        tally.peak_committed = tally.peak_committed.max(peak);
-        tally.peak_anonymous = tally.peak_anonymous.max(peak.saturating_sub(self.files));
-    }
-
-    fn tally(&mut self) -> Tally {
-        self.note_peak();
-        let mut tally = self.rest.tally;
-        tally.counts += Counts { ecreate: 0, eadd: 0, ..self.machine.counts() };
-        tally
-    }
-
-    fn work(&mut self) -> Result<(), Stop> {
-        self.rest.work += 1;
-        if self.rest.work < REPORT_EVERY {
-            return Ok(());
-        }
-        let (peak, reached_after) = self.script.peak_touched;
-        let to_peak = peak.saturating_sub(self.manager.census().committed());
-        let own = if self.steps_done < reached_after { to_peak } else { Pages::ZERO };
-        let work = std::mem::take(&mut self.rest.work);
-        let progress = Progress { tally: self.tally(), to_add: self.rest.to_add + own, work };
-        (self.observer)(&progress).continue_value().ok_or(Stop::Abandoned)
-    }
+    Ok(Some(tally))
 }

@@ -1,14 +1,16 @@
 //! Finds the best policy.
 //!
-//! The search tries each way of committing pages, then sweeps the pool, the kept pages and the
-//! window around the best so far until nothing improves. A replay is abandoned as soon as what it
-//! has cost, plus the least that it must still cost, is no better than the best.
+//! A policy is a way of committing pages (a *mode*), a pool and a limit on kept pages. Keeping more
+//! saves time and costs memory, so for any mode and pool the best limit is the highest that memory
+//! allows, which bisection finds. The search tries every mode, improves the best policy one setting
+//! at a time, and then tries every mode with every size of pool. A replay is abandoned as soon as
+//! the least that it can come to is no better than the best.
 //!
 //! The likeliest candidates come first, and the effort is bounded in proportion to the program's
 //! own CPU time, so tuning costs less than recording did. The result depends on nothing but the
 //! arguments.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 
@@ -21,11 +23,14 @@ use crate::{Goal, Objective, Program, ReplayError, Score, Setup, Tally};
 
 /// The steps and faults that may be replayed for each second of the program's CPU time, and for
 /// any program however short. One takes about half a microsecond.
-const WORK_PER_SECOND: f64 = 600_000.0;
+const WORK_PER_SECOND: f64 = 500_000.0;
 const LEAST_WORK: u64 = 1_000_000;
 
 const KEEP_ALL: Option<Keep> = Some(Keep::Percent(100));
-const WINDOWS: [u32; 13] = [512, 64, 8, 4096, 2048, 1024, 256, 128, 32, 16, 4, 2, 1];
+const BATCH: Policy = Policy { batch: true, keep: KEEP_ALL, ..Policy::EDMM };
+const WINDOWS: [u32; 13] = [512, 64, 8, 1, 4096, 2048, 1024, 256, 128, 32, 16, 4, 2];
+/// Sizes are chosen to within this.
+const GRAIN: Pages = Pages(16);
 
 /// A policy, and what it does.
 #[derive(Clone, Copy, Debug)]
@@ -60,7 +65,7 @@ pub fn search(
         on_trial,
         best: first,
         score: goal.score(&first.tally),
-        tried: HashSet::from([first.policy]),
+        tried: HashMap::new(),
         work_left: u64::MAX,
     };
     search.try_all(search.essentials(allow_static));
@@ -69,12 +74,29 @@ pub fn search(
     Ok(search.best)
 }
 
-/// Every way of committing pages, with this pool and this much kept.
-fn modes(pre: Pages, keep: Option<Keep>) -> impl Iterator<Item = Policy> {
-    let batch = Policy { pre, keep, batch: true, ..Policy::EDMM };
-    let auto = Policy { pre, keep: keep.filter(|_| keep != KEEP_ALL), ..Policy::AUTO };
-    let windows = WINDOWS.map(|len| Policy { demand: NonZeroU32::new(len), ..batch });
-    [auto, batch].into_iter().chain(windows).chain([Policy { batch: false, ..batch }])
+/// Every way of committing pages, keeping all that it can. Batches never cost more than they save.
+fn modes() -> impl Iterator<Item = Policy> {
+    let windows = WINDOWS.map(|len| Policy { demand: NonZeroU32::new(len), ..BATCH });
+    [Policy::AUTO, BATCH].into_iter().chain(windows)
+}
+
+/// The mode of `policy`, with the same pool.
+fn keeping_all(policy: Policy) -> Policy {
+    Policy { keep: KEEP_ALL.filter(|_| policy.base != Base::Auto), ..policy }
+}
+
+fn keeping(policy: Policy, limit: Pages) -> Policy {
+    let implied = limit == Pages::ZERO && policy.base != Base::Auto;
+    Policy { keep: (!implied).then_some(Keep::Size(limit)), ..policy }
+}
+
+/// What came of a trial.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    /// It would still have been in the running with a lower peak.
+    TooLarge,
+    /// It won, or lost for another reason than its peak.
+    Settled,
 }
 
 struct Search<'a> {
@@ -84,22 +106,21 @@ struct Search<'a> {
     on_trial: &'a mut dyn FnMut(Policy),
     best: Choice,
     score: Score,
-    tried: HashSet<Policy>,
+    tried: HashMap<Policy, Verdict>,
     work_left: u64,
 }
 
 impl Search<'_> {
     /// The candidates that are tried whatever they cost.
     fn essentials(&self, allow_static: bool) -> Vec<Policy> {
-        let batch = Policy { batch: true, keep: KEEP_ALL, ..Policy::EDMM };
-        let pooled = |policy| Policy { pre: self.program.full_pool(), ..policy };
-        let mut policies = vec![pooled(Policy::AUTO), batch, pooled(batch)];
+        let pooled = |policy| Policy { pre: self.largest_pool(), ..policy };
+        let mut policies = vec![pooled(Policy::AUTO), BATCH, pooled(BATCH)];
         policies.extend(allow_static.then_some(Policy::STATIC));
         // One page to a fault commits only what is used. If nothing is kept, no policy has a lower
         // peak; if everything is, none adds or removes fewer pages.
-        let sparing = Policy { demand: Some(NonZeroU32::MIN), ..batch };
+        let sparing = Policy { demand: Some(NonZeroU32::MIN), ..BATCH };
         if self.goal.objective == Objective::Memory || self.goal.max_memory.is_some() {
-            policies.push(Policy { keep: None, ..sparing });
+            policies.push(keeping(sparing, Pages::ZERO));
         }
         if self.goal.objective == Objective::Harmony {
             policies.push(sparing);
@@ -109,14 +130,13 @@ impl Search<'_> {
 
     fn explore(&mut self) {
         let pools = self.pools();
-        self.try_all(modes(Pages::ZERO, KEEP_ALL));
-        self.try_all(modes(self.program.full_pool(), KEEP_ALL));
+        modes().for_each(|mode| self.fit_kept(mode));
         self.descend(&pools);
-        // The best pool for one way of committing need not be near the best for another.
-        for keep in [KEEP_ALL, None] {
-            for &pre in &pools {
-                self.try_all(modes(pre, keep));
-            }
+        modes().for_each(|mode| self.fit_pool(mode));
+        self.descend(&pools);
+        // The best pool for one mode need not be near the best for another.
+        for &pre in &pools {
+            modes().for_each(|mode| self.fit_kept(Policy { pre, ..mode }));
         }
         self.descend(&pools);
     }
@@ -124,102 +144,125 @@ impl Search<'_> {
     /// Changes one setting at a time, for as long as that helps.
     fn descend(&mut self, pools: &[Pages]) {
         let mut last = None;
-        while last.replace(self.best.policy) != Some(self.best.policy) {
-            self.vary(pools.iter().copied(), |policy, pre| Policy { pre, ..policy });
+        while last.replace(self.best.policy) != Some(self.best.policy)
+            && self.best.policy.base != Base::Static
+        {
+            let from = self.best.policy;
+            self.fit_pool(from);
+            pools.iter().for_each(|&pre| self.fit_kept(Policy { pre, ..from }));
             self.refine_pool();
-            self.vary(self.keeps(), |policy, keep| Policy { keep, ..policy });
-            let Policy { base, pre, keep, .. } = self.best.policy;
-            self.try_all(modes(pre, if base == Base::Auto { keep.or(KEEP_ALL) } else { keep }));
+            let pre = self.best.policy.pre;
+            modes().for_each(|mode| self.fit_kept(Policy { pre, ..mode }));
         }
     }
 
     /// Moves the pool's size by ever smaller steps.
     fn refine_pool(&mut self) {
-        let mut step = Pages(self.program.full_pool().0.next_power_of_two() / 16);
-        while step >= Pages(16) {
-            let pre = self.best.policy.pre;
-            self.vary([pre.saturating_sub(step), pre + step], |p, pre| Policy { pre, ..p });
-            if self.best.policy.pre == pre {
+        let mut step = Pages(self.largest_pool().0.next_power_of_two() / 16);
+        while step >= GRAIN {
+            let from = self.best.policy;
+            let near = [from.pre.saturating_sub(step), from.pre + step];
+            self.try_all(near.map(|pre| Policy { pre, ..from }));
+            if self.best.policy == from {
                 step = Pages(step.0 / 2);
             }
         }
     }
 
-    /// Sizes of pool: tenths of the full one, powers of two, and the most that each limit allows.
-    fn pools(&self) -> Vec<Pages> {
-        let (full, goal) = (self.program.full_pool(), self.goal);
-        let tenths = (0..=10).rev().map(|tenth| Pages::mib((full.0 * tenth / 10).div_ceil(256)));
-        let startup = goal.max_startup.map(|max| {
-            let left = max.as_secs_f64() * 1e6 - goal.costs.enclave.middle;
-            Pages((left / goal.costs.eadd.middle) as u64).min(full)
-        });
-        let size = self.setup.size(self.program, Policy::AUTO);
-        let wanted = [self.program.peaks.touched, self.program.needed()];
-        startup.into_iter().chain(tenths).chain(wanted).chain(halvings(size)).collect()
-    }
-
-    fn keeps(&self) -> Vec<Option<Keep>> {
-        let percents = [100, 50, 25, 15, 10, 5].map(Keep::Percent);
-        let sizes = halvings(self.setup.size(self.program, Policy::AUTO)).map(Keep::Size);
-        [None].into_iter().chain(percents.into_iter().chain(sizes).map(Some)).collect()
-    }
-
-    fn vary<T>(&mut self, values: impl IntoIterator<Item = T>, set: impl Fn(Policy, T) -> Policy) {
-        let from = self.best.policy;
-        if from.base != Base::Static {
-            self.try_all(values.into_iter().map(|value| set(from, value)));
+    /// Tries the mode and pool of `policy` with as many kept pages as memory allows.
+    fn fit_kept(&mut self, policy: Policy) {
+        if self.trial(keeping_all(policy)) == Verdict::TooLarge {
+            self.bisect(self.memory_allowed(), |limit| keeping(policy, limit));
         }
     }
 
-    fn try_all(&mut self, policies: impl IntoIterator<Item = Policy>) {
-        for policy in policies {
-            if self.work_left > 0 && self.tried.insert(policy) {
-                self.try_one(policy);
+    /// Tries the mode of `policy` with as large a pool as memory allows.
+    fn fit_pool(&mut self, policy: Policy) {
+        let most = self.largest_pool();
+        for mode in [keeping_all(policy), keeping(policy, Pages::ZERO)] {
+            if self.trial(Policy { pre: most, ..mode }) == Verdict::TooLarge {
+                self.bisect(most.min(self.memory_allowed()), |pre| Policy { pre, ..mode });
             }
         }
     }
 
-    fn try_one(&mut self, policy: Policy) {
+    /// Closes in on the largest size, up to `most`, whose policy is not too large.
+    fn bisect(&mut self, most: Pages, policy: impl Fn(Pages) -> Policy) {
+        if self.trial(policy(Pages::ZERO)) == Verdict::TooLarge {
+            return;
+        }
+        let (mut fits, mut too_large) = (0, most.0 / GRAIN.0 + 1);
+        while fits + 1 < too_large {
+            let middle = fits.midpoint(too_large);
+            match self.trial(policy(Pages(middle * GRAIN.0))) {
+                Verdict::TooLarge => too_large = middle,
+                Verdict::Settled => fits = middle,
+            }
+        }
+    }
+
+    /// A peak beyond which no policy can win, where memory counts at all.
+    fn memory_allowed(&self) -> Pages {
+        self.best.tally.peak_committed.max(self.goal.max_memory.unwrap_or_default())
+    }
+
+    /// The pool that holds the whole program, or as much of it as can be loaded in time.
+    fn largest_pool(&self) -> Pages {
+        self.program.full_pool().min(self.loadable())
+    }
+
+    fn loadable(&self) -> Pages {
+        let costs = &self.goal.costs;
+        self.goal.max_startup.map_or(Pages(u64::MAX), |max| {
+            Pages(((max.as_secs_f64() * 1e6 - costs.enclave.middle) / costs.eadd.middle) as u64)
+        })
+    }
+
+    /// Sizes of pool: tenths of the full one, and powers of two.
+    fn pools(&self) -> Vec<Pages> {
+        let full = self.program.full_pool();
+        let tenths = (0..=10).rev().map(|tenth| Pages::mib((full.0 * tenth / 10).div_ceil(256)));
+        let wanted = [self.largest_pool(), self.program.peaks.touched, self.program.needed()];
+        let size = self.setup.size(self.program, Policy::AUTO);
+        let halvings = std::iter::successors(Some(size), |size| Some(Pages(size.0 / 2)));
+        let powers = halvings.take_while(|&size| size >= GRAIN);
+        wanted.into_iter().chain(tenths).chain(powers).collect()
+    }
+
+    fn try_all(&mut self, policies: impl IntoIterator<Item = Policy>) {
+        for policy in policies {
+            self.trial(policy);
+        }
+    }
+
+    fn trial(&mut self, policy: Policy) -> Verdict {
+        if let Some(&verdict) = self.tried.get(&policy) {
+            return verdict;
+        }
+        let mut verdict = Verdict::Settled;
+        if self.work_left == 0 {
+            return verdict;
+        }
         (self.on_trial)(policy);
-        let mut observer = |progress: &Progress| {
-            self.work_left = self.work_left.saturating_sub(progress.work);
-            let hopeful = self.goal.score(&at_best(progress, policy, self.setup.driver));
-            let go_on = self.work_left > 0 && hopeful < self.score;
-            if go_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        let observer = |Progress { at_best, work }| {
+            self.work_left = self.work_left.saturating_sub(work);
+            if self.work_left > 0 && self.goal.score(&at_best) < self.score {
+                return ControlFlow::Continue(());
+            }
+            let peak_committed = at_best.peak_committed.min(self.best.tally.peak_committed);
+            if self.goal.score(&Tally { peak_committed, ..at_best }) < self.score {
+                verdict = Verdict::TooLarge;
+            }
+            ControlFlow::Break(())
         };
         // The program has been replayed once, so only a pool that is too large can fail now.
-        if let Ok(Some(tally)) = replay_watched(self.program, policy, self.setup, &mut observer) {
+        if let Ok(Some(tally)) = replay_watched(self.program, policy, self.setup, observer) {
             let score = self.goal.score(&tally);
             if score < self.score {
                 (self.best, self.score) = (Choice { policy, tally }, score);
             }
         }
+        self.tried.insert(policy, verdict);
+        verdict
     }
-}
-
-/// `size`, half of it, and so on down to 1 MiB.
-fn halvings(size: Pages) -> impl Iterator<Item = Pages> {
-    let sizes = std::iter::successors(Some(size), |size| Some(Pages(size.0 / 2)));
-    sizes.take_while(|&size| size >= Pages::mib(1))
-}
-
-/// The least that a replay can still come to.
-fn at_best(progress: &Progress, policy: Policy, driver: Driver) -> Tally {
-    let (mut tally, pages) = (progress.tally, progress.to_add.0);
-    let counts = &mut tally.counts;
-    counts.eaug += pages;
-    counts.eaccept += pages;
-    match policy.demand {
-        Some(window) => {
-            let faults = pages / u64::from(window.get());
-            counts.aex += 2 * faults;
-            counts.eenter += faults;
-            counts.eexit += faults;
-            counts.host_faults += if driver == Driver::Stock { pages - faults } else { 0 };
-        }
-        None if policy.base == Base::Edmm && !policy.batch => counts.aex += pages,
-        None if driver == Driver::Stock => counts.host_faults += pages,
-        None => {}
-    }
-    tally
 }

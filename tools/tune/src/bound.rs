@@ -1,0 +1,64 @@
+//! The least that an unfinished replay can still come to, which lets the search abandon it.
+//!
+//! The bound holds under any costs by which a fault inside the enclave is no cheaper than one
+//! outside.
+
+use std::ops::{Add, Sub};
+
+use ringfort_base::Pages;
+use ringfort_pages::{Base, Policy};
+use ringfort_sgx_model::{Counts, Driver};
+
+/// The pages that must yet be added, whatever the policy.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Debt {
+    pub pages: Pages,
+    /// Those of them that a lazy policy can add only when the program faults.
+    pub by_faults: Pages,
+}
+
+impl Debt {
+    /// What is left once `added` pages have been, even if each of them was owed.
+    pub fn less(self, added: Pages) -> Self {
+        Self {
+            pages: self.pages.saturating_sub(added),
+            by_faults: self.by_faults.saturating_sub(added),
+        }
+    }
+
+    /// The cheapest events by which `policy` could pay it.
+    pub fn least_cost(self, policy: Policy, driver: Driver) -> Counts {
+        let pages = self.pages.0;
+        let faults = policy.demand.map_or(0, |window| self.by_faults.0 / u64::from(window.get()));
+        let mut counts = Counts {
+            eaug: pages,
+            eaccept: pages,
+            aex: 2 * faults,
+            eenter: faults,
+            eexit: faults,
+            ..Counts::default()
+        };
+        if policy.base == Base::Edmm && !policy.batch && !policy.is_lazy() {
+            counts.aex = pages;
+        } else if driver == Driver::Stock {
+            counts.host_faults = pages - faults;
+        }
+        counts
+    }
+}
+
+impl Add for Debt {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { pages: self.pages + other.pages, by_faults: self.by_faults + other.by_faults }
+    }
+}
+
+impl Sub for Debt {
+    type Output = Self;
+
+    fn sub(self, part: Self) -> Self {
+        Self { pages: self.pages - part.pages, by_faults: self.by_faults - part.by_faults }
+    }
+}
