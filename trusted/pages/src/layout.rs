@@ -45,7 +45,7 @@ pub(crate) type Origin = u32;
 pub(crate) struct Mapping {
     pub origin: Origin,
     pub perm: Perm,
-    pub stack: bool,
+    pub usage: Usage,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,6 +67,7 @@ impl Value for Area {
 pub struct Layout<M: Metadata> {
     pub(crate) areas: RunMap<Area, M>,
     last_origin: Origin,
+    filled: Pages,
 }
 
 impl<M: Metadata> Layout<M> {
@@ -76,7 +77,7 @@ impl<M: Metadata> Layout<M> {
     ///
     /// The metadata is too small to start with.
     pub fn new(span: PageRange, metadata: &mut M) -> Result<Self, Error> {
-        Ok(Self { areas: RunMap::new(span, metadata)?, last_origin: 0 })
+        Ok(Self { areas: RunMap::new(span, metadata)?, last_origin: 0, filled: Pages::ZERO })
     }
 
     /// Takes a range as a mapping would, and returns it.
@@ -87,7 +88,7 @@ impl<M: Metadata> Layout<M> {
     pub fn hold(&mut self, place: Place, sparse: bool) -> Result<PageRange, Error> {
         let (range, origin) = self.place(place, sparse)?;
         self.areas.reserve_for(range)?;
-        self.areas.set(range, Area::Reserved(origin));
+        self.set(range, Area::Reserved(origin));
         Ok(range)
     }
 
@@ -98,8 +99,24 @@ impl<M: Metadata> Layout<M> {
     /// A bad range, or no metadata.
     pub fn free(&mut self, range: PageRange) -> Result<(), Error> {
         self.areas.reserve_for(self.check(range)?)?;
-        self.areas.set(range, Area::Free);
+        self.set(range, Area::Free);
         Ok(())
+    }
+
+    /// Makes all of `range` one area. Room for it must have been reserved.
+    pub(crate) fn set(&mut self, range: PageRange, area: Area) {
+        let filled = |(run, area): (PageRange, Area)| match area {
+            Area::Mapped(Mapping { usage: Usage::Filled, .. }) => run.len(),
+            _ => Pages::ZERO,
+        };
+        self.filled -= self.areas.runs(range).map(filled).sum();
+        self.filled += filled((range, area));
+        self.areas.set(range, area);
+    }
+
+    /// The pages that are mapped as [`Usage::Filled`].
+    pub(crate) fn filled(&self) -> Pages {
+        self.filled
     }
 
     /// Chooses the range and origin of a new mapping, without making it.

@@ -25,6 +25,8 @@ pub(crate) struct State<B, M: Metadata> {
     pub predictor: Predictor,
     pub now: Epoch,
     pub peak_live: Pages,
+    /// The same, without filled mappings.
+    pub peak_data: Pages,
 }
 
 impl<B: Backend, M: Metadata> Manager<B, M> {
@@ -57,6 +59,7 @@ impl<B: Backend, M: Metadata> Manager<B, M> {
             predictor: Predictor::default(),
             now: 0,
             peak_live: Pages::ZERO,
+            peak_data: Pages::ZERO,
         })))
     }
 

@@ -27,8 +27,7 @@ impl<B: Backend, M: Metadata> State<B, M> {
             }
         }
         self.settle(range, perm, Contents::Live);
-        let mapping = Mapping { origin, perm, stack: usage == Usage::Stack };
-        self.layout.areas.set(range, Area::Mapped(mapping));
+        self.layout.set(range, Area::Mapped(Mapping { origin, perm, usage }));
         self.shed();
         Ok(range)
     }
@@ -36,7 +35,7 @@ impl<B: Backend, M: Metadata> State<B, M> {
     /// Replaces `range` by an area that is not mapped.
     pub fn vacate(&mut self, range: PageRange, area: Area) -> Result<(), Error> {
         self.reserve_for(range)?;
-        self.layout.areas.set(range, area);
+        self.layout.set(range, area);
         self.retire(range);
         self.shed();
         Ok(())
@@ -46,7 +45,7 @@ impl<B: Backend, M: Metadata> State<B, M> {
         self.layout.check_mapped(range)?;
         self.reserve_for(range)?;
         let (_, first) = self.layout.mapping_at(range.start())?;
-        let usage = if first.stack { Usage::Stack } else { Usage::Ordinary };
+        let usage = if first.usage == Usage::Stack { Usage::Stack } else { Usage::Ordinary };
         let opens = !self.policy.is_lazy() || first.perm == Perm::NONE;
         let now = opens && self.commits_now(range, perm, usage);
         self.prepare(now.then_some(range), self.policy.batches(), range, perm)?;
@@ -54,7 +53,7 @@ impl<B: Backend, M: Metadata> State<B, M> {
         self.settle(range, perm, Contents::Live);
         let mut rest = range;
         while let Some((piece, Area::Mapped(old))) = self.layout.areas.next(&mut rest) {
-            self.layout.areas.set(piece, Area::Mapped(Mapping { perm, ..old }));
+            self.layout.set(piece, Area::Mapped(Mapping { perm, ..old }));
         }
         self.shed();
         Ok(())
@@ -89,7 +88,8 @@ impl<B: Backend, M: Metadata> State<B, M> {
             // Accepting this page again would let the host swap it for zeroes.
             return Ok(());
         };
-        let miss = Miss { page, mapping: range, gap: gap.intersect(range), stack: mapping.stack };
+        let stack = mapping.usage == Usage::Stack;
+        let miss = Miss { page, mapping: range, gap: gap.intersect(range), stack };
         let window = match self.policy.demand {
             Some(len) => miss.window(Pages(len.get().into())),
             None => self.predictor.window(miss, &self.frames),
