@@ -16,7 +16,7 @@
 
 mod cache;
 mod catalogue;
-mod cpu;
+pub mod cpu;
 mod program;
 mod redis;
 pub mod report;

@@ -3,8 +3,13 @@
 //! The exit status is 1 if a target was missed, and 2 if a benchmark could not run.
 
 mod benchmarks {
+    pub mod papers;
+    pub mod policies;
     pub mod recorder;
+    pub mod scale;
+    pub mod search;
 }
+mod subject;
 
 use std::process::ExitCode;
 
@@ -19,7 +24,13 @@ struct Benchmark {
     run: fn() -> Result<Vec<Target>>,
 }
 
-const BENCHMARKS: &[Benchmark] = &[Benchmark { name: "recorder", run: benchmarks::recorder::run }];
+const BENCHMARKS: &[Benchmark] = &[
+    Benchmark { name: "recorder", run: benchmarks::recorder::run },
+    Benchmark { name: "policies", run: benchmarks::policies::run },
+    Benchmark { name: "papers", run: benchmarks::papers::run },
+    Benchmark { name: "search", run: benchmarks::search::run },
+    Benchmark { name: "scale", run: benchmarks::scale::run },
+];
 
 /// Runs Ringfort's benchmarks and prints each result beside its target
 #[derive(Parser)]

@@ -76,6 +76,11 @@ impl Target {
         Self { what: what.into(), figure, relation: "at most", limit, met: figure <= limit }
     }
 
+    /// `figure` should be less than `limit`.
+    pub fn below(what: impl Into<String>, figure: f64, limit: f64) -> Self {
+        Self { what: what.into(), figure, relation: "below", limit, met: figure < limit }
+    }
+
     /// `figure` should not be below `limit`.
     pub fn at_least(what: impl Into<String>, figure: f64, limit: f64) -> Self {
         Self { what: what.into(), figure, relation: "at least", limit, met: figure >= limit }
@@ -113,6 +118,7 @@ mod tests {
         assert_eq!(line(1.25), "- Cost: 1.250 (target: at most 1.2): MISSED");
         assert!(Target::at_least("Gain", 20.0, 20.0).is_met());
         assert!(!Target::at_least("Gain", 19.0, 20.0).is_met());
+        assert!(!Target::below("Cost", 1.0, 1.0).is_met());
         assert!(!Target::at_most("Cost", f64::NAN, 1.2).is_met());
     }
 }
