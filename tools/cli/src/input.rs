@@ -13,7 +13,7 @@ use ringfort_record::{Options, Recording, Run};
 use crate::text;
 
 /// The longest log or profile. Gramine's statistics are a few lines, but may follow a trace.
-const MOST_TEXT: u64 = 256 << 20;
+const MOST_TEXT: u64 = 64 << 20;
 
 /// The starts of the names of variables that change how a program uses memory. A config's other
 /// variables, such as `LD_LIBRARY_PATH`, describe the enclave's files and would break a native run.
@@ -55,7 +55,7 @@ pub fn text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MOST_TEXT + 1).read_to_end(&mut bytes));
     let len = read.with_context(|| format!("cannot read {}", name(path)))?;
-    ensure!(len as u64 <= MOST_TEXT, "{}: the file is past the limit of 256 MiB", name(path));
+    ensure!(len as u64 <= MOST_TEXT, "{}: the file is past the limit of 64 MiB", name(path));
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

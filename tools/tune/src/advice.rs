@@ -1,5 +1,6 @@
 //! The tuner's whole answer to one question.
 
+use ringfort_base::Pages;
 use ringfort_config::{Runtime, Variant};
 use ringfort_pages::Policy;
 use ringfort_record::Recording;
@@ -8,7 +9,7 @@ use ringfort_sgx_model::Driver;
 use crate::findings::{self, Evidence};
 use crate::settle::settle;
 use crate::stock::{Margin, Plan, Plans};
-use crate::{Choice, Finding, Goal, Production, Program, ReplayError, Setup, replay, search};
+use crate::{Choice, Finding, Goal, Production, Program, ReplayError, Setup, Tally, replay, search};
 
 /// What the user asks.
 #[derive(Clone, Debug, Default)]
@@ -90,4 +91,36 @@ impl Advice {
         });
         Ok(Self { program, plans, fixed, dynamic, plan, choice, baselines, findings })
     }
+
+    /// What each static size costs, from none to all that the program uses: Harmony's Figure 2.
+    /// It is for the runtime if that has such a size, and else for the best policy's pool.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::new`].
+    pub fn static_curve(&self, driver: Driver) -> Result<StaticCurve, ReplayError> {
+        if let (Some(best), [_, _, ..]) = (self.dynamic, self.plans.dynamic.as_slice()) {
+            let points = self.plans.dynamic.iter().map(|plan| (plan.limits.static_memory, plan.tally));
+            return Ok(StaticCurve { policy: None, points: points.collect(), best: best.limits.static_memory });
+        }
+        let best = if self.choice.policy == Policy::STATIC { Policy::AUTO } else { self.choice.policy };
+        let full = self.program.full_pool().max(best.pre);
+        let points = (0..=10).map(|tenths| {
+            let pre = Pages(full.0 * tenths / 10);
+            let setup = Setup { enclave_size: None, driver };
+            Ok((pre, replay(&self.program, Policy { pre, ..best }, setup)?))
+        });
+        let policy = Some(Policy { pre: Pages::ZERO, ..best });
+        Ok(StaticCurve { policy, points: points.collect::<Result<_, _>>()?, best: best.pre })
+    }
+}
+
+/// Costs against the size that is added at load.
+pub struct StaticCurve {
+    /// The page manager's policy whose pool is varied, or `None` for the runtime with EDMM.
+    pub policy: Option<Policy>,
+    /// Each size, from the smallest, and its replay.
+    pub points: Vec<(Pages, Tally)>,
+    /// The size that was chosen.
+    pub best: Pages,
 }

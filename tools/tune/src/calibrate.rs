@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex_lite::Regex;
 use ringfort_base::Pages;
 
 use crate::{Costs, Estimate};

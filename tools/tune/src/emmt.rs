@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use regex::Regex;
+use regex_lite::Regex;
 use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_record::{Backing, Entry, Event, Mapping, Outcome, ProcessId, Recording};
 

@@ -1,5 +1,6 @@
 //! What a process did natively that its steps do not show, and that a runtime or a finding asks.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use ringfort_base::{Page, PageRange, Pages, Perm};
@@ -70,8 +71,11 @@ pub(crate) struct Habits {
     pub discarded: Pages,
     /// Whether it used a page that was mapped with `MAP_NORESERVE`.
     pub uses_no_reserve: bool,
-    /// Each new peak of touched memory, with its time.
-    records: Vec<(Duration, Pages)>,
+    /// The program that it was running when it last forked, if it has since run another.
+    pub wrapper: Option<String>,
+    has_forked: bool,
+    /// Each change in the amount of touched memory, with its time.
+    touched: Vec<(Duration, Pages)>,
     last_reservations: [Pages; 3],
 }
 
@@ -100,11 +104,15 @@ impl Habits {
     pub fn before(&mut self, event: &Event, space: &AddressSpace) {
         match *event {
             Event::Exec { ref name, .. } => {
-                self.name.clone_from(name);
+                let old = std::mem::replace(&mut self.name, name.clone());
+                if std::mem::take(&mut self.has_forked) {
+                    self.wrapper = Some(old);
+                }
                 self.language = Language::named(name);
                 self.fixed_executable = false;
                 self.birth = self.birth.map(|birth| Birth { spawned: true, ..birth });
             }
+            Event::Fork => (self.has_forked, self.wrapper) = (true, None),
             Event::Map(range, mapping) if mapping.backing == Backing::File => {
                 self.fixed_executable |= range.start() < LOW_ADDRESSES;
             }
@@ -133,15 +141,21 @@ impl Habits {
     /// Notes what an event at `time` left.
     pub fn after(&mut self, time: Duration, space: &AddressSpace) {
         self.threads = self.threads.max(space.threads());
-        if space.touched() > self.peak_by(Duration::MAX) {
-            self.records.push((time, space.touched()));
+        if self.touched.last().is_none_or(|&(_, last)| last != space.touched()) {
+            self.touched.push((time, space.touched()));
         }
+    }
+
+    /// Each amount of touched memory that it had during `times`.
+    pub fn touched_in(&self, times: Range<Duration>) -> impl Iterator<Item = Pages> {
+        let until = |time| self.touched.partition_point(|&(at, _)| at <= time);
+        let changes = &self.touched[until(times.start).saturating_sub(1)..until(times.end)];
+        changes.iter().map(|&(_, touched)| touched)
     }
 
     /// The peak of touched memory up to `time`.
     pub fn peak_by(&self, time: Duration) -> Pages {
-        let until = self.records.partition_point(|&(at, _)| at <= time);
-        self.records[..until].last().map_or(Pages::ZERO, |&(_, peak)| peak)
+        self.touched_in(Duration::ZERO..time).max().unwrap_or_default()
     }
 
     /// Its birth, if it is a child that kept running its parent's program.

@@ -81,8 +81,6 @@ fn prepend(script: &mut Script, regions: Vec<Region>) {
         let place = Step::Place(Perm::NONE, source);
         [place, Step::Protect(span(writable), Perm::RW), Step::Touch(span(used), Perm::RW)]
     });
-    let before = script.steps.len();
     script.steps.splice(..0, steps);
-    script.peak_touched.1 += script.steps.len() - before;
     script.regions.splice(..0, regions);
 }

@@ -11,6 +11,7 @@
 
 mod advice;
 mod allocators;
+mod bound;
 mod calibrate;
 mod costs;
 mod emmt;
@@ -22,6 +23,7 @@ mod heap;
 mod host;
 mod impact;
 mod lower;
+mod player;
 mod profile;
 mod program;
 mod replay;
@@ -32,7 +34,7 @@ mod stacks;
 pub mod stock;
 mod verify;
 
-pub use advice::{Advice, Question};
+pub use advice::{Advice, Question, StaticCurve};
 pub use allocators::allocator_trials;
 pub use calibrate::{Calibration, CalibrationError, Observation, calibrate};
 pub use costs::{Costs, Estimate};

@@ -78,7 +78,7 @@ impl Lowering {
     }
 
     pub fn finish(mut self) -> (Script, Ledger) {
-        self.script.steps.extend(self.warm_at.map(|_| Step::Warm));
+        self.end_warm_up(Duration::MAX);
         (self.script, self.ledger)
     }
 
@@ -90,10 +90,15 @@ impl Lowering {
         self.script.habits.after(time, &self.space);
     }
 
-    fn advance(&mut self, time: Duration) {
+    fn end_warm_up(&mut self, time: Duration) {
         if self.warm_at.take_if(|end| *end <= time).is_some() {
             self.script.steps.push(Step::Warm);
+            self.script.warms_up = true;
         }
+    }
+
+    fn advance(&mut self, time: Duration) {
+        self.end_warm_up(time);
         let ticks = time.div_duration_f64(TICK) as u64;
         if ticks > self.ticks {
             self.script.steps.push(Step::Wait(ticks - self.ticks));
@@ -102,7 +107,7 @@ impl Lowering {
     }
 
     fn apply(&mut self, event: &Event) {
-        let files = self.files;
+        let (files, first_step) = (self.files, self.script.steps.len());
         match *event {
             Event::Exec { stack_limit, .. } => self.exec(stack_limit),
             Event::Map(range, mapping) => self.map(range, mapping),
@@ -118,12 +123,10 @@ impl Lowering {
             _ => {}
         }
         if self.files != files {
-            self.script.steps.push(Step::Files(self.files));
+            let at = if self.files > files { first_step } else { self.script.steps.len() };
+            self.script.steps.insert(at, Step::Files(self.files));
         }
         self.space.apply(event);
-        if self.space.touched() > self.script.peak_touched.0 {
-            self.script.peak_touched = (self.space.touched(), self.script.steps.len());
-        }
     }
 
     fn exec(&mut self, stack_limit: Option<Pages>) {

@@ -10,9 +10,8 @@ use crate::habits::Habits;
 pub(crate) struct Script {
     pub regions: Vec<Region>,
     pub steps: Vec<Step>,
-    /// The most pages that were touched and still mapped, which no policy can go below, and the
-    /// number of steps after which that was so.
-    pub peak_touched: (Pages, usize),
+    /// Whether there is a [`Step::Warm`].
+    pub warms_up: bool,
     pub habits: Habits,
 }
 
@@ -94,7 +93,8 @@ pub(crate) enum Step {
     Discard(Span),
     /// Uses pages that have these permissions.
     Touch(Span, Perm),
-    /// The process has this many pages of files mapped, from now on.
+    /// The process has this many pages of files mapped, from now on. A rise comes before the steps
+    /// that map them and a fall after those that unmap them, so no file passes for anonymous memory.
     Files(Pages),
     /// This many ticks pass.
     Wait(u64),

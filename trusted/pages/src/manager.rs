@@ -25,6 +25,8 @@ pub(crate) struct State<B, M: Metadata> {
     pub predictor: Predictor,
     pub now: Epoch,
     pub peak_live: Pages,
+    /// The same, without filled mappings.
+    pub peak_data: Pages,
 }
 
 impl<B: Backend, M: Metadata> Manager<B, M> {
@@ -57,6 +59,7 @@ impl<B: Backend, M: Metadata> Manager<B, M> {
             predictor: Predictor::default(),
             now: 0,
             peak_live: Pages::ZERO,
+            peak_data: Pages::ZERO,
         })))
     }
 
@@ -120,6 +123,16 @@ impl<B: Backend, M: Metadata> Manager<B, M> {
     /// The access is the program's mistake, or the page cannot be had.
     pub fn fault(&self, page: Page, access: Perm) -> Result<(), Error> {
         self.0.lock().fault(page, access)
+    }
+
+    /// Commits `range` now, as `MADV_POPULATE_WRITE` does, so that using it will not fault.
+    ///
+    /// # Errors
+    ///
+    /// A range that is not within one accessible mapping; no memory or metadata; or a host that
+    /// refuses.
+    pub fn populate(&self, range: PageRange) -> Result<(), Error> {
+        self.0.lock().populate(range)
     }
 
     /// Lets time pass, so that `auto` gives back pages that it has kept for too long. Ticks that

@@ -32,11 +32,22 @@ pub(super) fn fork_cost(evidence: &Evidence) -> Option<Finding> {
         _ if children == 0 => return None,
         Runtime::Gramine => {
             let cost = question.goal.startup_ms(plan.tally.loaded) * children as f64;
+            let first = &program.scripts[0].habits;
+            let remedy = match &first.wrapper {
+                Some(wrapper) => format!(
+                    "They come from a wrapper, run by {wrapper}, that then starts {}. If the \
+                     enclave will start that directly, record it by its full path, since the \
+                     forks weigh on the advice.",
+                    first.name,
+                ),
+                None => "Use threads or a few long-lived workers, and turn off features that fork, \
+                         such as Redis's snapshots."
+                    .into(),
+            };
             let message = format!(
                 "The program makes {}. Gramine builds a new enclave for each and copies the \
                  parent's memory into it: {} in all, and {:.0} to {:.0} ms of loading \
-                 (predicted). Use threads or a few long-lived workers, start the program without \
-                 a wrapper script, and turn off features that fork, such as Redis's snapshots.",
+                 (predicted). {remedy}",
                 counted(children, "fork"),
                 human(births.iter().map(|birth| birth.copied).sum()),
                 cost.low,
