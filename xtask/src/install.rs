@@ -15,6 +15,13 @@ use crate::workspace::Workspace;
 const PROGRAM_MODE: u32 = 0o755;
 const DOCUMENT_MODE: u32 = 0o644;
 
+/// Where each shell looks for completions, under `share`.
+const COMPLETIONS: [(&str, &str); 3] = [
+    ("bash", "bash-completion/completions/ringfort"),
+    ("fish", "fish/vendor_completions.d/ringfort.fish"),
+    ("zsh", "zsh/vendor-completions/_ringfort"),
+];
+
 /// Installs into `prefix`, which must be absolute.
 pub fn run(workspace: &Workspace, prefix: &Path) -> Result<()> {
     // A prefix that cannot be made should not cost a build first.
@@ -26,8 +33,19 @@ pub fn run(workspace: &Workspace, prefix: &Path) -> Result<()> {
     for name in ["LICENSE", "README.md", "docs"] {
         copy(&workspace.root().join(name), &documents.join(name), DOCUMENT_MODE)?;
     }
-    eprintln!("Installed {}", program.display());
-    Ok(())
+    install_help(workspace, &program, &prefix.join("share"))
+}
+
+/// Has the program write its own completions and manual pages.
+fn install_help(workspace: &Workspace, program: &Path, share: &Path) -> Result<()> {
+    let (sh, staging) = (&workspace.shell, tempfile::tempdir()?);
+    for (shell, path) in COMPLETIONS {
+        let script = cmd!(sh, "{program} completions {shell}").quiet().output()?.stdout;
+        sh.write_file(staging.path().join(path), script)?;
+    }
+    let pages = staging.path().join("man/man1");
+    cmd!(sh, "{program} manual {pages}").quiet().run()?;
+    copy(staging.path(), share, DOCUMENT_MODE)
 }
 
 /// Returns the program's path as Cargo reports it, which depends on the user's settings.

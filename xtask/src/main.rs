@@ -3,6 +3,7 @@
 
 mod architecture;
 mod cache;
+mod dist;
 mod fuzz;
 mod install;
 mod lint;
@@ -49,6 +50,8 @@ enum Task {
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
     },
+    /// Build a tarball and a Debian package of what `install` installs, in `target/dist`
+    Dist,
 }
 
 fn main() -> ExitCode {
@@ -62,18 +65,18 @@ fn main() -> ExitCode {
 }
 
 fn run(task: Task) -> Result<()> {
-    use packages::{BUILD, FUZZ, LINT, WORKLOADS};
+    use packages::{BROWSER, BUILD, DIST, FUZZ, LINT, WORKLOADS};
 
     let workspace = Workspace::locate()?;
     let sh = &workspace.shell;
     match task {
         Task::Test { full: false } => {
-            packages::ensure(sh, &[BUILD, LINT, WORKLOADS])?;
+            packages::ensure(sh, &[BUILD, LINT, WORKLOADS, BROWSER])?;
             lint::run(&workspace)?;
             test(&workspace, &[])
         }
         Task::Test { full: true } => {
-            packages::ensure(sh, &[BUILD, LINT, WORKLOADS, FUZZ])?;
+            packages::ensure(sh, &[BUILD, LINT, WORKLOADS, BROWSER, FUZZ])?;
             lint::run(&workspace)?;
             test(&workspace, &[("PROPTEST_CASES", "5000"), ("RINGFORT_FULL_TESTS", "1")])?;
             fuzz::run(&workspace, fuzz::SECONDS)
@@ -93,7 +96,13 @@ fn run(task: Task) -> Result<()> {
         Task::Install { prefix } => {
             let prefix = path::absolute(prefix)?;
             packages::ensure(sh, &[BUILD])?;
-            install::run(&workspace, &prefix)
+            install::run(&workspace, &prefix)?;
+            eprintln!("Installed {}", prefix.join("bin/ringfort").display());
+            Ok(())
+        }
+        Task::Dist => {
+            packages::ensure(sh, &[BUILD, DIST])?;
+            dist::run(&workspace)
         }
     }
 }

@@ -42,6 +42,13 @@ pub const WORKLOADS: &[Package] = &[
     LIBSVM,
 ];
 
+/// For the test that opens the report.
+pub const BROWSER: &[Package] = &[Package("chromium", Program("chromium"))];
+
+/// For packing a release.
+pub const DIST: &[Package] =
+    &[Package("dpkg", Program("dpkg-deb")), Package("tar", Program("tar"))];
+
 /// For building libFuzzer.
 pub const FUZZ: &[Package] = &[Package("g++", Program("c++"))];
 

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod commands;
+mod html;
 mod input;
 mod json;
 mod options;
@@ -21,8 +22,11 @@ use clap::Parser;
 use crate::commands::Command;
 
 /// Record a program natively, and tune the memory of its SGX enclave
+///
+/// The exit status is 0 for success, 1 when a check finds a problem, and 2 for a wrong call or
+/// unreadable input. Sizes are written as 64M or 1.5G, and times as 500ms or 30s.
 #[derive(Parser)]
-#[command(version, max_term_width = 100)]
+#[command(name = "ringfort", version, max_term_width = 100)]
 #[command(after_help = "Start with: ringfort tune -- PROGRAM [ARG]...")]
 struct Ringfort {
     #[command(subcommand)]

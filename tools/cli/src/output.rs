@@ -20,6 +20,10 @@ impl From<std::ffi::OsString> for Output {
 }
 
 impl Output {
+    pub fn stdout() -> Self {
+        Self("-".into())
+    }
+
     pub fn is_stdout(&self) -> bool {
         self.0 == Path::new("-") || self.0 == Path::new("/dev/stdout")
     }

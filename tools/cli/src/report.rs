@@ -29,6 +29,22 @@ pub struct Change {
     pub written: bool,
 }
 
+impl Change {
+    /// What was done, and what the user must do next.
+    pub fn outcome(&self, signing_note: &str) -> String {
+        match (self.edit.changed(), self.written) {
+            (true, true) => format!("Wrote {}. {signing_note}", self.name),
+            (true, false) => {
+                format!("Nothing was written: add --write to apply this. {signing_note}")
+            }
+            (false, _) if self.edit.outside.is_empty() => {
+                "The file already has these settings.".into()
+            }
+            (false, _) => format!("The file itself needs no change. {signing_note}"),
+        }
+    }
+}
+
 /// One run with some settings of the allocator.
 pub struct Trial {
     /// The variables, as a shell takes them.

@@ -9,7 +9,9 @@ use ringfort_sgx_model::Driver;
 use crate::findings::{self, Evidence};
 use crate::settle::settle;
 use crate::stock::{Margin, Plan, Plans};
-use crate::{Choice, Finding, Goal, Production, Program, ReplayError, Setup, Tally, replay, search};
+use crate::{
+    Choice, Finding, Goal, Production, Program, ReplayError, Setup, Tally, replay, search,
+};
 
 /// What the user asks.
 #[derive(Clone, Debug, Default)]
@@ -100,10 +102,16 @@ impl Advice {
     /// As [`Self::new`].
     pub fn static_curve(&self, driver: Driver) -> Result<StaticCurve, ReplayError> {
         if let (Some(best), [_, _, ..]) = (self.dynamic, self.plans.dynamic.as_slice()) {
-            let points = self.plans.dynamic.iter().map(|plan| (plan.limits.static_memory, plan.tally));
-            return Ok(StaticCurve { policy: None, points: points.collect(), best: best.limits.static_memory });
+            let points =
+                self.plans.dynamic.iter().map(|plan| (plan.limits.static_memory, plan.tally));
+            return Ok(StaticCurve {
+                policy: None,
+                points: points.collect(),
+                best: best.limits.static_memory,
+            });
         }
-        let best = if self.choice.policy == Policy::STATIC { Policy::AUTO } else { self.choice.policy };
+        let best =
+            if self.choice.policy == Policy::STATIC { Policy::AUTO } else { self.choice.policy };
         let full = self.program.full_pool().max(best.pre);
         let points = (0..=10).map(|tenths| {
             let pre = Pages(full.0 * tenths / 10);

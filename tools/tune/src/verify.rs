@@ -1,7 +1,7 @@
 //! Holds a native run to a config's limits, and says what its outcome means.
 
 use ringfort_config::{Quantity, Runtime, Variant};
-use ringfort_record::{Confinement, LimitHit, LimitKind, Run};
+use ringfort_record::{Confinement, LimitHit, LimitKind, Outcome, Run};
 
 use crate::stock::{self, Margin};
 use crate::{Finding, Program, ReplayError, Severity, check_limits};
@@ -31,7 +31,9 @@ pub fn confinement(runtime: Runtime, variant: &Variant) -> Confinement {
 /// The run cannot be replayed.
 pub fn judge(run: &Run, runtime: Runtime, variant: &Variant) -> Result<Vec<Finding>, ReplayError> {
     let failed = run.recording.outcome.failed();
-    let hits = run.limits_hit.iter().map(|hit| limit_hit(hit, failed, runtime, variant));
+    // A program that had to be stopped may have been waiting for what it was refused.
+    let finished = run.recording.outcome == Outcome::Exited(0);
+    let hits = run.limits_hit.iter().map(|hit| limit_hit(hit, finished, runtime, variant));
     let mut findings: Vec<_> = hits.chain(not_applied(runtime, variant)).collect();
     if failed && findings.iter().all(|finding| finding.severity != Severity::Error) {
         let message = format!(
@@ -54,7 +56,7 @@ pub fn judge(run: &Run, runtime: Runtime, variant: &Variant) -> Result<Vec<Findi
     Ok(findings)
 }
 
-fn limit_hit(hit: &LimitHit, failed: bool, runtime: Runtime, variant: &Variant) -> Finding {
+fn limit_hit(hit: &LimitHit, finished: bool, runtime: Runtime, variant: &Variant) -> Finding {
     // `malloc` gets round the last two, at the price of more address space.
     let (quantity, is_vital) = match hit.limit() {
         LimitKind::AddressSpace => (Some(Quantity::Memory), true),
@@ -69,7 +71,7 @@ fn limit_hit(hit: &LimitHit, failed: bool, runtime: Runtime, variant: &Variant) 
         None if is_vital => format!("{} has no key to raise this.", runtime.title()),
         None => format!("{} has none, so realloc copies instead.", runtime.title()),
     };
-    let severity = match (is_vital, failed) {
+    let severity = match (is_vital, !finished) {
         (true, true) => Severity::Error,
         (true, false) | (false, true) => Severity::Warning,
         (false, false) => Severity::Note,

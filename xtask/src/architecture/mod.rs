@@ -8,6 +8,7 @@ mod rules;
 mod survey;
 mod table;
 
+pub use self::table::CLI;
 use anyhow::{Result, ensure};
 use cargo_metadata::Metadata;
 

@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod check;
+mod manual;
 mod record;
 mod replay;
 mod tune;
@@ -19,6 +20,8 @@ pub enum Command {
     Check(check::Check),
     Verify(verify::Verify),
     Calibrate(calibrate::Calibrate),
+    Completions(manual::Completions),
+    Manual(manual::Manual),
 }
 
 impl Command {
@@ -31,6 +34,8 @@ impl Command {
             Self::Check(command) => command.run(),
             Self::Verify(command) => command.run(),
             Self::Calibrate(command) => command.run(),
+            Self::Completions(command) => command.run(),
+            Self::Manual(command) => command.run(),
         }
     }
 }

@@ -3,8 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use ringfort_base::Pages;
 use ringfort_config::{Config, Quantity, Runtime, Variant};
 use ringfort_record::Options;
@@ -13,6 +17,10 @@ use ringfort_tune::{Severity, confinement, judge};
 use crate::options::{self, Edmm};
 use crate::output::{self, Output};
 use crate::{input, json, text};
+
+/// The time that a program gets to obey each request to stop.
+const GRACE: Duration = Duration::from_secs(5);
+const SOONEST: Duration = Duration::from_millis(500);
 
 /// Run a program natively under a config's limits, and name any that it hits
 ///
@@ -34,6 +42,9 @@ pub struct Verify {
     /// The size to use in place of the config's, such as one that the build passes in
     #[arg(long, value_name = "SIZE", value_parser = options::size)]
     enclave_size: Option<Pages>,
+    /// Stop the program after this long, as for a server, or one that hangs when it is refused
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
     /// Write the outcome as JSON; - for standard output
     #[arg(long, value_name = "OUT")]
     json: Option<Output>,
@@ -49,7 +60,7 @@ impl Verify {
 
         let confinement = confinement(runtime, &variant);
         let options = Options { confinement, ..input::aside(&input::memory_variables(&config)) };
-        let run = input::run(&self.command, &options)?;
+        let run = stopped_after(self.timeout, || input::run(&self.command, &options))?;
         let mut findings = config.check();
         findings.retain(|problem| problem.severity == Severity::Error);
         findings.extend(judge(&run, runtime, &variant)?);
@@ -84,4 +95,22 @@ impl Verify {
         }
         Ok(variant)
     }
+}
+
+/// Runs `record`, and asks it to stop as a user would: the recorder passes each signal on, and
+/// kills the program at the third.
+fn stopped_after<T>(timeout: Option<Duration>, record: impl FnOnce() -> T) -> T {
+    // The recorder must have started before the first signal.
+    let Some(mut wait) = timeout.map(|time| time.max(SOONEST)) else { return record() };
+    let (running, ended) = mpsc::channel::<()>();
+    let timer = std::thread::spawn(move || {
+        while ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
+            kill(Pid::this(), Signal::SIGTERM).expect("a process may signal itself");
+            wait = GRACE;
+        }
+    });
+    let result = record();
+    drop(running);
+    _ = timer.join();
+    result
 }

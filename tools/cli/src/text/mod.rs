@@ -12,8 +12,8 @@ use ringfort_record::LimitKind;
 use ringfort_tune::{Estimate, Finding, Severity};
 
 pub use self::page::Page;
-pub use self::replay::{Replayed, replay};
-pub use self::tune::tune;
+pub use self::replay::{Replayed, method, replay};
+pub use self::tune::{runs, tune};
 
 const BOLD: Style = Style::new().bold();
 

@@ -26,16 +26,21 @@ pub fn tune(report: &Report) -> String {
     page.finish()
 }
 
-fn program(page: &mut Page, report: &Report) {
-    let Report { advice, question, recordings, .. } = report;
-    let (peaks, sizing) = (advice.program.peaks, advice.plans.sizing);
-    page.heading(&format!(
-        "{}: {}, {}, {}",
-        report.program(),
-        counted(recordings.len(), "run", "runs"),
+/// The runs, and their most processes and threads at once.
+pub fn runs(report: &Report) -> String {
+    let peaks = report.advice.program.peaks;
+    let counts = [
+        counted(report.recordings.len(), "run", "runs"),
         counted(peaks.processes as usize, "process", "processes"),
         counted(peaks.threads as usize, "thread", "threads"),
-    ));
+    ];
+    counts.join(", ")
+}
+
+fn program(page: &mut Page, report: &Report) {
+    let Report { advice, question, .. } = report;
+    let (peaks, sizing) = (advice.program.peaks, advice.plans.sizing);
+    page.heading(&format!("{}: {}", report.program(), runs(report)));
     let row = |name: &str, figure: String, meaning: &str| vec![name.into(), figure, meaning.into()];
     let needed = format!("counted: what {} must hold", question.runtime.title());
     let mut rows = vec![
@@ -116,7 +121,7 @@ fn trials(page: &mut Page, trials: &[Trial], goal: &Goal) {
 }
 
 fn config(page: &mut Page, change: &Change, report: &Report) {
-    let Change { name, edit, written, .. } = change;
+    let Change { name, edit, .. } = change;
     page.heading(name);
     if edit.changed() {
         page.verbatim(&edit.diff, "");
@@ -124,11 +129,5 @@ fn config(page: &mut Page, change: &Change, report: &Report) {
     for value in &edit.outside {
         page.verbatim(&value.to_string(), "");
     }
-    let note = report.question.runtime.signing_note();
-    page.paragraph(&match (edit.changed(), written) {
-        (true, true) => format!("Wrote {name}. {note}"),
-        (true, false) => format!("Nothing was written: add --write to apply this. {note}"),
-        (false, _) if edit.outside.is_empty() => "The file already has these settings.".into(),
-        (false, _) => format!("The file itself needs no change. {note}"),
-    });
+    page.paragraph(&change.outcome(&report.question.runtime.signing_note()));
 }

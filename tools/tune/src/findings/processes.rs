@@ -40,9 +40,11 @@ pub(super) fn fork_cost(evidence: &Evidence) -> Option<Finding> {
                      forks weigh on the advice.",
                     first.name,
                 ),
-                None => "Use threads or a few long-lived workers, and turn off features that fork, \
+                None => {
+                    "Use threads or a few long-lived workers, and turn off features that fork, \
                          such as Redis's snapshots."
-                    .into(),
+                        .into()
+                }
             };
             let message = format!(
                 "The program makes {}. Gramine builds a new enclave for each and copies the \

@@ -34,13 +34,16 @@ pub fn failed_run(recording: &Recording) -> Option<Finding> {
 pub(super) fn still_growing(evidence: &Evidence) -> Option<Finding> {
     let warm_up = evidence.question.production.warm_up;
     let runs = evidence.program.scripts.chunk_by(|_, next| next.habits.birth.is_some());
-    let (habits, [half, late, end]) = runs.zip(evidence.recordings).find_map(|(scripts, run)| {
-        let span = run.wall_time.saturating_sub(warm_up);
-        let processes = scripts.iter().map(|script| &script.habits);
-        let largest = processes.max_by_key(|habits| habits.peak_by(Duration::MAX))?;
-        let peaks = growth(largest, |percent| warm_up.saturating_add((span / 100).saturating_mul(percent)))?;
-        (span >= SHORTEST_RUN || was_stopped(run)).then_some((largest, peaks))
-    })?;
+    let (habits, [half, late, end]) =
+        runs.zip(evidence.recordings).find_map(|(scripts, run)| {
+            let span = run.wall_time.saturating_sub(warm_up);
+            let processes = scripts.iter().map(|script| &script.habits);
+            let largest = processes.max_by_key(|habits| habits.peak_by(Duration::MAX))?;
+            let peaks = growth(largest, |percent| {
+                warm_up.saturating_add((span / 100).saturating_mul(percent))
+            })?;
+            (span >= SHORTEST_RUN || was_stopped(run)).then_some((largest, peaks))
+        })?;
     let message = format!(
         "{} was still growing when the run ended: {} half-way, {} at three quarters and {} at the \
          end. Unless that was all its work, these settings are too small. Record until the memory \
@@ -56,7 +59,8 @@ pub(super) fn still_growing(evidence: &Evidence) -> Option<Finding> {
 /// The peaks by half-way, three quarters and the end, if the last is well up on the one before and
 /// the troughs rose too. Peaks alone rise in a program that works through ever larger jobs.
 fn growth(habits: &Habits, time: impl Fn(u32) -> Duration) -> Option<[Pages; 3]> {
-    let rose = |from: Pages, to: Pages| to >= from + LEAST_GROWTH.max(Pages(from.0 / GROWTH_DIVISOR));
+    let rose =
+        |from: Pages, to: Pages| to >= from + LEAST_GROWTH.max(Pages(from.0 / GROWTH_DIVISOR));
     let trough = |from, to| habits.touched_in(time(from)..time(to)).min().unwrap_or_default();
     let [half, late, end] = [50, 75, 100].map(|percent| habits.peak_by(time(percent)));
     // The last tenth is left out, since many programs free everything as they end.

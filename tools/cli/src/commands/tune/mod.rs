@@ -18,7 +18,7 @@ use crate::options::{self, Allowance, Edmm, Host, one_of};
 use crate::output::{self, Output};
 use crate::progress::Progress;
 use crate::report::{Change, Report};
-use crate::{input, json, text};
+use crate::{html, input, json, text};
 
 const OBJECTIVES: [(&str, Objective); 4] = [
     ("total", Objective::Total),
@@ -52,6 +52,9 @@ pub struct Tune {
     /// Apply that change
     #[arg(long, requires = "config")]
     write: bool,
+    /// Write a report with charts, as one file that needs no network
+    #[arg(long, value_name = "OUT")]
+    html: Option<Output>,
     /// Write the answer as JSON; - for standard output
     #[arg(long, value_name = "OUT")]
     json: Option<Output>,
@@ -86,7 +89,7 @@ pub struct Tune {
 impl Tune {
     pub fn run(self) -> Result<ExitCode> {
         // Whatever can be refused is refused before the program runs.
-        let outputs: Vec<_> = self.json.iter().collect();
+        let outputs: Vec<_> = self.json.iter().chain(&self.html).collect();
         let inputs =
             self.files.iter().chain(&self.emmt).chain(&self.config).chain(&self.host.costs);
         output::prepare(&outputs, inputs)?;
@@ -127,6 +130,10 @@ impl Tune {
         let report = Report { recordings, question, profile, advice, findings, change, trials };
         output::show(&text::tune(&report), &outputs)?;
         json::write(self.json.as_ref(), || json::tune(&report))?;
+        if let Some(output) = &self.html {
+            let page = Progress::start("Drawing the report").during(|| html::render(&report))?;
+            output.write(page.as_bytes())?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 

@@ -1,0 +1,71 @@
+//! The report: one file that loads nothing and runs no script.
+//!
+//! The template escapes every value, and the page's own policy forbids every request, so a name
+//! that a user chose can only ever be text.
+
+mod bars;
+mod charts;
+mod plot;
+
+use anyhow::Result;
+use minijinja::{Environment, UndefinedBehavior};
+use ringfort_tune::human;
+use serde_json::{Value, json};
+
+use crate::report::{Change, Report};
+use crate::text;
+
+/// The name's ending is what turns escaping on.
+const TEMPLATE: (&str, &str) = ("report.html", include_str!("report.html"));
+const STYLE: &str = include_str!("report.css");
+
+pub fn render(report: &Report) -> Result<String> {
+    let Report { advice, question, .. } = report;
+    let (peaks, runtime) = (advice.program.peaks, question.runtime);
+    let context = json!({
+        "style": STYLE,
+        "program": report.program(),
+        "runs": text::runs(report),
+        "runtime": runtime.title(),
+        "touched": human(peaks.touched),
+        "mapped": human(peaks.mapped),
+        "needed": human(advice.plans.sizing.needed()),
+        "impact": format!("{:.2}", advice.program.impact_score),
+        "verdict": report.verdict(),
+        "snippet": runtime.snippet(&advice.plan.limits),
+        "policy": advice.choice.policy.to_string(),
+        "saving": report.saving(),
+        "method": text::method(question.driver, &report.profile),
+        "memory": charts::memory(report),
+        "size": charts::size(report),
+        "curve": charts::static_curve(report)?,
+        "choices": charts::choices(report),
+        "working_set": charts::working_set(report),
+        "findings": report.findings,
+        "change": report.change.as_ref().map(|it| change(it, &runtime.signing_note())),
+    });
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.set_trim_blocks(true);
+    templates.set_lstrip_blocks(true);
+    Ok(templates.render_named_str(TEMPLATE.0, TEMPLATE.1, context)? + "\n")
+}
+
+fn change(change: &Change, signing_note: &str) -> Value {
+    // A unified diff starts with two lines that name the file.
+    let lines = change.edit.diff.lines().skip(2).map(|line| {
+        let kind = match line.chars().next() {
+            Some('+') => "added",
+            Some('-') => "removed",
+            Some('@') => "place",
+            _ => "same",
+        };
+        json!({ "kind": kind, "text": line })
+    });
+    json!({
+        "name": change.name,
+        "lines": lines.collect::<Value>(),
+        "outside": change.edit.outside.iter().map(ToString::to_string).collect::<Value>(),
+        "outcome": change.outcome(signing_note),
+    })
+}
