@@ -24,8 +24,9 @@ const ADVANCE: Duration = Duration::from_micros(500);
 /// What the program pays to set one accessed bit again. The recorder cannot time that, so this is
 /// the figure for a virtual machine, whose nested page tables make it high.
 const NANOS_PER_BIT: u64 = 250;
-/// How many times a round walks the page tables, roughly.
-const WALKS_PER_ROUND: u32 = 6;
+/// The walks of the page tables that are paid for before a round starts: the last round's closing
+/// count, the clearing and the first two counts. The rest are earned as it goes.
+const PREPAID_WALKS: u32 = 4;
 
 /// A round's first window, unless a walk takes longer. Each later one is [`GROWTH`] times the last.
 const SHORTEST_WINDOW: Duration = Duration::from_millis(1);
@@ -131,9 +132,9 @@ impl Sampler {
         earned.saturating_sub(own_cpu_time() + self.imposed)
     }
 
-    /// What another round would cost.
+    /// What it takes to start another round.
     fn price(&self) -> Duration {
-        self.walk * WALKS_PER_ROUND + self.round.map_or(Duration::ZERO, Round::imposition)
+        self.walk * PREPAID_WALKS + self.round.map_or(Duration::ZERO, Round::imposition)
     }
 }
 
