@@ -56,6 +56,8 @@ impl WorkingSet {
     ///
     /// - For a program that fills the EPC within the shortest window, which is a millisecond or
     ///   more, this is a lower bound: a page counts once however often it would have missed.
+    /// - The slope is taken between samples, whose windows differ fourfold. It is too low, even by
+    ///   several times, for a sweep that is only a little larger than the EPC.
     /// - Reuse slower than a round is not seen. That hides at most `epc` misses in each round.
     /// - The rate at which a round fills the EPC stands for the whole round. A burst may be missed
     ///   or overstated, and first touches count as misses, so leave out start-up with
