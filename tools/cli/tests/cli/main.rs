@@ -1,0 +1,13 @@
+//! The `ringfort` command, run as a user runs it, on real programs.
+
+mod bad_input;
+mod browser;
+mod configs;
+mod costs;
+mod record;
+mod replay;
+mod report;
+mod support;
+mod troubles;
+mod tune;
+mod verify;

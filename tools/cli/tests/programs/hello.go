@@ -1,0 +1,6 @@
+// The smallest static Go program.
+package main
+
+func main() {
+	println("hello")
+}
