@@ -91,8 +91,10 @@ impl Runtime {
     }
 
     /// The runtime's own keys and values for `limits`. A dot in a key separates nested tables.
+    /// Fortanix EDP's keys are given without the table of `Cargo.toml` that holds them all.
     pub fn settings(self, limits: &Limits) -> Vec<(&'static str, Value)> {
-        let setting = |want: Want| (want.key.name, want.key.notation.value(want.number));
+        let short = |key: &'static str| key.trim_start_matches("package.metadata.fortanix-sgx.");
+        let setting = |want: Want| (short(want.key.name), want.key.notation.value(want.number));
         self.listed(limits).map(setting).collect()
     }
 

@@ -11,7 +11,7 @@ use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_pages::TICK;
 use ringfort_record::{AddressSpace, Backing, Event, Mapping};
 
-use crate::habits::starts_arena;
+use crate::habits::{ARENA, starts_arena};
 use crate::impact::Ledger;
 use crate::script::{Kind, Region, Script, Source, Span, Step};
 
@@ -223,8 +223,9 @@ impl Lowering {
         self.account(range, Some(perm));
         let is_arena = starts_arena(range, perm, &self.space);
         for span in self.spans(range) {
-            let kind = &mut self.script.regions[span.region].kind;
-            if is_arena && *kind == Kind::Ordinary {
+            // glibc maps twice the size if it must, to find an aligned range.
+            let Region { len, kind, .. } = &mut self.script.regions[span.region];
+            if is_arena && *kind == Kind::Ordinary && [ARENA, ARENA + ARENA].contains(len) {
                 *kind = Kind::Arena;
             }
             self.script.steps.push(Step::Protect(span, perm));

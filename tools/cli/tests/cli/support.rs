@@ -23,7 +23,8 @@ pub const OCCLUM: &str = r#"{
     "default_stack_size": "4MB",
     "default_heap_size": "32MB",
     "default_mmap_size": "100MB"
-  }
+  },
+  "feature": {}
 }
 "#;
 

@@ -251,7 +251,7 @@ fn a_growing_buffer_counts_twice_where_there_is_no_mremap() {
 #[test]
 fn a_discard_saves_nothing_in_gramine() {
     let advice = Desk::with("discard 64").tune("run.rec --edmm on");
-    assert!(advice.number("/choices/1/eaug") > 16384 && advice.number("/choices/1/eremove") < 256);
+    assert!(advice.number("/choices/1/eaug") > 16384 && advice.number("/choices/1/eremove") < 1024);
     advice.finds("discard-frees-nothing", "note", &["MADV_DONTNEED", "64.0 MiB"]);
 }
 

@@ -45,7 +45,7 @@ pub(super) const EGO: HeapOnly = HeapOnly {
 
 impl HeapOnly {
     const fn new(runtime: Runtime, least_stack: Pages) -> Self {
-        Self { runtime, least_stack, unit: Pages(1), own_share: Pages(16) }
+        Self { runtime, least_stack, unit: Pages(1), own_share: Pages::mib(1) }
     }
 
     fn sizing(&self, program: &Program) -> Sizing {
