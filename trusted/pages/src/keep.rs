@@ -10,8 +10,8 @@ use crate::manager::State;
 use crate::{Backend, Base, DECAY_TICKS, Metadata};
 
 /// Under `auto`, live and kept pages together stay within the peak of live pages plus this part
-/// of the peak of data. Files do not count as data, or a large runtime would raise the limit for a
-/// small program.
+/// of the peak of data, less what has been wagered on windows. Files do not count as data, or a
+/// large runtime would raise the limit for a small program.
 const HEADROOM_DIVISOR: u64 = 5;
 /// When `auto` is over that limit it gives back this much more, so that the next few faults do not
 /// each pay for two exits.
@@ -30,7 +30,9 @@ impl<B: Backend, M: Metadata> State<B, M> {
         self.peak_data = self.peak_data.max(census.live.saturating_sub(self.layout.filled()));
         let mut limit = self.keep_limit();
         if self.policy.base == Base::Auto {
-            let room = self.peak_live - census.live + Pages(self.peak_data.0 / HEADROOM_DIVISOR);
+            let headroom = Pages(self.peak_data.0 / HEADROOM_DIVISOR);
+            let room =
+                self.peak_live - census.live + headroom.saturating_sub(self.predictor.wagered());
             if census.kept > room + SLACK {
                 limit = limit.min(room);
             }

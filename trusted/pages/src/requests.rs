@@ -92,7 +92,7 @@ impl<B: Backend, M: Metadata> State<B, M> {
         let miss = Miss { page, mapping: range, gap: gap.intersect(range), stack };
         let window = match self.policy.demand {
             Some(len) => miss.window(Pages(len.get().into())),
-            None => self.predictor.window(miss, &self.frames),
+            None => self.predictor.window(miss, &self.frames, self.peak_data),
         };
         let alone = PageRange::single(page);
         self.commit_window(window, mapping.perm).or_else(|error| {

@@ -15,11 +15,14 @@ const GROWTH: u64 = 4;
 
 /// How far to look on each side of a fault for signs that a range is being filled in no order.
 const NEIGHBOURHOOD: Pages = Pages(256);
-/// The sign is one separate run in every `CROWDED` pages, and `MARGIN` runs more. A table that
-/// stays sparser than that would be mostly waste, and the margin keeps its chance clusters from
-/// passing for a crowd: at half the density, about one fault in a million meets one.
-const CROWDED: u64 = 8;
+/// The sign is one separate run in every `DENSE` pages, and `MARGIN` runs more. A table that stays
+/// sparser than that would be mostly waste, and the margin keeps its chance clusters from counting.
+const DENSE: u64 = 8;
 const MARGIN: u64 = 10;
+/// One run in every `THIN` pages is enough for a wager. A table on its way to being full looks
+/// just like one that will stay sparse, so all wagers together are held to a part of the data.
+const THIN: u64 = 64;
+const WAGER_DIVISOR: u64 = 8;
 
 /// The longest range that is committed before its first fault.
 const SMALL_RANGE: Pages = Pages(512);
@@ -66,21 +69,42 @@ impl Miss {
         committed.map_or(Pages::ZERO, |page| frames.runs().at(page).0.intersect(self.mapping).len())
     }
 
-    /// The pages around the fault, if earlier faults crowd either side of it. This is a sequential
-    /// test: the denser they lie, the fewer it takes.
-    fn crowded(self, frames: &Frames<impl Metadata>) -> Option<PageRange> {
+    fn neighbourhood(self) -> PageRange {
         let below = self.mapping.below(self.page).last(NEIGHBOURHOOD);
-        let above = self.mapping.from_page(self.page).first(NEIGHBOURHOOD);
-        let downwards = frames.committed(below).rev().map(|run| self.page - run.start());
-        let upwards = frames.committed(above).map(|run| run.end() - self.page);
-        (is_crowd(downwards) || is_crowd(upwards))
-            .then(|| PageRange::new(below.start(), above.end()))
+        PageRange::new(below.start(), self.mapping.from_page(self.page).first(NEIGHBOURHOOD).end())
+    }
+
+    /// How closely earlier faults crowd this one, on its busier side.
+    fn crowd(self, frames: &Frames<impl Metadata>) -> Crowd {
+        let around = self.neighbourhood();
+        let below = frames.committed(around.below(self.page)).rev();
+        let above = frames.committed(around.from_page(self.page));
+        Crowd::of(below.map(|run| self.page - run.start()))
+            .max(Crowd::of(above.map(|run| run.end() - self.page)))
     }
 }
 
-/// Whether runs that end at these distances from a fault, nearest first, make a crowd.
-fn is_crowd(distances: impl Iterator<Item = Pages>) -> bool {
-    (1..).zip(distances).any(|(runs, distance)| runs >= MARGIN + distance.0 / CROWDED)
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Crowd {
+    Absent,
+    Thin,
+    Dense,
+}
+
+impl Crowd {
+    /// Judges the runs that end at these distances from a fault, nearest first. This is a
+    /// sequential test: the closer they lie, the fewer it takes.
+    fn of(distances: impl Iterator<Item = Pages>) -> Self {
+        let mut crowd = Self::Absent;
+        for (runs, distance) in (1..).zip(distances) {
+            if runs >= MARGIN + distance.0 / DENSE {
+                return Self::Dense;
+            } else if runs >= MARGIN + distance.0 / THIN {
+                crowd = Self::Thin;
+            }
+        }
+        crowd
+    }
 }
 
 /// The windows of `auto`.
@@ -89,14 +113,20 @@ pub(crate) struct Predictor {
     /// The pages that may be committed with no fault. When it is spent, the next small mapping is
     /// left to fault, which shows whether the program still uses all that it maps.
     credit: Pages,
+    wagered: Pages,
 }
 
 impl Predictor {
-    /// The pages to commit for a fault.
-    pub fn window(&mut self, miss: Miss, frames: &Frames<impl Metadata>) -> PageRange {
+    /// The pages that were committed on thin evidence, and may never be used.
+    pub fn wagered(&self) -> Pages {
+        self.wagered
+    }
+
+    /// The pages to commit for a fault, in a program whose data has peaked at `data`.
+    pub fn window(&mut self, miss: Miss, frames: &Frames<impl Metadata>, data: Pages) -> PageRange {
         let allowed = Pages(miss.run_behind(frames).0 * GROWTH);
         let Some(len) = STEPS.into_iter().rfind(|&step| step <= allowed + Pages(1)) else {
-            return miss.crowded(frames).unwrap_or(PageRange::single(miss.page));
+            return self.scattered(miss, frames, data);
         };
         let window = miss.window(len);
         if window.end() == miss.mapping.end() && !miss.is_downward() {
@@ -104,6 +134,19 @@ impl Predictor {
             self.credit = cap.min(self.credit + Pages(window.len().0 * CREDIT_PER_PAGE));
         }
         window
+    }
+
+    /// The pages to commit for a fault that continues no run.
+    fn scattered(&mut self, miss: Miss, frames: &Frames<impl Metadata>, data: Pages) -> PageRange {
+        let around = miss.neighbourhood();
+        match miss.crowd(frames) {
+            Crowd::Dense => around,
+            Crowd::Thin if self.wagered + around.len() <= Pages(data.0 / WAGER_DIVISOR) => {
+                self.wagered += frames.gaps(around).map(PageRange::len).sum();
+                around
+            }
+            Crowd::Thin | Crowd::Absent => PageRange::single(miss.page),
+        }
     }
 
     /// Whether to commit a range that is becoming accessible, without waiting for its faults.
