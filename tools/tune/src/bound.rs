@@ -1,13 +1,38 @@
 //! The least that an unfinished replay can still come to, which lets the search abandon it.
 //!
 //! The bound holds under any costs by which a fault inside the enclave is no cheaper than one
-//! outside.
+//! outside, and adding a page is no cheaper than wiping one.
 
 use std::ops::{Add, Sub};
 
 use ringfort_base::Pages;
 use ringfort_pages::{Base, Policy};
 use ringfort_sgx_model::{Counts, Driver};
+
+/// Work that no policy escapes over a whole run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Floor {
+    /// Each first use of a page needs it to have been added or wiped.
+    first_uses: u64,
+    /// Pages in use that lose a permission.
+    narrowed: u64,
+}
+
+impl Floor {
+    /// Reads it off the counts of a policy that holds only the pages in use.
+    pub fn new(sparing: &Counts) -> Self {
+        Self { first_uses: sparing.eaug, narrowed: sparing.emodpr }
+    }
+
+    /// Adds to `counts` whatever part of this work they lack.
+    pub fn raise(self, counts: &mut Counts, policy: Policy) {
+        counts.swept = counts.swept.max(self.first_uses.saturating_sub(counts.eaug));
+        if policy.base != Base::Static {
+            let lacking = self.narrowed.saturating_sub(counts.emodpr);
+            *counts += Counts { emodpr: lacking, eaccept: lacking, ..Counts::default() };
+        }
+    }
+}
 
 /// The pages that must yet be added, whatever the policy.
 #[derive(Clone, Copy, Debug, Default)]

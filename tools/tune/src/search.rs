@@ -18,6 +18,7 @@ use ringfort_base::Pages;
 use ringfort_pages::{Base, Keep, Policy};
 use ringfort_sgx_model::Driver;
 
+use crate::bound::Floor;
 use crate::replay::{Progress, replay_watched};
 use crate::{Goal, Objective, Program, ReplayError, Score, Setup, Tally};
 
@@ -28,6 +29,8 @@ const LEAST_WORK: u64 = 1_000_000;
 
 const KEEP_ALL: Option<Keep> = Some(Keep::Percent(100));
 const BATCH: Policy = Policy { batch: true, keep: KEEP_ALL, ..Policy::EDMM };
+/// One page to a fault commits only what is used. With nothing kept, no policy has a lower peak.
+pub(crate) const SPARING: Policy = Policy { demand: Some(NonZeroU32::MIN), keep: None, ..BATCH };
 const WINDOWS: [u32; 13] = [512, 64, 8, 1, 4096, 2048, 1024, 256, 128, 32, 16, 4, 2];
 /// Sizes are chosen to within this.
 const GRAIN: Pages = Pages(16);
@@ -55,19 +58,23 @@ pub fn search(
     on_trial: &mut dyn FnMut(Policy),
 ) -> Result<Choice, ReplayError> {
     let setup = Setup { enclave_size: None, driver };
-    on_trial(Policy::AUTO);
-    let first =
-        Choice { policy: Policy::AUTO, tally: crate::replay(program, Policy::AUTO, setup)? };
+    let mut in_full = |policy| {
+        on_trial(policy);
+        crate::replay(program, policy, setup).map(|tally| Choice { policy, tally })
+    };
+    let (auto, sparing) = (in_full(Policy::AUTO)?, in_full(SPARING)?);
     let mut search = Search {
         program,
         goal,
         setup,
         on_trial,
-        best: first,
-        score: goal.score(&first.tally),
+        floor: Floor::new(&sparing.tally.counts),
+        best: auto,
+        score: goal.score(&auto.tally),
         tried: HashMap::new(),
         work_left: u64::MAX,
     };
+    search.consider(sparing);
     search.try_all(search.essentials(allow_static));
     search.work_left = LEAST_WORK.max((program.cpu_time.as_secs_f64() * WORK_PER_SECOND) as u64);
     search.explore();
@@ -104,6 +111,7 @@ struct Search<'a> {
     goal: &'a Goal,
     setup: Setup,
     on_trial: &'a mut dyn FnMut(Policy),
+    floor: Floor,
     best: Choice,
     score: Score,
     tried: HashMap<Policy, Verdict>,
@@ -116,14 +124,9 @@ impl Search<'_> {
         let pooled = |policy| Policy { pre: self.largest_pool(), ..policy };
         let mut policies = vec![pooled(Policy::AUTO), BATCH, pooled(BATCH)];
         policies.extend(allow_static.then_some(Policy::STATIC));
-        // One page to a fault commits only what is used. If nothing is kept, no policy has a lower
-        // peak; if everything is, none adds or removes fewer pages.
-        let sparing = Policy { demand: Some(NonZeroU32::MIN), ..BATCH };
-        if self.goal.objective == Objective::Memory || self.goal.max_memory.is_some() {
-            policies.push(keeping(sparing, Pages::ZERO));
-        }
         if self.goal.objective == Objective::Harmony {
-            policies.push(sparing);
+            // No policy adds or removes fewer pages.
+            policies.push(keeping_all(SPARING));
         }
         policies
     }
@@ -244,7 +247,8 @@ impl Search<'_> {
             return verdict;
         }
         (self.on_trial)(policy);
-        let observer = |Progress { at_best, work }| {
+        let observer = |Progress { mut at_best, work }| {
+            self.floor.raise(&mut at_best.counts, policy);
             self.work_left = self.work_left.saturating_sub(work);
             if self.work_left > 0 && self.goal.score(&at_best) < self.score {
                 return ControlFlow::Continue(());
@@ -255,14 +259,18 @@ impl Search<'_> {
             }
             ControlFlow::Break(())
         };
-        // The program has been replayed once, so only a pool that is too large can fail now.
+        // The program has been replayed in full, so only a pool that is too large can fail now.
         if let Ok(Some(tally)) = replay_watched(self.program, policy, self.setup, observer) {
-            let score = self.goal.score(&tally);
-            if score < self.score {
-                (self.best, self.score) = (Choice { policy, tally }, score);
-            }
+            self.consider(Choice { policy, tally });
         }
         self.tried.insert(policy, verdict);
         verdict
+    }
+
+    fn consider(&mut self, choice: Choice) {
+        let score = self.goal.score(&choice.tally);
+        if score < self.score {
+            (self.best, self.score) = (choice, score);
+        }
     }
 }
