@@ -25,7 +25,7 @@ pub trait Metadata {
 }
 
 /// Tables of `NODES` nodes, inside the manager itself. A node is under 1 KiB and is good for
-/// nine ranges.
+/// thirteen ranges.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Fixed<const NODES: usize>;
 

@@ -38,7 +38,7 @@ impl<V: Value, M: Metadata> RunMap<V, M> {
     /// The whole run around `page`, which is in the span.
     pub fn at(&self, page: Page) -> (PageRange, V) {
         let (entry, next) = self.tree.floor(page);
-        (PageRange::new(entry.key, next.unwrap_or(self.span.end())), entry.value)
+        (PageRange::new(entry.key, next.min(self.span.end())), entry.value)
     }
 
     /// Takes the first run, clipped, off the front of `rest`. Unlike an iterator this borrows
@@ -214,7 +214,7 @@ mod tests {
             map.set(next, 1);
             next = PageRange::single(next.end() + Pages(1));
         }
-        assert!(map.runs(span).count() >= 9 * 28);
+        assert!(map.runs(span).count() >= 13 * 28);
         let first = PageRange::single(Page(1));
         assert_eq!(map.reserve_for(first), Ok(()));
         map.set(first, 0);

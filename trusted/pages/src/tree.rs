@@ -3,16 +3,20 @@
 //! Each branch knows the greatest weight below it, so the first or last entry of a given weight
 //! is found in one descent. The nodes that `n` entries can need are known, so after
 //! [`Tree::reserve`] no change can fail.
+//!
+//! One request looks up and changes the same few entries many times, so the tree remembers the last
+//! leaf that it reached, and most operations never leave that leaf.
 
+use core::cell::Cell;
 use core::ops::{Range, RangeInclusive};
 
-use ringfort_base::Page;
+use ringfort_base::{Page, PageRange};
 
 use crate::{Full, Metadata, Table};
 
 /// Every node but the root has from `MIN` to `MAX` entries.
-const MIN: usize = 10;
-const MAX: usize = 22;
+const MIN: usize = 14;
+const MAX: usize = 30;
 /// A splice may add two entries to a full leaf before it is split.
 const CAPACITY: usize = MAX + 2;
 
@@ -48,6 +52,12 @@ impl<V: Copy> Node<V> {
         self.entries().iter().filter(|entry| entry.key <= key).count()
     }
 
+    /// The last entry with a key up to `key`, and the next key, which is `end` after the last.
+    fn floor(&self, key: Page, end: Page) -> (Entry<V>, Page) {
+        let rank = self.rank(key);
+        (self.slots[rank - 1], self.entries().get(rank).map_or(end, |entry| entry.key))
+    }
+
     fn heaviest(&self) -> u32 {
         self.entries().iter().fold(0, |most, entry| most.max(entry.weight))
     }
@@ -62,6 +72,13 @@ impl<V: Copy> Node<V> {
     }
 }
 
+/// A leaf, and the keys that lead to it.
+#[derive(Clone, Copy, Default)]
+struct Finger {
+    leaf: u32,
+    keys: PageRange,
+}
+
 pub(crate) struct Tree<V: Copy + Default, M: Metadata> {
     nodes: M::Table<Node<V>>,
     root: u32,
@@ -73,13 +90,14 @@ pub(crate) struct Tree<V: Copy + Default, M: Metadata> {
     /// A list of unused nodes, linked through their first slots. It ends at `taken`'s first value,
     /// zero: that node is the lowest leaf for good.
     unused: u32,
+    finger: Cell<Finger>,
 }
 
 impl<V: Copy + Default, M: Metadata> Tree<V, M> {
     /// A tree of one entry, whose key stays the lowest.
     pub fn new(first: Entry<V>, metadata: &mut M) -> Result<Self, Full> {
-        let nodes = metadata.table();
-        let mut tree = Self { nodes, root: 0, height: 0, len: 1, taken: 1, unused: 0 };
+        let (nodes, finger) = (metadata.table(), Cell::default());
+        let mut tree = Self { nodes, finger, root: 0, height: 0, len: 1, taken: 1, unused: 0 };
         tree.reserve(0)?;
         *tree.node_mut(0) = Node { len: 1, slots: [first; CAPACITY] };
         Ok(tree)
@@ -94,20 +112,24 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
         if nodes <= self.nodes.as_ref().len() { Ok(()) } else { self.nodes.grow(nodes) }
     }
 
-    /// The last entry with a key up to `key`, which is not below the lowest, and the next key.
-    pub fn floor(&self, key: Page) -> (Entry<V>, Option<Page>) {
-        let mut next = None;
-        let mut step = |index| {
-            let node = self.node(index);
-            let rank = node.rank(key);
-            next = node.entries().get(rank).map(|entry| entry.key).or(next);
-            node.slots[rank - 1]
-        };
-        let mut entry = step(self.root);
-        for _ in 0..self.height {
-            entry = step(entry.child);
+    /// The last entry with a key up to `key`, which is not below the lowest, and the next key, or
+    /// else the highest possible.
+    pub fn floor(&self, key: Page) -> (Entry<V>, Page) {
+        let Finger { leaf, keys } = self.reach(key);
+        self.node(leaf).floor(key, keys.end())
+    }
+
+    fn reach(&self, key: Page) -> Finger {
+        if !self.finger.get().keys.contains(key) {
+            let (mut index, mut end) = (self.root, Page(u64::MAX));
+            for _ in 0..self.height {
+                let (entry, next) = self.node(index).floor(key, end);
+                (index, end) = (entry.child, next);
+            }
+            let keys = PageRange::new(self.node(index).slots[0].key, end);
+            self.finger.set(Finger { leaf: index, keys });
         }
-        (entry, next)
+        self.finger.get()
     }
 
     /// The lowest key whose entry weighs at least `weight`.
@@ -134,42 +156,43 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
     /// Replaces the entries with keys in `keys` by one to three others in the same interval. The
     /// interval starts at an existing key, and so does `new`.
     pub fn splice(&mut self, keys: &RangeInclusive<Page>, new: &[Entry<V>]) {
-        loop {
-            let done = self.splice_under(self.root, self.height, keys, new);
-            self.repair_root();
-            if done {
-                return;
-            }
-        }
+        while !self.splice_last_leaf(keys, new) {}
     }
 
     /// Clears the interval from the last leaf that it reaches. Returns whether that was also its
     /// first leaf, which then takes `new`.
-    fn splice_under(
-        &mut self,
-        index: u32,
-        height: u32,
-        keys: &RangeInclusive<Page>,
-        new: &[Entry<V>],
-    ) -> bool {
-        let node = self.node_mut(index);
+    fn splice_last_leaf(&mut self, keys: &RangeInclusive<Page>, new: &[Entry<V>]) -> bool {
+        let node = self.node_mut(self.reach(*keys.end()).leaf);
+        let (lowest, heaviest) = (node.slots[0].key, node.heaviest());
         let end = node.rank(*keys.end());
-        if let Some(below) = height.checked_sub(1) {
-            let child = node.slots[end - 1].child;
-            let done = self.splice_under(child, below, keys, new);
-            self.repair(index, end - 1);
-            return done;
-        }
         let first = node.slots[..end].iter().rposition(|entry| entry.key == *keys.start());
         let (start, new) = first.map_or((0, &[][..]), |start| (start, new));
         node.replace(start..end, new);
+
+        let reshaped = first.is_none() || !(MIN..=MAX).contains(&node.len);
+        if reshaped || node.heaviest() != heaviest {
+            self.repair_path(self.root, self.height, lowest);
+            self.repair_root();
+        }
+        if reshaped {
+            self.finger.take();
+        }
         self.len = self.len - (end - start) + new.len();
         first.is_some()
     }
 
+    /// Repairs the nodes on the way to `key`, from the leaf upwards, for as long as each changes
+    /// the next. Returns whether the one at `index` changed.
+    fn repair_path(&mut self, index: u32, height: u32, key: Page) -> bool {
+        let Some(below) = height.checked_sub(1) else { return true };
+        let slot = self.node(index).rank(key) - 1;
+        self.repair_path(self.node(index).slots[slot].child, below, key) && self.repair(index, slot)
+    }
+
     /// Brings the child in a slot of `parent` back within its size limits, and summarises it anew.
-    fn repair(&mut self, parent: u32, slot: usize) {
-        let child = self.node(parent).slots[slot].child;
+    /// Returns whether `parent` changed.
+    fn repair(&mut self, parent: u32, slot: usize) -> bool {
+        let Entry { key, weight, child, .. } = self.node(parent).slots[slot];
         let len = self.node(child).len;
         if len > MAX {
             let sibling = self.take();
@@ -189,7 +212,10 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
             }
         } else {
             self.summarise(parent, slot..slot + 1, [child]);
+            let summary = &self.node(parent).slots[slot];
+            return (summary.key, summary.weight) != (key, weight);
         }
+        true
     }
 
     fn repair_root(&mut self) {
