@@ -8,6 +8,7 @@
 //! leaf that it reached, and most operations never leave that leaf.
 
 use core::cell::Cell;
+use core::iter;
 use core::ops::{Range, RangeInclusive};
 
 use ringfort_base::{Page, PageRange};
@@ -35,40 +36,56 @@ impl<V> Entry<V> {
     }
 }
 
+/// Each field of the entries has its own array, so that a search reads few cache lines.
 #[derive(Clone, Copy, Default)]
+#[repr(C)]
 struct Node<V> {
     len: usize,
-    slots: [Entry<V>; CAPACITY],
+    keys: [Page; CAPACITY],
+    children: [u32; CAPACITY],
+    weights: [u32; CAPACITY],
+    values: [V; CAPACITY],
 }
 
 impl<V: Copy> Node<V> {
-    fn entries(&self) -> &[Entry<V>] {
-        &self.slots[..self.len]
+    fn entry(&self, slot: usize) -> Entry<V> {
+        let (key, weight) = (self.keys[slot], self.weights[slot]);
+        Entry { key, weight, child: self.children[slot], value: self.values[slot] }
+    }
+
+    fn entries(&self, slots: Range<usize>) -> impl ExactSizeIterator<Item = Entry<V>> {
+        slots.map(|slot| self.entry(slot))
     }
 
     /// The number of entries with keys up to `key`. Counting has no branch to mispredict, and its
     /// loads do not wait for each other, so on a node this small it beats a binary search.
     fn rank(&self, key: Page) -> usize {
-        self.entries().iter().filter(|entry| entry.key <= key).count()
+        self.keys[..self.len].iter().filter(|&&other| other <= key).count()
     }
 
-    /// The last entry with a key up to `key`, and the next key, which is `end` after the last.
-    fn floor(&self, key: Page, end: Page) -> (Entry<V>, Page) {
+    /// The last slot with a key up to `key`, and the next key, which is `end` after the last.
+    fn floor(&self, key: Page, end: Page) -> (usize, Page) {
         let rank = self.rank(key);
-        (self.slots[rank - 1], self.entries().get(rank).map_or(end, |entry| entry.key))
+        (rank - 1, if rank < self.len { self.keys[rank] } else { end })
     }
 
     fn heaviest(&self) -> u32 {
-        self.entries().iter().fold(0, |most, entry| most.max(entry.weight))
+        self.weights[..self.len].iter().fold(0, |most, &weight| most.max(weight))
     }
 
-    fn replace(&mut self, old: Range<usize>, new: &[Entry<V>]) {
-        let end = old.start + new.len();
+    fn replace(&mut self, old: Range<usize>, new: impl ExactSizeIterator<Item = Entry<V>>) {
+        let (tail, end) = (old.end..self.len, old.start + new.len());
+        self.len = end + tail.len();
         if end != old.end {
-            self.slots.copy_within(old.end..self.len, end);
+            self.keys.copy_within(tail.clone(), end);
+            self.children.copy_within(tail.clone(), end);
+            self.weights.copy_within(tail.clone(), end);
+            self.values.copy_within(tail, end);
         }
-        self.slots[old.start..end].copy_from_slice(new);
-        self.len = self.len - old.len() + new.len();
+        for (slot, Entry { key, weight, child, value }) in (old.start..).zip(new) {
+            (self.keys[slot], self.weights[slot]) = (key, weight);
+            (self.children[slot], self.values[slot]) = (child, value);
+        }
     }
 }
 
@@ -87,7 +104,7 @@ pub(crate) struct Tree<V: Copy + Default, M: Metadata> {
     len: usize,
     /// The nodes ever taken from the table.
     taken: u32,
-    /// A list of unused nodes, linked through their first slots. It ends at `taken`'s first value,
+    /// A list of unused nodes, linked through their first children. It ends at `taken`'s first value,
     /// zero: that node is the lowest leaf for good.
     unused: u32,
     finger: Cell<Finger>,
@@ -99,7 +116,8 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
         let (nodes, finger) = (metadata.table(), Cell::default());
         let mut tree = Self { nodes, finger, root: 0, height: 0, len: 1, taken: 1, unused: 0 };
         tree.reserve(0)?;
-        *tree.node_mut(0) = Node { len: 1, slots: [first; CAPACITY] };
+        *tree.node_mut(0) = Node::default();
+        tree.node_mut(0).replace(0..0, iter::once(first));
         Ok(tree)
     }
 
@@ -116,17 +134,20 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
     /// else the highest possible.
     pub fn floor(&self, key: Page) -> (Entry<V>, Page) {
         let Finger { leaf, keys } = self.reach(key);
-        self.node(leaf).floor(key, keys.end())
+        let node = self.node(leaf);
+        let (slot, next) = node.floor(key, keys.end());
+        (node.entry(slot), next)
     }
 
     fn reach(&self, key: Page) -> Finger {
         if !self.finger.get().keys.contains(key) {
             let (mut index, mut end) = (self.root, Page(u64::MAX));
             for _ in 0..self.height {
-                let (entry, next) = self.node(index).floor(key, end);
-                (index, end) = (entry.child, next);
+                let node = self.node(index);
+                let (slot, next) = node.floor(key, end);
+                (index, end) = (node.children[slot], next);
             }
-            let keys = PageRange::new(self.node(index).slots[0].key, end);
+            let keys = PageRange::new(self.node(index).keys[0], end);
             self.finger.set(Finger { leaf: index, keys });
         }
         self.finger.get()
@@ -134,7 +155,11 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
 
     /// The lowest key whose entry weighs at least `weight`.
     pub fn first_weighing(&self, weight: u32) -> Option<Page> {
-        let step = |index| self.node(index).entries().iter().find(|entry| entry.weight >= weight);
+        let step = |index| {
+            let node = self.node(index);
+            let slot = node.weights[..node.len].iter().position(|&other| other >= weight)?;
+            Some(node.entry(slot))
+        };
         (0..self.height).try_fold(step(self.root)?, |entry, _| step(entry.child)).map(|e| e.key)
     }
 
@@ -144,12 +169,11 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
     }
 
     fn last_under(&self, index: u32, height: u32, weight: u32, limit: Page) -> Option<Page> {
-        let entries = self.node(index).entries().iter().rev();
-        entries.filter(|entry| entry.weight >= weight && entry.key < limit).find_map(|entry| {
-            match height.checked_sub(1) {
-                Some(below) => self.last_under(entry.child, below, weight, limit),
-                None => Some(entry.key),
-            }
+        let node = self.node(index);
+        let fits = |&slot: &usize| node.weights[slot] >= weight && node.keys[slot] < limit;
+        (0..node.len).rev().filter(fits).find_map(|slot| match height.checked_sub(1) {
+            Some(below) => self.last_under(node.children[slot], below, weight, limit),
+            None => Some(node.keys[slot]),
         })
     }
 
@@ -163,11 +187,11 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
     /// first leaf, which then takes `new`.
     fn splice_last_leaf(&mut self, keys: &RangeInclusive<Page>, new: &[Entry<V>]) -> bool {
         let node = self.node_mut(self.reach(*keys.end()).leaf);
-        let (lowest, heaviest) = (node.slots[0].key, node.heaviest());
+        let (lowest, heaviest) = (node.keys[0], node.heaviest());
         let end = node.rank(*keys.end());
-        let first = node.slots[..end].iter().rposition(|entry| entry.key == *keys.start());
+        let first = node.keys[..end].iter().rposition(|key| key == keys.start());
         let (start, new) = first.map_or((0, &[][..]), |start| (start, new));
-        node.replace(start..end, new);
+        node.replace(start..end, new.iter().copied());
 
         let reshaped = first.is_none() || !(MIN..=MAX).contains(&node.len);
         if reshaped || node.heaviest() != heaviest {
@@ -186,13 +210,13 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
     fn repair_path(&mut self, index: u32, height: u32, key: Page) -> bool {
         let Some(below) = height.checked_sub(1) else { return true };
         let slot = self.node(index).rank(key) - 1;
-        self.repair_path(self.node(index).slots[slot].child, below, key) && self.repair(index, slot)
+        self.repair_path(self.node(index).children[slot], below, key) && self.repair(index, slot)
     }
 
     /// Brings the child in a slot of `parent` back within its size limits, and summarises it anew.
     /// Returns whether `parent` changed.
     fn repair(&mut self, parent: u32, slot: usize) -> bool {
-        let Entry { key, weight, child, .. } = self.node(parent).slots[slot];
+        let Entry { key, weight, child, .. } = self.node(parent).entry(slot);
         let len = self.node(child).len;
         if len > MAX {
             let sibling = self.take();
@@ -200,7 +224,7 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
             self.summarise(parent, slot..slot + 1, [child, sibling]);
         } else if len < MIN {
             let slot = slot.saturating_sub(1);
-            let [low, high] = [slot, slot + 1].map(|slot| self.node(parent).slots[slot].child);
+            let [low, high] = [slot, slot + 1].map(|slot| self.node(parent).children[slot]);
             let total = self.node(low).len + self.node(high).len;
             if total <= MAX {
                 self.share(low, high, total);
@@ -212,7 +236,7 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
             }
         } else {
             self.summarise(parent, slot..slot + 1, [child]);
-            let summary = &self.node(parent).slots[slot];
+            let summary = self.node(parent).entry(slot);
             return (summary.key, summary.weight) != (key, weight);
         }
         true
@@ -226,7 +250,7 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
             self.summarise(self.root, 0..0, [old]);
             self.repair(self.root, 0);
         } else if self.height > 0 && self.node(old).len == 1 {
-            self.root = self.node(old).slots[0].child;
+            self.root = self.node(old).children[0];
             self.height -= 1;
             self.give_back(old);
         }
@@ -236,10 +260,10 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
     fn share(&mut self, low: u32, high: u32, keep: usize) {
         let (mut lower, mut upper) = (*self.node(low), *self.node(high));
         if let Some(taken) = keep.checked_sub(lower.len) {
-            lower.replace(lower.len..lower.len, &upper.slots[..taken]);
-            upper.replace(0..taken, &[]);
+            lower.replace(lower.len..lower.len, upper.entries(0..taken));
+            upper.replace(0..taken, iter::empty());
         } else {
-            upper.replace(0..0, &lower.entries()[keep..]);
+            upper.replace(0..0, lower.entries(keep..lower.len));
             lower.len = keep;
         }
         *self.node_mut(low) = lower;
@@ -249,9 +273,9 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
     fn summarise<const N: usize>(&mut self, parent: u32, slots: Range<usize>, children: [u32; N]) {
         let entries = children.map(|child| {
             let node = self.node(child);
-            Entry { key: node.slots[0].key, weight: node.heaviest(), child, value: V::default() }
+            Entry { key: node.keys[0], weight: node.heaviest(), child, value: V::default() }
         });
-        self.node_mut(parent).replace(slots, &entries);
+        self.node_mut(parent).replace(slots, entries.into_iter());
     }
 
     fn take(&mut self) -> u32 {
@@ -259,14 +283,14 @@ impl<V: Copy + Default, M: Metadata> Tree<V, M> {
         if self.unused == 0 {
             self.taken += 1;
         } else {
-            self.unused = self.node(index).slots[0].child;
+            self.unused = self.node(index).children[0];
         }
         self.node_mut(index).len = 0;
         index
     }
 
     fn give_back(&mut self, index: u32) {
-        self.node_mut(index).slots[0].child = self.unused;
+        self.node_mut(index).children[0] = self.unused;
         self.unused = index;
     }
 
