@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
+use nix::time::ClockId;
 
 /// The time used so far by this process and by the children that it has waited for.
 pub fn family() -> Result<Duration> {
@@ -13,7 +14,7 @@ pub fn family() -> Result<Duration> {
 
 /// The time used so far by the calling thread.
 pub fn thread() -> Result<Duration> {
-    used(UsageWho::RUSAGE_THREAD)
+    Ok(ClockId::CLOCK_THREAD_CPUTIME_ID.now()?.into())
 }
 
 fn used(who: UsageWho) -> Result<Duration> {

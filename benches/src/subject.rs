@@ -10,7 +10,7 @@ use ringfort_bench::{Recorded, Scale, Workload, cpu};
 use ringfort_pages::{Keep, Policy};
 use ringfort_record::Recording;
 use ringfort_sgx_model::Driver;
-use ringfort_tune::{Costs, Goal, Program, Setup, Tally, gramine, replay, search};
+use ringfort_tune::{Choice, Costs, Goal, Program, Setup, Tally, gramine, replay, search};
 
 /// A workload that is ready to be replayed.
 pub struct Subject {
@@ -54,11 +54,12 @@ pub fn grid(pools: &[Pages]) -> impl Iterator<Item = Policy> {
     policies.chain([Policy::STATIC])
 }
 
-/// The CPU time to open a recording, choose a policy for it and work out Gramine's settings.
-pub fn tuning_time(path: &Path, goal: &Goal) -> Result<Duration> {
+/// Opens a recording, chooses a policy for it and works out Gramine's settings. Returns the choice
+/// and the CPU time of it all.
+pub fn tune(path: &Path, goal: &Goal, driver: Driver) -> Result<(Choice, Duration)> {
     let start = cpu::thread()?;
     let program = Program::new(&[Recording::open(path)?])?;
-    let choice = search(&program, goal, Driver::Stock, true, &mut |_| ())?;
-    std::hint::black_box((choice, gramine::Plans::new(&program)));
-    Ok(cpu::thread()?.saturating_sub(start))
+    let choice = search(&program, goal, driver, true, &mut |_| ())?;
+    std::hint::black_box(gramine::Plans::new(&program));
+    Ok((choice, cpu::thread()?.saturating_sub(start)))
 }

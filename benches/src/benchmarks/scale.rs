@@ -7,15 +7,14 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_bench::report::{Table, Target};
-use ringfort_bench::{Scale, cpu, stats, workload};
+use ringfort_bench::{Scale, cpu, stats, workloads};
 use ringfort_pages::{Backend, Manager, Place, Policy, Refused, Usage};
 use ringfort_record::{Entry, Event, ProcessId, Recording};
+use ringfort_sgx_model::Driver;
 use ringfort_tune::{Goal, Heap};
 
-use crate::subject::tuning_time;
+use crate::subject::tune;
 
-/// Runtimes with one process each, whose runs can be laid end to end.
-const WORKLOADS: [&str; 5] = ["gcbench", "redis", "java", "node", "static-c"];
 const LONGER: u32 = 10;
 
 const POLICIES: [&str; 3] = ["edmm", "edmm+batch+lf=100%", "auto"];
@@ -24,7 +23,7 @@ const MANY: usize = 100_000;
 const REQUESTS: u32 = 200_000;
 
 /// The small and the large case take turns this often, and the median of each counts.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 
 fn medians(measure: impl Fn() -> Result<[Duration; 2]>) -> Result<[f64; 2]> {
     let rounds = (0..ROUNDS).map(|_| measure()).collect::<Result<Vec<_>>>()?;
@@ -32,7 +31,7 @@ fn medians(measure: impl Fn() -> Result<[Duration; 2]>) -> Result<[f64; 2]> {
     Ok([0, 1].map(|case| stats::median(&seconds(case))))
 }
 
-/// A process that does what `once` did, `times` over, with an exec between.
+/// A process that does what the first of `once` did, `times` over, with an exec between.
 fn repeated(once: &Recording, times: u32) -> Recording {
     let own = |entry: &&Entry| {
         entry.process == ProcessId(0) && !matches!(entry.event, Event::Fork | Event::Exit)
@@ -54,15 +53,15 @@ fn long_recordings() -> Result<Target> {
     let mut table = Table::new(["Workload", "Tuning, s", "Ten times as long, s", "Ratio"]);
     let (folder, goal, mut ratios) = (tempfile::tempdir()?, Goal::default(), Vec::new());
     let paths = ["short", "long"].map(|name| folder.path().join(name));
-    for name in WORKLOADS {
-        let recording = workload(name)?.build(Scale::FULL)?.recorded()?.recording;
+    let time = |path| tune(path, &goal, Driver::Stock).map(|(_, time)| time);
+    for workload in workloads() {
+        let recording = workload.build(Scale::FULL)?.recorded()?.recording;
         repeated(&recording, 1).save(&paths[0])?;
         repeated(&recording, LONGER).save(&paths[1])?;
-        let [short, long] =
-            medians(|| Ok([tuning_time(&paths[0], &goal)?, tuning_time(&paths[1], &goal)?]))?;
+        let [short, long] = medians(|| Ok([time(&paths[0])?, time(&paths[1])?]))?;
         ratios.push(long / short);
         let figures = [format!("{short:.3}"), format!("{long:.3}"), format!("{:.1}", long / short)];
-        table.row([name.into()].into_iter().chain(figures));
+        table.row([workload.name.into()].into_iter().chain(figures));
     }
     println!("{table}");
     Ok(Target::at_most(

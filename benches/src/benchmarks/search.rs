@@ -7,9 +7,9 @@ use ringfort_base::Pages;
 use ringfort_bench::report::{Table, Target};
 use ringfort_bench::{stats, workloads};
 use ringfort_sgx_model::Driver;
-use ringfort_tune::{Costs, Goal, Objective, Program, Score, Setup, replay, search};
+use ringfort_tune::{Costs, Goal, Objective, Setup, Tally, replay};
 
-use crate::subject::{Subject, grid, tuning_time};
+use crate::subject::{Subject, grid, tune};
 
 const OBJECTIVES: [Objective; 4] =
     [Objective::Total, Objective::Startup, Objective::Memory, Objective::Harmony];
@@ -37,19 +37,30 @@ fn goals(subject: &Subject) -> Result<Vec<Goal>> {
     Ok(OBJECTIVES.into_iter().flat_map(with_limits).collect())
 }
 
-/// For each goal, the objective of the tuner's choice over the best in the grid.
-fn against_grid(program: &Program, goals: &[Goal], driver: Driver) -> Result<Vec<f64>> {
+/// Infinite if a limit is broken.
+fn objective(goal: &Goal, tally: &Tally) -> f64 {
+    let score = goal.score(tally);
+    if score.excess > 0.0 { f64::INFINITY } else { score.objective }
+}
+
+/// One goal on one driver.
+struct Case {
+    /// The objective of the tuner's choice, over the best in the grid.
+    ratio: f64,
+    seconds: f64,
+}
+
+fn cases(subject: &Subject, driver: Driver) -> Result<Vec<Case>> {
     let (pools, setup) = (POOLS_MIB.map(Pages::mib), Setup { enclave_size: None, driver });
-    let tallies = grid(&pools).map(|policy| replay(program, policy, setup));
+    let tallies = grid(&pools).map(|policy| replay(&subject.program, policy, setup));
     let tallies = tallies.collect::<Result<Vec<_>, _>>()?;
-    let within_limits =
-        |score: Score| if score.excess > 0.0 { f64::INFINITY } else { score.objective };
-    let ratio = |goal| {
-        let choice = search(program, goal, driver, true, &mut |_| ())?;
-        let scores: Vec<_> = tallies.iter().map(|tally| within_limits(goal.score(tally))).collect();
-        Ok(within_limits(goal.score(&choice.tally)) / stats::min(&scores))
+    let case = |goal: &Goal| {
+        let (choice, time) = tune(&subject.recorded.path, goal, driver)?;
+        let scores: Vec<_> = tallies.iter().map(|tally| objective(goal, tally)).collect();
+        let ratio = objective(goal, &choice.tally) / stats::min(&scores);
+        Ok(Case { ratio, seconds: time.as_secs_f64() })
     };
-    goals.iter().map(ratio).collect()
+    goals(subject)?.iter().map(case).collect()
 }
 
 pub fn run() -> Result<Vec<Target>> {
@@ -65,11 +76,10 @@ pub fn run() -> Result<Vec<Target>> {
     let (mut ratios, mut costs) = (Vec::new(), Vec::new());
     for workload in workloads() {
         let subject = Subject::new(workload)?;
-        let (goals, recorded) = (goals(&subject)?, &subject.recorded);
-        let mut own = against_grid(&subject.program, &goals, Driver::Stock)?;
-        own.extend(against_grid(&subject.program, &goals, Driver::Batch)?);
-        let times = goals.iter().map(|goal| Ok(tuning_time(&recorded.path, goal)?.as_secs_f64()));
-        let times = times.collect::<Result<Vec<_>>>()?;
+        let recorded = &subject.recorded;
+        let both = [cases(&subject, Driver::Stock)?, cases(&subject, Driver::Batch)?];
+        let (own, times): (Vec<_>, Vec<_>) =
+            both.iter().flatten().map(|case| (case.ratio, case.seconds)).unzip();
         let cost = stats::max(&times) / recorded.cpu_time.as_secs_f64();
         table.row([
             workload.name.into(),

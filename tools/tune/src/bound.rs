@@ -6,31 +6,34 @@
 use std::ops::{Add, Sub};
 
 use ringfort_base::Pages;
-use ringfort_pages::{Base, Policy};
+use ringfort_pages::{Base, Keep, Policy};
 use ringfort_sgx_model::{Counts, Driver};
 
-/// Work that no policy escapes over a whole run.
+/// The wipes and changes of permissions that a whole run must have, read off the counts of two
+/// policies that commit one page to a fault.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Floor {
-    /// Each first use of a page needs it to have been added or wiped.
-    first_uses: u64,
-    /// Pages in use that lose a permission.
-    narrowed: u64,
+    /// With nothing kept. Every policy has to add or wipe a page for each that this one adds, and
+    /// to narrow each that this one narrows.
+    pub keeping_none: Counts,
+    /// With everything kept. Any other policy that keeps everything holds the same pages and more,
+    /// and has to do as much to them.
+    pub keeping_all: Counts,
 }
 
 impl Floor {
-    /// Reads it off the counts of a policy that holds only the pages in use.
-    pub fn new(sparing: &Counts) -> Self {
-        Self { first_uses: sparing.eaug, narrowed: sparing.emodpr }
-    }
-
-    /// Adds to `counts` whatever part of this work they lack.
-    pub fn raise(self, counts: &mut Counts, policy: Policy) {
-        counts.swept = counts.swept.max(self.first_uses.saturating_sub(counts.eaug));
-        if policy.base != Base::Static {
-            let lacking = self.narrowed.saturating_sub(counts.emodpr);
-            *counts += Counts { emodpr: lacking, eaccept: lacking, ..Counts::default() };
-        }
+    /// Adds to `counts` whatever part of that work they lack.
+    pub fn raise(&self, counts: &mut Counts, policy: Policy) {
+        let (none, all) = (&self.keeping_none, &self.keeping_all);
+        let (swept, emodpe, emodpr) = match (policy.base, policy.keep) {
+            (Base::Static, _) => (0, 0, 0),
+            (Base::Edmm, Some(Keep::Percent(100))) => (all.swept, all.emodpe, all.emodpr),
+            _ => (0, 0, none.emodpr),
+        };
+        counts.swept = counts.swept.max(swept).max(none.eaug.saturating_sub(counts.eaug));
+        counts.emodpe = counts.emodpe.max(emodpe);
+        let lacking = emodpr.saturating_sub(counts.emodpr);
+        *counts += Counts { emodpr: lacking, eaccept: lacking, ..Counts::default() };
     }
 }
 

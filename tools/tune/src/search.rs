@@ -20,7 +20,7 @@ use ringfort_sgx_model::Driver;
 
 use crate::bound::Floor;
 use crate::replay::{Progress, replay_watched};
-use crate::{Goal, Objective, Program, ReplayError, Score, Setup, Tally};
+use crate::{Goal, Program, ReplayError, Score, Setup, Tally};
 
 /// The steps and faults that may be replayed for each second of the program's CPU time, and for
 /// any program however short. One takes about half a microsecond.
@@ -29,8 +29,9 @@ const LEAST_WORK: u64 = 1_000_000;
 
 const KEEP_ALL: Option<Keep> = Some(Keep::Percent(100));
 const BATCH: Policy = Policy { batch: true, keep: KEEP_ALL, ..Policy::EDMM };
-/// One page to a fault commits only what is used. With nothing kept, no policy has a lower peak.
-pub(crate) const SPARING: Policy = Policy { demand: Some(NonZeroU32::MIN), keep: None, ..BATCH };
+/// One page to a fault commits only what is used. With nothing kept, no policy has a lower peak;
+/// with everything, none adds or removes fewer pages.
+const SPARING: Policy = Policy { demand: Some(NonZeroU32::MIN), keep: None, ..BATCH };
 const WINDOWS: [u32; 13] = [512, 64, 8, 1, 4096, 2048, 1024, 256, 128, 32, 16, 4, 2];
 /// Sizes are chosen to within this.
 const GRAIN: Pages = Pages(16);
@@ -62,19 +63,21 @@ pub fn search(
         on_trial(policy);
         crate::replay(program, policy, setup).map(|tally| Choice { policy, tally })
     };
-    let (auto, sparing) = (in_full(Policy::AUTO)?, in_full(SPARING)?);
+    let auto = in_full(Policy::AUTO)?;
+    let (none, all) = (in_full(SPARING)?, in_full(keeping_all(SPARING))?);
     let mut search = Search {
         program,
         goal,
         setup,
         on_trial,
-        floor: Floor::new(&sparing.tally.counts),
+        floor: Floor { keeping_none: none.tally.counts, keeping_all: all.tally.counts },
         best: auto,
         score: goal.score(&auto.tally),
         tried: HashMap::new(),
         work_left: u64::MAX,
     };
-    search.consider(sparing);
+    search.consider(none);
+    search.consider(all);
     search.try_all(search.essentials(allow_static));
     search.work_left = LEAST_WORK.max((program.cpu_time.as_secs_f64() * WORK_PER_SECOND) as u64);
     search.explore();
@@ -124,10 +127,6 @@ impl Search<'_> {
         let pooled = |policy| Policy { pre: self.largest_pool(), ..policy };
         let mut policies = vec![pooled(Policy::AUTO), BATCH, pooled(BATCH)];
         policies.extend(allow_static.then_some(Policy::STATIC));
-        if self.goal.objective == Objective::Harmony {
-            // No policy adds or removes fewer pages.
-            policies.push(keeping_all(SPARING));
-        }
         policies
     }
 
