@@ -9,7 +9,7 @@ pub const BASE: Page = Page(0x10_0000);
 
 pub struct Enclave<B = Sgx2<&'static Machine>> {
     pub machine: &'static Machine,
-    pub manager: Manager<B, Fixed<64>>,
+    pub manager: Manager<B, Fixed<256>>,
 }
 
 /// The pages from `start` to `end`, counted from the bottom of the enclave.

@@ -1,7 +1,7 @@
 //! What each policy costs, in events.
 
 use ringfort_base::{Pages, Perm};
-use ringfort_pages::{DECAY_TICKS, Place, Usage};
+use ringfort_pages::{DECAY_TICKS, Error, Place, Usage};
 
 use crate::enclave::{BASE, Enclave, pages};
 
@@ -77,19 +77,31 @@ fn a_window_shrinks_to_the_faulting_page_when_memory_is_short() {
     assert_eq!(enclave.manager.census().live, Pages(10));
 }
 
+/// The exits that `auto` takes to fill a table of `len` pages, beside `other` pages of data.
+fn exits_to_fill(len: u64, other: u64, order: impl Fn(u64) -> u64) -> u64 {
+    let enclave = Enclave::new("auto", len + other);
+    let table = enclave.map(len);
+    enclave.fill(enclave.map(other).pages(), 1);
+    let before = enclave.machine.counts().exits();
+    enclave.fill((0..len).map(|n| table.start() + Pages(order(n))), 1);
+    assert_eq!(enclave.resident(), len + other);
+    enclave.machine.counts().exits() - before
+}
+
 #[test]
-fn auto_takes_few_exits_to_fill_memory_in_any_order() {
-    const LEN: u64 = 1 << 14;
-    type Order = fn(u64) -> u64;
-    let orders: [(Order, u64); 3] =
-        [(|n| n, 80), (|n| LEN - 1 - n, 80), (|n| (n * n * 2 + n) * 40_503 % LEN, 5)];
-    for (order, gain) in orders {
-        let enclave = Enclave::new("auto", LEN);
-        enclave.map(LEN);
-        enclave.fill((0..LEN).map(|n| BASE + Pages(order(n))), 1);
-        let exits = enclave.machine.counts().exits();
-        assert!(enclave.resident() == LEN && exits * gain < LEN, "{exits} exits");
-    }
+fn auto_takes_fewer_exits_than_there_are_pages_to_fill_memory_in_any_order() {
+    const LEN: u64 = 1 << 13;
+    let scattered = |n| (n * n * 2 + n) * 40_503 % LEN;
+    let gains = [
+        exits_to_fill(LEN, 1, |n| n),
+        exits_to_fill(LEN, 1, |n| LEN - 1 - n),
+        exits_to_fill(LEN, 1, |n| n * 3 % LEN),
+        exits_to_fill(LEN, 8 * LEN, scattered),
+        exits_to_fill(LEN, 1, scattered),
+    ]
+    .map(|exits| LEN as f64 / exits as f64);
+    let least = [80.0, 80.0, 5.0, 5.0, 1.4];
+    assert!(gains.iter().zip(least).all(|(&gain, least)| gain > least), "{gains:?}");
 }
 
 #[test]
@@ -142,4 +154,43 @@ fn auto_does_not_let_kept_pages_raise_the_peak_far() {
     }
     let peak = enclave.machine.with_kernel(ringfort_sgx_model::Kernel::take_peak);
     assert!(peak < Pages(5600), "{peak:?}");
+}
+
+#[test]
+fn auto_wagers_no_more_than_an_eighth_of_its_data_on_a_thin_table() {
+    const DATA: u64 = 1 << 14;
+    const TOUCHED: u64 = 1000;
+    let enclave = Enclave::new("auto", 1 << 16);
+    enclave.fill(enclave.map(DATA).pages(), 1);
+    let table = enclave.map(20 * TOUCHED);
+    enclave.fill(table.pages().step_by(20), 1);
+    let waste = enclave.resident() - DATA - TOUCHED;
+    assert!(waste > 0 && waste <= enclave.resident() / 8, "{waste}");
+}
+
+#[test]
+fn a_large_file_does_not_let_auto_keep_more() {
+    let enclave = Enclave::new("auto", 1 << 17);
+    enclave.manager.map(Place::Anywhere(Pages(50_000)), Perm::READ, Usage::Filled).unwrap();
+    for len in 4000..4008 {
+        let (range, _) = (enclave.map(len), enclave.manager.reserve(Place::Anywhere(Pages(1))));
+        enclave.fill(range.pages(), 1);
+        enclave.manager.unmap(range).unwrap();
+    }
+    assert!(enclave.resident() < 55_600, "{}", enclave.resident());
+}
+
+#[test]
+fn a_populated_range_keeps_its_data_and_does_not_fault() {
+    let enclave = Enclave::new("edmm+demand", 1000);
+    let (range, _) = (enclave.map(100), enclave.map(100));
+    enclave.fill(pages(50, 51).pages(), 7);
+    assert_eq!(enclave.manager.populate(pages(90, 110)), Err(Error::NotMapped));
+    enclave.manager.populate(range).unwrap();
+    let exits = enclave.machine.counts().exits();
+    let sum: u16 = range.pages().map(|page| enclave.load(page).unwrap()).sum();
+    assert_eq!((sum, enclave.resident(), enclave.machine.counts().exits()), (7, 100, exits));
+
+    enclave.manager.protect(range, Perm::NONE).unwrap();
+    assert_eq!(enclave.manager.populate(range), Err(Error::Forbidden));
 }
