@@ -8,7 +8,7 @@ use rangemap::RangeSet;
 use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_pages::{Error, Layout, MAX_SPAN, Place};
 
-use crate::bound::Debt;
+use crate::bound::{Debt, seals};
 use crate::script::{Script, Source, Step};
 use crate::{Heap, ReplayError};
 
@@ -25,6 +25,7 @@ struct Footprint {
     used: PageSet,
     /// Those of them that a file is ever read into.
     files: PageSet,
+    seals: u64,
 }
 
 impl Extent {
@@ -41,9 +42,9 @@ impl Extent {
         // A pool that reaches the mappings at the top is taken to hold them all.
         let end = if pool + self.high <= size { MAX_SPAN } else { self.low };
         let outside = PageRange::new(Page(pool.0), Page(end.0));
-        self.footprints.iter().map(move |Footprint { used, files }| {
+        self.footprints.iter().map(move |Footprint { used, files, seals }| {
             let pages = used.count(outside);
-            Debt { pages, by_faults: pages - files.count(outside) }
+            Debt { pages, by_faults: pages - files.count(outside), seals: *seals }
         })
     }
 
@@ -78,7 +79,8 @@ impl Extent {
             }
         }
         used.extend(files.iter().cloned());
-        self.footprints.push(Footprint { used: used.into(), files: files.into() });
+        let seals = script.steps.iter().filter(|&&step| seals(step)).count() as u64;
+        self.footprints.push(Footprint { used: used.into(), files: files.into(), seals });
         Ok(())
     }
 }

@@ -32,9 +32,11 @@ const BATCH: Policy = Policy { batch: true, keep: KEEP_ALL, ..Policy::EDMM };
 /// One page to a fault commits only what is used. With nothing kept, no policy has a lower peak;
 /// with everything, none adds or removes fewer pages.
 const SPARING: Policy = Policy { demand: Some(NonZeroU32::MIN), keep: None, ..BATCH };
-const WINDOWS: [u32; 13] = [512, 64, 8, 1, 4096, 2048, 1024, 256, 128, 32, 16, 4, 2];
-/// Sizes are chosen to within this.
+const WINDOWS: [u32; 13] = [8, 128, 1, 512, 64, 32, 16, 4, 2, 256, 1024, 2048, 4096];
+/// A size that presses against a limit is found to within this.
 const GRAIN: Pages = Pages(16);
+/// Elsewhere, time changes slowly with the pool, and steps of this part of it are fine enough.
+const POOL_STEPS: u64 = 128;
 
 /// A policy, and what it does.
 #[derive(Clone, Copy, Debug)]
@@ -64,24 +66,42 @@ pub fn search(
         crate::replay(program, policy, setup).map(|tally| Choice { policy, tally })
     };
     let auto = in_full(Policy::AUTO)?;
-    let (none, all) = (in_full(SPARING)?, in_full(keeping_all(SPARING))?);
+    let largest_pool = largest_pool(program, goal);
+    let [none, bare, pooled] = references(largest_pool).map(in_full);
+    let (none, bare, pooled) = (none?, bare?, pooled?);
     let mut search = Search {
         program,
         goal,
         setup,
         on_trial,
-        floor: Floor { keeping_none: none.tally.counts, keeping_all: all.tally.counts },
+        largest_pool,
+        floor: Floor { keeping_none: none.tally, keeping_all: [bare.tally, pooled.tally] },
         best: auto,
         score: goal.score(&auto.tally),
         tried: HashMap::new(),
         work_left: u64::MAX,
     };
-    search.consider(none);
-    search.consider(all);
+    for choice in [none, bare, pooled] {
+        search.consider(choice);
+    }
     search.try_all(search.essentials(allow_static));
     search.work_left = LEAST_WORK.max((program.cpu_time.as_secs_f64() * WORK_PER_SECOND) as u64);
     search.explore();
     Ok(search.best)
+}
+
+/// The pool that holds the whole program, or as much of it as can be loaded in time.
+fn largest_pool(program: &Program, goal: &Goal) -> Pages {
+    let (full, costs) = (program.full_pool(), &goal.costs);
+    goal.max_startup.map_or(full, |max| {
+        let microseconds = max.as_secs_f64() * 1e6 - costs.enclave.middle;
+        full.min(Pages((microseconds / costs.eadd.middle) as u64))
+    })
+}
+
+/// The policies whose replays make a [`Floor`].
+fn references(pre: Pages) -> [Policy; 3] {
+    [SPARING, keeping_all(SPARING), Policy { pre, ..keeping_all(SPARING) }]
 }
 
 /// Every way of committing pages, keeping all that it can. Batches never cost more than they save.
@@ -114,6 +134,7 @@ struct Search<'a> {
     goal: &'a Goal,
     setup: Setup,
     on_trial: &'a mut dyn FnMut(Policy),
+    largest_pool: Pages,
     floor: Floor,
     best: Choice,
     score: Score,
@@ -124,7 +145,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// The candidates that are tried whatever they cost.
     fn essentials(&self, allow_static: bool) -> Vec<Policy> {
-        let pooled = |policy| Policy { pre: self.largest_pool(), ..policy };
+        let pooled = |policy| Policy { pre: self.largest_pool, ..policy };
         let mut policies = vec![pooled(Policy::AUTO), BATCH, pooled(BATCH)];
         policies.extend(allow_static.then_some(Policy::STATIC));
         policies
@@ -132,7 +153,9 @@ impl Search<'_> {
 
     fn explore(&mut self) {
         let pools = self.pools();
-        modes().for_each(|mode| self.fit_kept(mode));
+        for pre in [self.largest_pool, Pages::ZERO] {
+            modes().for_each(|mode| self.fit_kept(Policy { pre, ..mode }));
+        }
         self.descend(&pools);
         modes().for_each(|mode| self.fit_pool(mode));
         self.descend(&pools);
@@ -160,10 +183,11 @@ impl Search<'_> {
 
     /// Moves the pool's size by ever smaller steps.
     fn refine_pool(&mut self) {
-        let mut step = Pages(self.largest_pool().0.next_power_of_two() / 16);
-        while step >= GRAIN {
+        let most = self.largest_pool;
+        let mut step = Pages(most.0.next_power_of_two() / 16);
+        while step >= GRAIN.max(Pages(most.0 / POOL_STEPS)) {
             let from = self.best.policy;
-            let near = [from.pre.saturating_sub(step), from.pre + step];
+            let near = [from.pre.saturating_sub(step), most.min(from.pre + step)];
             self.try_all(near.map(|pre| Policy { pre, ..from }));
             if self.best.policy == from {
                 step = Pages(step.0 / 2);
@@ -178,13 +202,15 @@ impl Search<'_> {
         }
     }
 
-    /// Tries the mode of `policy` with as large a pool as memory allows.
+    /// Tries the mode of `policy` with as large a pool as memory allows, giving up kept pages for
+    /// it if need be.
     fn fit_pool(&mut self, policy: Policy) {
-        let most = self.largest_pool();
+        let most = self.largest_pool;
         for mode in [keeping_all(policy), keeping(policy, Pages::ZERO)] {
-            if self.trial(Policy { pre: most, ..mode }) == Verdict::TooLarge {
-                self.bisect(most.min(self.memory_allowed()), |pre| Policy { pre, ..mode });
+            if self.trial(Policy { pre: most, ..mode }) != Verdict::TooLarge {
+                return;
             }
+            self.bisect(most.min(self.memory_allowed()), |pre| Policy { pre, ..mode });
         }
     }
 
@@ -208,27 +234,14 @@ impl Search<'_> {
         self.best.tally.peak_committed.max(self.goal.max_memory.unwrap_or_default())
     }
 
-    /// The pool that holds the whole program, or as much of it as can be loaded in time.
-    fn largest_pool(&self) -> Pages {
-        self.program.full_pool().min(self.loadable())
-    }
-
-    fn loadable(&self) -> Pages {
-        let costs = &self.goal.costs;
-        self.goal.max_startup.map_or(Pages(u64::MAX), |max| {
-            Pages(((max.as_secs_f64() * 1e6 - costs.enclave.middle) / costs.eadd.middle) as u64)
-        })
-    }
-
-    /// Sizes of pool: tenths of the full one, and powers of two.
+    /// Sizes of pool: the largest, tenths of the full one, and powers of two.
     fn pools(&self) -> Vec<Pages> {
         let full = self.program.full_pool();
-        let tenths = (0..=10).rev().map(|tenth| Pages::mib((full.0 * tenth / 10).div_ceil(256)));
-        let wanted = [self.largest_pool(), self.program.peaks.touched, self.program.needed()];
+        let tenths = (0..10).rev().map(|tenth| Pages::mib((full.0 * tenth / 10).div_ceil(256)));
         let size = self.setup.size(self.program, Policy::AUTO);
         let halvings = std::iter::successors(Some(size), |size| Some(Pages(size.0 / 2)));
         let powers = halvings.take_while(|&size| size >= GRAIN);
-        wanted.into_iter().chain(tenths).chain(powers).collect()
+        [self.largest_pool].into_iter().chain(tenths).chain(powers).collect()
     }
 
     fn try_all(&mut self, policies: impl IntoIterator<Item = Policy>) {
@@ -270,6 +283,47 @@ impl Search<'_> {
         let score = self.goal.score(&choice.tally);
         if score < self.score {
             (self.best, self.score) = (choice, score);
+        }
+    }
+}
+
+#[cfg(test)]
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(support::config(2))]
+
+        #[test]
+        fn no_replay_ends_better_than_its_bound(
+            recording in support::programs(),
+            pre in prop_oneof![Just(0), 0..5000u64].prop_map(Pages),
+            limit in (0..500u64).prop_map(Pages),
+            driver in prop_oneof![Just(Driver::Stock), Just(Driver::Batch)],
+        ) {
+            let (program, goal) = (Program::new(&[recording]).unwrap(), Goal::default());
+            let setup = Setup { enclave_size: None, driver };
+            let tally = |policy| crate::replay(&program, policy, setup).unwrap();
+            let [keeping_none, bare, pooled] = references(pre.min(program.full_pool())).map(tally);
+            let floor = Floor { keeping_none, keeping_all: [bare, pooled] };
+            let pooled = modes().chain([Policy::EDMM]).map(|mode| Policy { pre, ..mode });
+            for policy in pooled.flat_map(|all| [all, keeping(all, limit)]).chain([Policy::STATIC]) {
+                let end = tally(policy).counts;
+                let check = |Progress { at_best: Tally { counts: mut least, .. }, .. }| {
+                    floor.raise(&mut least, policy);
+                    let time = |counts| goal.costs.total_ms(counts).middle;
+                    let sound = time(&least) <= time(&end) + 1e-9 && least.eaug <= end.eaug;
+                    assert!(sound, "{policy}: {least:?} is above {end:?}");
+                    ControlFlow::Continue(())
+                };
+                replay_watched(&program, policy, setup, check).unwrap();
+            }
         }
     }
 }
