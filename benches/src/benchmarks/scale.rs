@@ -23,7 +23,7 @@ const MANY: usize = 100_000;
 const REQUESTS: u32 = 200_000;
 
 /// The small and the large case take turns this often, and the median of each counts.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 fn medians(measure: impl Fn() -> Result<[Duration; 2]>) -> Result<[f64; 2]> {
     let rounds = (0..ROUNDS).map(|_| measure()).collect::<Result<Vec<_>>>()?;
