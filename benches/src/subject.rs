@@ -9,7 +9,8 @@ use ringfort_base::Pages;
 use ringfort_bench::{Recorded, Scale, Workload, cpu};
 use ringfort_pages::{Keep, Policy};
 use ringfort_record::Recording;
-use ringfort_tune::{Advice, Costs, Goal, Program, Question, Setup, Tally, replay};
+use ringfort_sgx_model::Driver;
+use ringfort_tune::{Advice, Choice, Costs, Goal, Program, Question, Setup, Tally, replay};
 
 /// A workload that is ready to be replayed.
 pub struct Subject {
@@ -53,10 +54,11 @@ pub fn grid(pools: &[Pages]) -> impl Iterator<Item = Policy> {
     policies.chain([Policy::STATIC])
 }
 
-/// The CPU time to open a recording and do all that `ringfort tune` does with it.
-pub fn tuning_time(path: &Path, goal: &Goal) -> Result<Duration> {
+/// Opens a recording and does all that `ringfort tune` does with it. Returns the page manager's
+/// choice and the CPU time of it all.
+pub fn tune(path: &Path, goal: &Goal, driver: Driver) -> Result<(Choice, Duration)> {
     let start = cpu::thread()?;
-    let question = Question { goal: *goal, ..Question::default() };
-    std::hint::black_box(Advice::new(&[Recording::open(path)?], &question, &mut |_| ())?);
-    Ok(cpu::thread()?.saturating_sub(start))
+    let question = Question { goal: *goal, driver, ..Question::default() };
+    let advice = Advice::new(&[Recording::open(path)?], &question, &mut |_| ())?;
+    Ok((advice.choice, cpu::thread()?.saturating_sub(start)))
 }
