@@ -8,6 +8,7 @@ mod benchmarks {
     pub mod recorder;
     pub mod scale;
     pub mod search;
+    pub mod sizing;
 }
 mod subject;
 
@@ -30,6 +31,7 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "papers", run: benchmarks::papers::run },
     Benchmark { name: "search", run: benchmarks::search::run },
     Benchmark { name: "scale", run: benchmarks::scale::run },
+    Benchmark { name: "sizing", run: benchmarks::sizing::run },
 ];
 
 /// Runs Ringfort's benchmarks and prints each result beside its target

@@ -10,7 +10,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::MetadataCommand;
 use ringfort_base::Pages;
-use ringfort_record::{Options, Outcome, Recording, Run};
+use ringfort_record::{Confinement, Options, Outcome, Recording, Run};
 use xshell::Shell;
 
 use crate::cache::{Key, Slot};
@@ -81,7 +81,7 @@ impl Program {
 
     /// Runs the program without the recorder, and returns the CPU time that it took.
     pub fn run_native(&self) -> Result<Duration> {
-        let timed = self.time(launch_native);
+        let timed = self.time(&launch_native);
         Ok(timed.with_context(|| format!("cannot run {}", self.workload.name))?.1)
     }
 
@@ -102,13 +102,19 @@ impl Program {
         self.load()
     }
 
+    /// Runs the program under `confinement`. It need not succeed.
+    pub fn run_confined(&self, confinement: Confinement) -> Result<Run> {
+        let timed = self.time(&|command, started| launch_traced(command, started, confinement));
+        Ok(timed.with_context(|| format!("cannot run {}", self.workload.name))?.0)
+    }
+
     fn slot(&self) -> Result<Slot> {
         Slot::lock(&self.recording_folder, &self.recording_key)
     }
 
     fn record_into(&self, slot: &Slot) -> Result<()> {
         let filled = slot.fill(|| {
-            let (run, cpu_time) = self.time(launch_recorded)?;
+            let (run, cpu_time) = self.time(&launch_recorded)?;
             run.recording.save(&self.recording_folder.join(RECORDING_FILE))?;
             let measurements = serde_json::to_vec(&(run.kernel_peak_anonymous.0, cpu_time))?;
             Ok(fs::write(self.recording_folder.join(MEASUREMENTS_FILE), measurements)?)
@@ -140,7 +146,7 @@ impl Program {
 }
 
 /// Starts a command, sends its process ID and waits for its end. Fails unless it succeeded.
-pub(crate) type Launch<T> = fn(&[OsString], Sender<u32>) -> Result<T>;
+pub(crate) type Launch<'a, T> = &'a (dyn Fn(&[OsString], Sender<u32>) -> Result<T> + Sync);
 
 #[expect(clippy::needless_pass_by_value, reason = "the signature is that of `Launch`")]
 fn launch_native(command: &[OsString], started: Sender<u32>) -> Result<()> {
@@ -152,11 +158,18 @@ fn launch_native(command: &[OsString], started: Sender<u32>) -> Result<()> {
     Ok(())
 }
 
+fn launch_traced(command: &[OsString], started: Sender<u32>, limits: Confinement) -> Result<Run> {
+    let options = Options {
+        stdout_to_stderr: true,
+        on_start: Some(Box::new(move |id| _ = started.send(id))),
+        confinement: limits,
+        ..Options::default()
+    };
+    Ok(ringfort_record::record(command, &options)?)
+}
+
 fn launch_recorded(command: &[OsString], started: Sender<u32>) -> Result<Run> {
-    let on_start = Box::new(move |id| _ = started.send(id));
-    let options =
-        Options { stdout_to_stderr: true, on_start: Some(on_start), ..Options::default() };
-    let run = ringfort_record::record(command, &options)?;
+    let run = launch_traced(command, started, Confinement::default())?;
     if let Some(blind_spot) = run.blind_spots.first() {
         bail!("{blind_spot}");
     }

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use ringfort_base::Pages;
 
+use crate::profile::DEAREST;
 use crate::{Costs, Estimate};
 
 /// Timer interrupts cause exits too, so a smaller difference says nothing.
@@ -142,8 +143,9 @@ fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     (count > 0).then(|| sum / f64::from(count))
 }
 
-/// Rounds to nanoseconds.
+/// Rounds to nanoseconds, within what a profile can hold.
 fn tidy(Estimate { low, middle, high }: Estimate) -> Estimate {
-    let [low, middle, high] = [low, middle, high].map(|cost| (cost * 1e3).round() / 1e3);
+    let [low, middle, high] =
+        [low, middle, high].map(|cost| (cost.min(DEAREST) * 1e3).round() / 1e3);
     Estimate { low, middle, high }
 }

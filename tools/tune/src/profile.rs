@@ -10,7 +10,7 @@ use crate::{Costs, Estimate};
 
 const FORMAT: u32 = 1;
 /// No event takes longer, in microseconds, so sums of costs stay finite.
-const DEAREST: f64 = 1e9;
+pub(crate) const DEAREST: f64 = 1e9;
 
 type Field = fn(&mut Costs) -> &mut Estimate;
 

@@ -3,7 +3,7 @@
 use ringfort_config::{Quantity, Runtime, Variant};
 use ringfort_record::{Confinement, LimitHit, LimitKind, Outcome, Run};
 
-use crate::stock::{self, Margin};
+use crate::stock::{self, Draws, Margin};
 use crate::{Finding, Program, ReplayError, Severity, check_limits};
 
 /// The nearest to `variant` that a native run can be held to. What it leaves unknown is free.
@@ -46,10 +46,14 @@ pub fn judge(run: &Run, runtime: Runtime, variant: &Variant) -> Result<Vec<Findi
     } else if !failed {
         let program = Program::new(std::slice::from_ref(&run.recording))?;
         let variants = std::slice::from_ref(variant);
+        // This start fitted natively. Replay overrules that only where it alone can hold a run to
+        // a heap's size, or if no layout fits a program that was refused nothing.
+        let fit = stock::fit(&program, runtime, &variant.limits, Margin::NONE, Draws::default());
+        let adapts = run.limits_hit.iter().any(|hit| hit.limit() == LimitKind::AddressSpace);
+        let may_fit = stock::has_mmap(runtime) && (fit.failed < fit.layouts || adapts);
         for finding in check_limits(&program, runtime, variants, Margin::NONE) {
-            // This one start fitted. Only the replay, though, can hold a run to a heap's size.
-            let did_fit = finding.id == "size-too-small" && stock::has_mmap(runtime);
-            let severity = if did_fit { Severity::Warning } else { finding.severity };
+            let is_doubtful = finding.id == "size-too-small" && may_fit;
+            let severity = if is_doubtful { Severity::Warning } else { finding.severity };
             findings.push(Finding { severity, ..finding });
         }
     }
