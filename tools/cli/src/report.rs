@@ -84,7 +84,7 @@ impl Report {
         }
     }
 
-    /// The second answer, in a sentence or two.
+    /// What the second answer saves, in a sentence or two.
     pub fn saving(&self) -> String {
         let Advice { plan, choice, .. } = &self.advice;
         let [stock, ours] =
@@ -95,9 +95,8 @@ impl Report {
             _ => "takes about as long".into(),
         };
         format!(
-            "The best policy is {}. Against the settings above it {time}, and commits {} instead \
-             of {}. No stock runtime has these policies.",
-            choice.policy,
+            "Against the first answer it {time}, and commits {} instead of {}. No stock runtime \
+             has these policies.",
             human(choice.tally.peak_committed),
             human(plan.tally.peak_committed),
         )

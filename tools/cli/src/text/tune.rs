@@ -78,7 +78,7 @@ fn runtime(page: &mut Page, report: &Report) {
 }
 
 fn page_manager(page: &mut Page, report: &Report) {
-    let Report { question, .. } = report;
+    let Report { advice, question, .. } = report;
     page.heading("2. With Ringfort's page manager");
     let policies = report.policies().into_iter();
     choices(
@@ -86,7 +86,7 @@ fn page_manager(page: &mut Page, report: &Report) {
         policies.map(|(it, best)| (Policy::to_string(&it.policy), it.tally, best)),
         &question.goal,
     );
-    page.paragraph(&report.saving());
+    page.paragraph(&format!("The best policy is {}. {}", advice.choice.policy, report.saving()));
     page.paragraph(&method(question.driver, &report.profile));
 }
 

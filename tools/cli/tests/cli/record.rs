@@ -38,8 +38,8 @@ fn a_server_that_is_stopped_has_not_failed_but_may_have_been_idle() {
     let ready = BufReader::new(record.stderr.take().unwrap()).lines().next().unwrap().unwrap();
     assert_eq!(ready, "ready");
     std::thread::sleep(std::time::Duration::from_secs(2));
-    kill(Pid::from_raw(record.id().try_into().unwrap()), Signal::SIGINT).unwrap();
-    assert_eq!(record.wait().unwrap().code(), Some(130));
+    kill(Pid::from_raw(record.id().try_into().unwrap()), Signal::SIGTERM).unwrap();
+    assert_eq!(record.wait().unwrap().code(), Some(143));
 
     let advice = desk.tune("run.rec");
     assert!(!advice.has("failed-run"));

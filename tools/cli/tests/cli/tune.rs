@@ -87,7 +87,7 @@ fn each_runtime_gets_its_own_keys_and_units() {
 
 #[test]
 fn harmonys_static_size_is_the_sdks_least_and_first_heap() {
-    let advice = Desk::with("hold 100").tune("run.rec --runtime sgx-sdk --max-startup 350ms");
+    let advice = Desk::with("hold 100").tune("run.rec --runtime sgx-sdk --max-startup 105ms");
     let size = advice.size("HeapMinSize");
     assert!((40 * MIB..50 * MIB).contains(&size), "{advice:#?}");
     assert_eq!(advice.size("HeapInitSize"), size);

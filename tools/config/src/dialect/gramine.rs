@@ -106,7 +106,7 @@ impl Dialect for Gramine {
         wants.extend(limits.brk.map(|brk| BRK.set(brk.bytes())));
         wants.extend(match file.find(EXINFO) {
             _ if limits.exinfo => Some(EXINFO.set(1)),
-            None => Some(EXINFO.update(0)),
+            None => Some(Want { listed: true, ..EXINFO.update(0) }),
             Some((State::Number(number), _)) => Some(EXINFO.update(number)),
             Some(_) => None,
         });

@@ -105,10 +105,13 @@ impl Dialect for SgxSdk {
             wants.push(Want { implied: at_load == memory, ..HEAP_INIT.set(at_load) });
             wants.push(HEAP_MIN.set(at_load));
         } else {
-            wants.push(HEAP_INIT.update(memory));
+            wants.push(Want { listed: true, ..HEAP_INIT.update(memory) });
             let may_grow = limits.exinfo || select.is_none_or(|bits| bits & 1 == 1);
             wants.extend(if may_grow {
                 Some(HEAP_MIN.set(memory))
+            } else if file.find(HEAP_MIN).is_none() {
+                // Pasted into a file that has EDMM, this keeps the whole heap static.
+                Some(Want { listed: true, ..HEAP_MIN.update(memory) })
             } else {
                 HEAP_MIN.cap(memory, file)
             });

@@ -64,7 +64,9 @@ fn growth(habits: &Habits, time: impl Fn(u32) -> Duration) -> Option<[Pages; 3]>
     let trough = |from, to| habits.touched_in(time(from)..time(to)).min().unwrap_or_default();
     let [half, late, end] = [50, 75, 100].map(|percent| habits.peak_by(time(percent)));
     // The last tenth is left out, since many programs free everything as they end.
-    (rose(late, end) && rose(trough(50, 75), trough(75, 90))).then_some([half, late, end])
+    let troughs = [trough(25, 50), trough(50, 75), trough(75, 90)];
+    let has_risen = rose(late, end) && troughs.is_sorted() && rose(troughs[1], troughs[2]);
+    has_risen.then_some([half, late, end])
 }
 
 pub(super) fn idle_run(evidence: &Evidence) -> Option<Finding> {
