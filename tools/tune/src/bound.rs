@@ -5,12 +5,11 @@
 
 use std::ops::{Add, Sub};
 
-use ringfort_base::{Pages, Perm};
+use ringfort_base::Pages;
 use ringfort_pages::{Base, Keep, Policy};
 use ringfort_sgx_model::{Counts, Driver};
 
 use crate::Tally;
-use crate::script::{Source, Step};
 
 /// The wipes and changes of permissions that a whole run must have, read off the replays of
 /// policies that commit one page to a fault.
@@ -49,13 +48,12 @@ pub(crate) struct Debt {
     pub pages: Pages,
     /// Those of them that a lazy policy can add only when the program faults.
     pub by_faults: Pages,
-    /// Files to make read-only once they have been read in, each with a call of its own.
+    /// Steps that take write access from pages of a file, each with a call of its own.
     pub seals: u64,
 }
 
 impl Debt {
-    /// What is left once `added` pages have been, even if each of them was owed, and `sealed`
-    /// files.
+    /// What is left once `added` pages have been, even if each was owed, and `sealed` steps done.
     pub fn less(self, added: Pages, sealed: u64) -> Self {
         Self {
             pages: self.pages.saturating_sub(added),
@@ -108,10 +106,4 @@ impl Sub for Debt {
             seals: self.seals - part.seals,
         }
     }
-}
-
-/// Whether `step` reads a file into a mapping that may not be written.
-pub(crate) fn seals(step: Step) -> bool {
-    matches!(step, Step::Place(perm, Source::File) | Step::Map(_, perm, Source::File)
-        if perm != Perm::NONE && !perm.contains(Perm::WRITE))
 }

@@ -8,7 +8,7 @@ use rangemap::RangeSet;
 use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_pages::{Error, Layout, MAX_SPAN, Place};
 
-use crate::bound::{Debt, seals};
+use crate::bound::Debt;
 use crate::script::{Script, Source, Step};
 use crate::{Heap, ReplayError};
 
@@ -25,7 +25,8 @@ struct Footprint {
     used: PageSet,
     /// Those of them that a file is ever read into.
     files: PageSet,
-    seals: u64,
+    /// The steps that take write access from pages of a file, in order.
+    seals: Vec<usize>,
 }
 
 impl Extent {
@@ -44,16 +45,21 @@ impl Extent {
         let outside = PageRange::new(Page(pool.0), Page(end.0));
         self.footprints.iter().map(move |Footprint { used, files, seals }| {
             let pages = used.count(outside);
-            Debt { pages, by_faults: pages - files.count(outside), seals: *seals }
+            Debt { pages, by_faults: pages - files.count(outside), seals: seals.len() as u64 }
         })
+    }
+
+    /// How many of a process's seals lie in its first `steps`.
+    pub fn sealed(&self, process: usize, steps: usize) -> u64 {
+        self.footprints[process].seals.partition_point(|&step| step < steps) as u64
     }
 
     fn reach(&mut self, script: &Script) -> Result<(), Error> {
         let span = PageRange::at(Page(0), MAX_SPAN);
         let mut layout = Layout::new(span, &mut Heap)?;
         let mut starts = Vec::with_capacity(script.regions.len());
-        let (mut used, mut files) = (RangeSet::new(), RangeSet::new());
-        for &step in &script.steps {
+        let mut survey = Survey::default();
+        for (index, &step) in script.steps.iter().enumerate() {
             match step {
                 Step::Place(..) | Step::PlaceBrk => {
                     let region = script.regions[starts.len()];
@@ -66,22 +72,55 @@ impl Extent {
                     } else {
                         self.low = self.low.max(range.end() - span.start());
                     }
-                    if matches!(step, Step::Place(perm, Source::File) if perm != Perm::NONE) {
-                        files.insert(range.into());
+                    if let Step::Place(perm, source) = step {
+                        survey.map(index, range, perm, source);
                     }
                 }
-                Step::Map(part, perm, Source::File) if perm != Perm::NONE => {
-                    files.insert(part.placed(&starts).into());
+                Step::Map(part, perm, source) => {
+                    survey.map(index, part.placed(&starts), perm, source)
                 }
-                Step::Touch(part, _) => used.insert(part.placed(&starts).into()),
+                Step::Protect(part, perm) => survey.protect(index, part.placed(&starts), perm),
+                Step::Touch(part, _) => survey.used.insert(part.placed(&starts).into()),
                 Step::Unmap(part) => layout.free(part.placed(&starts))?,
                 _ => {}
             }
         }
-        used.extend(files.iter().cloned());
-        let seals = script.steps.iter().filter(|&&step| seals(step)).count() as u64;
-        self.footprints.push(Footprint { used: used.into(), files: files.into(), seals });
+        self.footprints.push(survey.finish());
         Ok(())
+    }
+}
+
+/// A [`Footprint`] in the making.
+#[derive(Default)]
+struct Survey {
+    used: RangeSet<Page>,
+    files: RangeSet<Page>,
+    /// The pages whose latest mapping was of a file, and has been writable throughout.
+    unsealed: RangeSet<Page>,
+    seals: Vec<usize>,
+}
+
+impl Survey {
+    fn map(&mut self, step: usize, range: PageRange, perm: Perm, source: Source) {
+        if source == Source::File && perm != Perm::NONE {
+            self.used.insert(range.into());
+            self.files.insert(range.into());
+            self.unsealed.insert(range.into());
+            self.protect(step, range, perm);
+        } else {
+            self.unsealed.remove(range.into());
+        }
+    }
+
+    fn protect(&mut self, step: usize, range: PageRange, perm: Perm) {
+        if !perm.contains(Perm::WRITE) && self.unsealed.overlaps(&range.into()) {
+            self.unsealed.remove(range.into());
+            self.seals.push(step);
+        }
+    }
+
+    fn finish(self) -> Footprint {
+        Footprint { used: self.used.into(), files: self.files.into(), seals: self.seals }
     }
 }
 

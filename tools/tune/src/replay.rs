@@ -7,7 +7,7 @@ use ringfort_pages::{Base, Error, MAX_SPAN, Policy};
 use ringfort_sgx_model::{Counts, Driver, Kernel, Machine};
 
 use crate::Program;
-use crate::bound::{Debt, seals};
+use crate::bound::Debt;
 use crate::player::Player;
 
 /// The steps and faults between two reports to an observer.
@@ -129,18 +129,18 @@ pub(crate) fn replay_watched(
         return Ok(None);
     }
     let perm = if policy.base == Base::Static { Perm::all() } else { Perm::RW };
-    for (script, own) in program.scripts.iter().zip(program.extent.debts(pool, size)) {
+    let debts = program.extent.debts(pool, size);
+    for (process, (script, own)) in program.scripts.iter().zip(debts).enumerate() {
         later = later - own;
         let machine =
             Machine::new(Kernel::load(PageRange::at(Page(0), size), pool, perm, setup.driver));
         let mut player = Player::new(&script.regions, policy, &machine).map_err(explain)?;
         player.work += size.0 / PAGES_PER_STEP;
-        let mut sealed = 0;
         for (done, &step) in (1..).zip(&script.steps) {
             player.play(step).map_err(explain)?;
-            sealed += u64::from(seals(step));
             if player.work >= REPORT_EVERY || done == script.steps.len() {
                 let so_far = player.tally();
+                let sealed = program.extent.sealed(process, done);
                 let debt = later + own.less(Pages(so_far.counts.eaug), sealed);
                 if !goes_on(tally.with(so_far), debt, std::mem::take(&mut player.work)) {
                     return Ok(None);

@@ -81,7 +81,7 @@ pub fn search(
         tried: HashMap::new(),
         work_left: u64::MAX,
     };
-    for choice in [none, bare, pooled] {
+    for choice in [none, bare, pooled, auto] {
         search.consider(choice);
     }
     search.try_all(search.essentials(allow_static));
@@ -254,36 +254,40 @@ impl Search<'_> {
         if let Some(&verdict) = self.tried.get(&policy) {
             return verdict;
         }
-        let mut verdict = Verdict::Settled;
         if self.work_left == 0 {
-            return verdict;
+            return Verdict::Settled;
         }
         (self.on_trial)(policy);
-        let observer = |Progress { mut at_best, work }| {
-            self.floor.raise(&mut at_best.counts, policy);
+        let mut last = Tally::default();
+        let observer = |Progress { at_best, work }| {
+            last = at_best;
+            self.floor.raise(&mut last.counts, policy);
             self.work_left = self.work_left.saturating_sub(work);
-            if self.work_left > 0 && self.goal.score(&at_best) < self.score {
-                return ControlFlow::Continue(());
-            }
-            let peak_committed = at_best.peak_committed.min(self.best.tally.peak_committed);
-            if self.goal.score(&Tally { peak_committed, ..at_best }) < self.score {
-                verdict = Verdict::TooLarge;
-            }
-            ControlFlow::Break(())
+            let hopeful = self.work_left > 0 && self.goal.score(&last) < self.score;
+            if hopeful { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
         // The program has been replayed in full, so only a pool that is too large can fail now.
-        if let Ok(Some(tally)) = replay_watched(self.program, policy, self.setup, observer) {
-            self.consider(Choice { policy, tally });
+        match replay_watched(self.program, policy, self.setup, observer) {
+            Ok(Some(tally)) => self.consider(Choice { policy, tally }),
+            _ => self.judge(policy, last),
         }
-        self.tried.insert(policy, verdict);
-        verdict
     }
 
-    fn consider(&mut self, choice: Choice) {
+    /// Takes a finished replay as the best, if it is.
+    fn consider(&mut self, choice: Choice) -> Verdict {
         let score = self.goal.score(&choice.tally);
         if score < self.score {
             (self.best, self.score) = (choice, score);
         }
+        self.judge(choice.policy, choice.tally)
+    }
+
+    fn judge(&mut self, policy: Policy, at_best: Tally) -> Verdict {
+        let peak_committed = at_best.peak_committed.min(self.best.tally.peak_committed);
+        let hopeful = self.goal.score(&Tally { peak_committed, ..at_best }) < self.score;
+        let verdict = if hopeful { Verdict::TooLarge } else { Verdict::Settled };
+        self.tried.insert(policy, verdict);
+        verdict
     }
 }
 

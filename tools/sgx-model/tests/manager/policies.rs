@@ -162,8 +162,8 @@ fn auto_wagers_no_more_than_an_eighth_of_its_data_on_a_thin_table() {
     const TOUCHED: u64 = 1000;
     let enclave = Enclave::new("auto", 1 << 16);
     enclave.fill(enclave.map(DATA).pages(), 1);
-    let table = enclave.map(20 * TOUCHED);
-    enclave.fill(table.pages().step_by(20), 1);
+    let table = enclave.map(16 * TOUCHED);
+    enclave.fill(table.pages().step_by(16), 1);
     let waste = enclave.resident() - DATA - TOUCHED;
     assert!(waste > 0 && waste <= enclave.resident() / 8, "{waste}");
 }
