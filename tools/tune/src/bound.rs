@@ -29,14 +29,14 @@ impl Floor {
         let [bare, pooled] = &self.keeping_all;
         let all = if policy.pre >= pooled.loaded { &pooled.counts } else { &bare.counts };
         let none = &self.keeping_none.counts;
-        let (swept, emodpe, emodpr) = match (policy.base, policy.keep) {
+        let (swept, widened, narrowed) = match (policy.base, policy.keep) {
             (Base::Static, _) => (0, 0, 0),
             (Base::Edmm, Some(Keep::Percent(100))) => (all.swept, all.emodpe, all.emodpr),
             _ => (0, 0, none.emodpr),
         };
         counts.swept = counts.swept.max(swept).max(none.eaug.saturating_sub(counts.eaug));
-        counts.emodpe = counts.emodpe.max(emodpe);
-        let lacking = emodpr.saturating_sub(counts.emodpr);
+        counts.emodpe = counts.emodpe.max(widened);
+        let lacking = narrowed.saturating_sub(counts.emodpr);
         *counts += Counts { emodpr: lacking, eaccept: lacking, ..Counts::default() };
     }
 }

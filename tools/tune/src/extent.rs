@@ -77,7 +77,7 @@ impl Extent {
                     }
                 }
                 Step::Map(part, perm, source) => {
-                    survey.map(index, part.placed(&starts), perm, source)
+                    survey.map(index, part.placed(&starts), perm, source);
                 }
                 Step::Protect(part, perm) => survey.protect(index, part.placed(&starts), perm),
                 Step::Touch(part, _) => survey.used.insert(part.placed(&starts).into()),

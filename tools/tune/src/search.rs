@@ -174,7 +174,9 @@ impl Search<'_> {
         {
             let from = self.best.policy;
             self.fit_pool(from);
-            pools.iter().for_each(|&pre| self.fit_kept(Policy { pre, ..from }));
+            for &pre in pools {
+                self.fit_kept(Policy { pre, ..from });
+            }
             self.refine_pool();
             let pre = self.best.policy.pre;
             modes().for_each(|mode| self.fit_kept(Policy { pre, ..mode }));

@@ -14,7 +14,8 @@ const STEPS: [Pages; 5] = [Pages(3), Pages(13), Pages(61), Pages(251), Pages(509
 const GROWTH: u64 = 4;
 
 /// How far to look on each side of a fault for signs that a range is being filled in no order.
-const NEIGHBOURHOOD: Pages = Pages(256);
+/// It is prime for the same reason.
+const NEIGHBOURHOOD: Pages = Pages(251);
 /// The sign is one separate run in every `DENSE` pages, and `MARGIN` runs more. A table that stays
 /// sparser than that would be mostly waste, and the margin keeps its chance clusters from counting.
 const DENSE: u64 = 8;
