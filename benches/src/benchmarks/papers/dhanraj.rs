@@ -30,7 +30,7 @@ const SWEEPS: [(&str, [&str; 3]); 19] = [
     ("edmm+batch", ["", "", ""]),
     ("edmm+pre=64M+batch", ["+28%", "", ""]),
     ("edmm+pre=64M+demand=8", ["+36%", "", ""]),
-    ("edmm+pre=64M+demand=64", ["10% below edmm", "2% above edmm", "about 0%"]),
+    ("edmm+pre=64M+demand=64", ["+31%", "2% above edmm", "about 0%"]),
     ("edmm+pre=64M+batch+lf=5%", ["-1.8%", "", ""]),
     ("edmm+pre=64M+batch+lf=15%", ["about 0%", "below 0%", "faster on A and F"]),
     ("edmm+pre=64M+demand=8+lf=5%", ["-2.8%", "", ""]),
