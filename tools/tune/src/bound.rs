@@ -5,12 +5,11 @@
 
 use std::ops::{Add, Sub};
 
-use ringfort_base::{Pages, Perm};
+use ringfort_base::Pages;
 use ringfort_pages::{Base, Keep, Policy};
 use ringfort_sgx_model::{Counts, Driver};
 
 use crate::Tally;
-use crate::script::{Source, Step};
 
 /// The wipes and changes of permissions that a whole run must have, read off the replays of
 /// policies that commit one page to a fault.
@@ -30,14 +29,14 @@ impl Floor {
         let [bare, pooled] = &self.keeping_all;
         let all = if policy.pre >= pooled.loaded { &pooled.counts } else { &bare.counts };
         let none = &self.keeping_none.counts;
-        let (swept, emodpe, emodpr) = match (policy.base, policy.keep) {
+        let (swept, widened, narrowed) = match (policy.base, policy.keep) {
             (Base::Static, _) => (0, 0, 0),
             (Base::Edmm, Some(Keep::Percent(100))) => (all.swept, all.emodpe, all.emodpr),
             _ => (0, 0, none.emodpr),
         };
         counts.swept = counts.swept.max(swept).max(none.eaug.saturating_sub(counts.eaug));
-        counts.emodpe = counts.emodpe.max(emodpe);
-        let lacking = emodpr.saturating_sub(counts.emodpr);
+        counts.emodpe = counts.emodpe.max(widened);
+        let lacking = narrowed.saturating_sub(counts.emodpr);
         *counts += Counts { emodpr: lacking, eaccept: lacking, ..Counts::default() };
     }
 }
@@ -49,13 +48,12 @@ pub(crate) struct Debt {
     pub pages: Pages,
     /// Those of them that a lazy policy can add only when the program faults.
     pub by_faults: Pages,
-    /// Files to make read-only once they have been read in, each with a call of its own.
+    /// Steps that take write access from pages of a file, each with a call of its own.
     pub seals: u64,
 }
 
 impl Debt {
-    /// What is left once `added` pages have been, even if each of them was owed, and `sealed`
-    /// files.
+    /// What is left once `added` pages have been, even if each was owed, and `sealed` steps done.
     pub fn less(self, added: Pages, sealed: u64) -> Self {
         Self {
             pages: self.pages.saturating_sub(added),
@@ -108,10 +106,4 @@ impl Sub for Debt {
             seals: self.seals - part.seals,
         }
     }
-}
-
-/// Whether `step` reads a file into a mapping that may not be written.
-pub(crate) fn seals(step: Step) -> bool {
-    matches!(step, Step::Place(perm, Source::File) | Step::Map(_, perm, Source::File)
-        if perm != Perm::NONE && !perm.contains(Perm::WRITE))
 }
