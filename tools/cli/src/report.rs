@@ -2,6 +2,7 @@
 
 use ringfort_base::Pages;
 use ringfort_config::Edit;
+use ringfort_pages::Policy;
 use ringfort_record::Recording;
 use ringfort_tune::stock::Plan;
 use ringfort_tune::{Advice, Choice, Finding, Question, human};
@@ -71,7 +72,12 @@ impl Report {
     /// The first answer, in a sentence or two.
     pub fn verdict(&self) -> String {
         let Advice { plan, plans, .. } = &self.advice;
+        let is_asked = self.question.edmm.is_some();
         let edmm = match (plan.limits.edmm, self.question.runtime.has_edmm()) {
+            (true, _) if is_asked => {
+                "EDMM is on, as you asked; it needs SGX2 and Linux 6.0 or later."
+            }
+            (false, true) if is_asked => "EDMM is off, as you asked.",
             (true, _) => "Turn EDMM on; it needs SGX2 and Linux 6.0 or later.",
             (false, true) => "Leave EDMM off.",
             (false, false) => "This runtime has no EDMM.",
@@ -87,6 +93,13 @@ impl Report {
     /// What the second answer saves, in a sentence or two.
     pub fn saving(&self) -> String {
         let Advice { plan, choice, .. } = &self.advice;
+        if choice.policy == Policy::STATIC {
+            let only =
+                if self.question.edmm.is_some() { "It is the only one without EDMM. " } else { "" };
+            return format!(
+                "{only}It adds every page at load, as the runtime does, and saves nothing."
+            );
+        }
         let [stock, ours] =
             [plan.tally, choice.tally].map(|it| self.question.goal.total_ms(&it).middle);
         let time = match stock - ours {
@@ -96,7 +109,7 @@ impl Report {
         };
         format!(
             "Against the first answer it {time}, and commits {} instead of {}. No stock runtime \
-             has these policies.",
+             has these policies, and their figures leave out its share and the margin.",
             human(choice.tally.peak_committed),
             human(plan.tally.peak_committed),
         )

@@ -10,7 +10,7 @@ pub const MOST_BYTES: usize = 4 << 20;
 /// Splits a file into its byte-order mark, which may be empty, and its text.
 pub fn decode(bytes: &[u8]) -> Result<(&str, &str), Error> {
     if bytes.len() > MOST_BYTES {
-        return Err(Error::TooLarge("4 MiB"));
+        return Err(Error::TooLarge("4 MiB; if it was generated, give its template"));
     }
     let refuse =
         |at, cause: &str| Error::Syntax { line: Lines::of(bytes).at(at), cause: cause.into() };

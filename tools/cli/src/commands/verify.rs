@@ -11,7 +11,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ringfort_base::Pages;
 use ringfort_config::{Config, Quantity, Runtime, Variant};
-use ringfort_record::Options;
+use ringfort_record::{Options, Outcome};
 use ringfort_tune::{Severity, confinement, judge};
 
 use crate::options::{self, Edmm};
@@ -68,11 +68,16 @@ impl Verify {
 
         let passed = findings.iter().all(|finding| finding.severity != Severity::Error);
         let conclusion = format!(
-            "{} {} under the limits of {name}{}{}.",
+            "{} {} under the limits of {name}{}{}.{}",
             run.recording.program,
             if passed { "passed" } else { "failed" },
             if variant.condition.is_empty() { "" } else { " when " },
             text::printable(&variant.condition),
+            match run.recording.outcome {
+                Outcome::Stopped(_) =>
+                    " It was stopped, so that covers only what it had done by then.",
+                _ => "",
+            },
         );
         output::show(&text::findings(&findings, &name, &conclusion), &outputs)?;
         let status = run.recording.outcome.status();

@@ -49,8 +49,9 @@ fn program(page: &mut Page, report: &Report) {
         row("Needed", human(sizing.needed()), &needed),
     ];
     let Sizing { reserved, holes, aslr, runtime, margin } = sizing;
+    let stack = advice.fixed.limits.stack;
     let parts = [
-        ("  reserved", reserved, "the peak under its rules".to_owned()),
+        ("  reserved", reserved, format!("the peak under its rules, with stacks of {stack}")),
         ("+ holes", holes, "gaps between blocks".into()),
         ("+ ASLR", aslr, "what the worst random layout wastes".into()),
         ("+ runtime", runtime, "an allowance for its own memory".into()),
@@ -125,6 +126,7 @@ fn config(page: &mut Page, change: &Change, report: &Report) {
     page.heading(name);
     if edit.changed() {
         page.verbatim(&edit.diff, "");
+        page.paragraph("A setting that is the runtime's default is not added.");
     }
     for value in &edit.outside {
         page.verbatim(&value.to_string(), "");

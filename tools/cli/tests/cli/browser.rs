@@ -74,7 +74,7 @@ impl Browser {
             let address = event["params"]["request"]["url"].as_str().unwrap_or_default();
             match event["method"].as_str().unwrap_or_default() {
                 "Network.requestWillBeSent" if address != url => {
-                    visit.requests.push(address.into())
+                    visit.requests.push(address.into());
                 }
                 "Log.entryAdded" | "Runtime.exceptionThrown" | "Runtime.consoleAPICalled" => {
                     visit.console.push(event["params"].to_string());

@@ -49,7 +49,7 @@ static void hold(size_t mib) {
 // Frees every other block, and then asks for one that fits in none of the gaps.
 static void holes(size_t blocks) {
     char *doomed[64];
-    CHECK(blocks <= 64);
+    CHECK(blocks > 0 && blocks <= 64);
     for (size_t block = 0; block < blocks; block++) {
         doomed[block] = touch(map(8 * MIB), 7 * MIB);
         touch(map(4 * MIB), 3 * MIB);

@@ -1,6 +1,7 @@
 //! Finds what will fail later. The rules of each runtime are in its dialect.
 
 mod names;
+mod own_memory;
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,7 +15,10 @@ pub fn run(config: &Config) -> Vec<Problem> {
     let mut misnamed = HashSet::new();
     for (index, side) in sides.all.iter().enumerate() {
         misnamed.extend(names::check(runtime, side));
-        let broken = runtime.dialect().check(&side.values);
+        let mut broken = runtime.dialect().check(&side.values);
+        if runtime == Runtime::Gramine {
+            broken.extend(own_memory::check(side));
+        }
         for problem in broken.into_iter().chain(values(runtime, side)).chain(partial(side)) {
             found.entry(problem).or_default().push(index);
         }

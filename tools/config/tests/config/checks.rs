@@ -103,3 +103,16 @@ fn a_byte_order_mark_is_an_error_where_the_runtime_refuses_it() {
         assert_eq!(config(runtime, &marked(runtime)).check(), []);
     }
 }
+
+#[test]
+fn what_gramine_keeps_in_the_enclave_for_itself_is_pointed_out() {
+    let mounts =
+        "fs.mounts = [\n{ path = '/lib', uri = 'file:/lib' },\n{ type = 'tmpfs', path = '/tmp' }]";
+    let ids = |text: &str| {
+        config(Gramine, text).check().iter().map(|it| (it.id, it.line)).collect::<Vec<_>>()
+    };
+    assert_eq!(ids(mounts), [("tmpfs-mount", Some(3))]);
+    let files = |count| format!("sgx.trusted_files = [{}]", "{ uri = 'file:a' },".repeat(count));
+    assert_eq!(ids(&files(20_000)), []);
+    assert_eq!(ids(&files(20_001)), [("many-trusted-files", None)]);
+}

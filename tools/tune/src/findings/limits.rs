@@ -28,7 +28,11 @@ pub fn check_limits(
         for quantity in Quantity::ALL.into_iter().filter(|it| !variant.unknown.contains(it)) {
             let Some((id, severity, fault)) = check.fault(quantity) else { continue };
             let (key, line) = stock::source(runtime, variant, quantity);
-            let key = key.unwrap_or("the runtime's fixed limit");
+            let key = match (key, line) {
+                (Some(key), Some(_)) => key.to_owned(),
+                (Some(key), None) => format!("{key}, which the file does not set,"),
+                (None, _) => "the runtime's fixed limit".to_owned(),
+            };
             findings.push(Finding {
                 id,
                 severity: if is_fallback { severity.max(Severity::Warning) } else { severity },
@@ -67,18 +71,25 @@ impl Check<'_> {
         &self.plans.fixed.limits
     }
 
+    /// The advised value of `quantity`, as the runtime spells it.
+    fn remedy(&self, quantity: Quantity) -> String {
+        let key = self.runtime.key(quantity, false).unwrap_or_default();
+        let mut settings = self.runtime.settings(self.advised()).into_iter();
+        let advised = settings.find(|(name, _)| key.ends_with(name));
+        advised.map_or_else(String::new, |(_, value)| format!(" `ringfort tune` gives {value}."))
+    }
+
     fn memory(&self) -> Option<Fault> {
         let fit =
             |margin| stock::fit(self.program, self.runtime, self.limits, margin, Draws::default());
-        let (size, advised) = (human(self.limits.memory), human(self.advised().memory));
+        let (size, remedy) = (human(self.limits.memory), self.remedy(Quantity::Memory));
         let how = match fit(Margin::NONE) {
             Fit { failed: 0, .. } => {
                 let percent = self.margin.0 / 2;
                 let is_small = self.limits.memory < self.advised().memory;
                 let is_thin = is_small && fit(Margin(percent)).failed > 0;
                 let fault = format!(
-                    "is {size}, which holds the recorded runs with less than {percent}% to spare; \
-                     {advised} has the margin."
+                    "is {size}, which holds the recorded runs with less than {percent}% to spare.{remedy}"
                 );
                 return is_thin.then_some(("thin-margin", Severity::Warning, fault));
             }
@@ -87,10 +98,7 @@ impl Check<'_> {
                 format!(" in {failed} of {layouts} random layouts, so some starts would fail")
             }
         };
-        let fault = format!(
-            "is {size}, which is too small for the recorded runs{how}. `ringfort tune` gives \
-             {advised}."
-        );
+        let fault = format!("is {size}, which is too small for the recorded runs{how}.{remedy}");
         Some(("size-too-small", Severity::Error, fault))
     }
 
@@ -102,9 +110,9 @@ impl Check<'_> {
             _ => format!(", and {} up to {own} more", self.runtime.title()),
         };
         let fault = format!(
-            "is {}, and the program runs {threads} threads at once{helpers}. Set it to {}.",
+            "is {}, and the program runs {threads} threads at once{helpers}.{}",
             self.limits.threads,
-            self.advised().threads,
+            self.remedy(Quantity::Threads),
         );
         let is_cap = stock::caps_threads(self.runtime, self.limits);
         (is_cap && self.limits.threads < threads.saturating_add(own)).then_some((
@@ -117,10 +125,10 @@ impl Check<'_> {
     fn stack(&self) -> Option<Fault> {
         let depth = stock::rules(self.runtime).stack_depth(self.program);
         let fault = format!(
-            "is {}, and a thread uses {} of stack. Set it to {}.",
+            "is {}, and a thread uses {} of stack.{}",
             human(self.limits.stack),
             human(depth),
-            human(self.advised().stack),
+            self.remedy(Quantity::Stack),
         );
         (self.limits.stack < depth).then_some(("stack-too-small", Severity::Error, fault))
     }
@@ -129,10 +137,10 @@ impl Check<'_> {
         let (brk, peak) = (self.limits.brk?, self.program.peak_brk);
         let fault = format!(
             "is {}, and the break moves by {}. Past the limit, malloc maps blocks that it never \
-             gives back, so memory climbs although the program frees it. Set it to {}.",
+             gives back, so memory climbs although the program frees it.{}",
             human(brk),
             human(peak),
-            human(self.advised().brk?),
+            self.remedy(Quantity::Brk),
         );
         (brk + Pages::mib(1) < peak).then_some(("brk-too-small", Severity::Warning, fault))
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rangemap::RangeMap;
 use ringfort_base::{Page, PageRange, Pages, Perm};
 
+use crate::habits::ARENA;
 use crate::script::{Kind, Region, Script, Source, Span, Step};
 
 /// What glibc maps, at least, when the break will not move (`MMAP_AS_MORECORE_SIZE`).
@@ -53,9 +54,17 @@ impl Blocks {
                     let take = match region.kind {
                         Kind::Brk => Move::TakeBrk(sizes.brk),
                         Kind::LimitStack { guard } => Move::Take(guard + sizes.stack),
+                        // Whether glibc needs twice the size to align one varies from run to run.
+                        Kind::Arena => Move::Take(ARENA + ARENA),
                         _ => Move::Take(region.len),
                     };
-                    homes.push(counts(homes.len()).then(|| blocks.take(take)).flatten());
+                    let home = counts(homes.len()).then(|| blocks.take(take)).flatten();
+                    if let Some(home) =
+                        home.filter(|_| region.kind == Kind::Arena && region.len == ARENA)
+                    {
+                        blocks.give(Span { pages: home.pages.last(ARENA), ..home });
+                    }
+                    homes.push(home);
                 }
                 Step::Map(span, ..) if script.regions[span.region].kind == Kind::Brk => {
                     let lacking = Pages(span.pages.end().0).saturating_sub(brk_room);

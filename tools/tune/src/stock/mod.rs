@@ -1,6 +1,6 @@
 //! Settings for the runtimes as they ship, none of which has the page manager's policies.
 //!
-//! Each runtime has [`Rules`] for what it commits and when. They turn a program into blocks, place
+//! Each runtime has rules for what it commits and when. They turn a program into blocks, place
 //! those in a bounded space as the runtime would, and count the events.
 
 pub(crate) mod blocks;

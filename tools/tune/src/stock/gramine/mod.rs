@@ -26,6 +26,9 @@ const LIBOS_STACK: Pages = Pages(8);
 const LIBOS: Pages = Pages::mib(32);
 /// The default `sys.brk.max_size`.
 const DEFAULT_BRK: Pages = Pages(64);
+/// Gramine gives every file the time 0 (`libos_dcache.c`), so Python takes its cached bytecode for
+/// stale, and needs this much more of the break to compile its imports.
+const PYTHON_COMPILER: Pages = Pages::mib(4);
 /// The default size with EDMM. Unused addresses are then free, so a tighter one only adds a way to
 /// fail.
 const DEFAULT_EDMM_SIZE: Pages = Pages::mib(1 << 20);
@@ -34,11 +37,14 @@ pub(super) struct Gramine;
 
 impl Rules for Gramine {
     fn plans(&self, program: &Program, margin: Margin) -> Plans {
+        let compiling =
+            if program.speaks(Language::Python) { PYTHON_COMPILER } else { Pages::ZERO };
+        let brk = program.peak_brk + compiling;
         let mut fixed = Limits {
             threads: margin.with_threads(program.threads).min(MAX_THREADS - HELPER_THREADS)
                 + HELPER_THREADS,
             stack: program.stack_size,
-            brk: Some(match program.peak_brk + margin.on(program.peak_brk) {
+            brk: Some(match brk + margin.on(brk) {
                 small if small <= DEFAULT_BRK => DEFAULT_BRK,
                 large => Pages(large.0.next_multiple_of(Pages::mib(1).0)),
             }),
