@@ -23,9 +23,9 @@ use crate::replay::{Progress, replay_watched};
 use crate::{Goal, Program, ReplayError, Score, Setup, Tally};
 
 /// The steps and faults that may be replayed for each second of the program's CPU time, and for
-/// any program however short. One takes about half a microsecond.
-const WORK_PER_SECOND: f64 = 500_000.0;
-const LEAST_WORK: u64 = 1_000_000;
+/// any program however short. One takes from half a microsecond to one.
+const WORK_PER_SECOND: f64 = 350_000.0;
+const LEAST_WORK: u64 = 700_000;
 
 const KEEP_ALL: Option<Keep> = Some(Keep::Percent(100));
 const BATCH: Policy = Policy { batch: true, keep: KEEP_ALL, ..Policy::EDMM };
