@@ -111,7 +111,9 @@ fn what_gramine_keeps_in_the_enclave_for_itself_is_pointed_out() {
     let ids = |text: &str| {
         config(Gramine, text).check().iter().map(|it| (it.id, it.line)).collect::<Vec<_>>()
     };
-    assert_eq!(ids(mounts), [("tmpfs-mount", Some(3))]);
+    assert_eq!(ids(mounts), [("tmpfs-mount", Some(1))]);
+    assert_eq!(ids("[[fs.mounts]]\ntype = 'tmpfs'\npath = '/tmp'"), [("tmpfs-mount", Some(2))]);
+    assert_eq!(ids("fs.mounts = [\n# { type = 'tmpfs' },\n]"), []);
     let files = |count| format!("sgx.trusted_files = [{}]", "{ uri = 'file:a' },".repeat(count));
     assert_eq!(ids(&files(20_000)), []);
     assert_eq!(ids(&files(20_001)), [("many-trusted-files", None)]);
