@@ -115,7 +115,7 @@ impl Program {
     fn record_into(&self, slot: &Slot) -> Result<()> {
         let filled = slot.fill(|| {
             let (run, cpu_time) = self.time(&launch_recorded)?;
-            run.recording.save(&self.recording_folder.join(RECORDING_FILE))?;
+            run.recording.write(fs::File::create(self.recording_folder.join(RECORDING_FILE))?)?;
             let measurements = serde_json::to_vec(&(run.kernel_peak_anonymous.0, cpu_time))?;
             Ok(fs::write(self.recording_folder.join(MEASUREMENTS_FILE), measurements)?)
         });

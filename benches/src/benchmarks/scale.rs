@@ -1,5 +1,6 @@
 //! How the tuner's cost grows with a recording, and the page manager's with its ranges.
 
+use std::fs::File;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -56,8 +57,8 @@ fn long_recordings() -> Result<Target> {
     let time = |path| tune(path, &goal, Driver::Stock).map(|(_, time)| time);
     for workload in workloads() {
         let recording = workload.build(Scale::FULL)?.recorded()?.recording;
-        repeated(&recording, 1).save(&paths[0])?;
-        repeated(&recording, LONGER).save(&paths[1])?;
+        repeated(&recording, 1).write(File::create(&paths[0])?)?;
+        repeated(&recording, LONGER).write(File::create(&paths[1])?)?;
         let [short, long] = medians(|| Ok([time(&paths[0])?, time(&paths[1])?]))?;
         ratios.push(long / short);
         let figures = [format!("{short:.3}"), format!("{long:.3}"), format!("{:.1}", long / short)];

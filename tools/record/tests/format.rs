@@ -1,7 +1,6 @@
 //! Stored recordings open, and every other file gets the right refusal.
 
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use ringfort_base::{Page, PageRange, Pages, Perm};
@@ -233,19 +232,9 @@ fn each_broken_rule_is_named() {
 }
 
 #[test]
-fn saving_replaces_a_file_whole_or_not_at_all() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("run.rec");
-    let mode = || path.metadata().unwrap().permissions().mode();
-    std::fs::write(&path, "old").unwrap();
-    let usual_mode = mode();
-
-    let mut backwards = sample();
+fn a_recording_that_breaks_the_rules_is_not_written() {
+    let (mut backwards, mut file) = (sample(), Vec::new());
     backwards.entries[5].time = Duration::ZERO;
-    assert_eq!(backwards.save(&path).unwrap_err().kind(), io::ErrorKind::InvalidData);
-    assert_eq!(std::fs::read(&path).unwrap(), b"old");
-
-    sample().save(&path).unwrap();
-    assert_eq!((Recording::open(&path).unwrap(), mode()), (sample(), usual_mode));
-    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    assert_eq!(backwards.write(&mut file).unwrap_err().kind(), io::ErrorKind::InvalidData);
+    assert!(file.is_empty());
 }

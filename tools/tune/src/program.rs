@@ -131,6 +131,11 @@ impl Program {
         self.scripts.iter().filter(|script| script.habits.birth.is_none()).count() as u64
     }
 
+    /// Whether some events are left out, as a warm-up's.
+    pub(crate) fn warms_up(&self) -> bool {
+        self.scripts[0].warms_up
+    }
+
     pub(crate) fn speaks(&self, language: Language) -> bool {
         self.scripts.iter().any(|script| script.habits.language == Some(language))
     }

@@ -116,10 +116,9 @@ pub(crate) fn replay_watched(
         Error::NoRoom | Error::BadRange => ReplayError::TooSmall { size, needed: program.needed() },
         _ => ReplayError::Inconsistent(error),
     };
-    // A debt that is paid in a warm-up is free.
-    let debts_count = !program.scripts.iter().any(|script| script.warms_up);
     let mut goes_on = |mut at_best: Tally, debt: Debt, work| {
-        if debts_count {
+        // A debt that is paid in a warm-up is free.
+        if !program.warms_up() {
             at_best.counts += debt.least_cost(policy, setup.driver);
         }
         observer(Progress { at_best, work }).is_continue()

@@ -263,7 +263,9 @@ impl Search<'_> {
         let mut last = Tally::default();
         let observer = |Progress { at_best, work }| {
             last = at_best;
-            self.floor.raise(&mut last.counts, policy);
+            if !self.program.warms_up() {
+                self.floor.raise(&mut last.counts, policy);
+            }
             self.work_left = self.work_left.saturating_sub(work);
             let hopeful = self.work_left > 0 && self.goal.score(&last) < self.score;
             if hopeful { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

@@ -9,7 +9,7 @@ use ringfort_base::{PageRange, Pages, Perm};
 use ringfort_pages::Policy;
 use ringfort_record::{Backing, Entry, Event, Recording};
 use ringfort_sgx_model::Driver;
-use ringfort_tune::{Goal, Objective, Program, Setup, Tally, replay, search};
+use ringfort_tune::{Goal, Objective, Production, Program, Setup, Tally, replay, search};
 
 use crate::support::{Run, config, nonsense, programs};
 
@@ -47,8 +47,9 @@ proptest! {
         driver in prop_oneof![Just(Driver::Stock), Just(Driver::Batch)],
         max_startup in prop::option::of((28..60u64).prop_map(Duration::from_millis)),
         spare_percent in prop::option::of(0..50u64),
+        warm_up in prop_oneof![3 => Just(0), 1 => 1..12u64].prop_map(Duration::from_secs),
     ) {
-        let program = prepare(recording);
+        let program = Program::in_production(&[recording], Production { cores: None, warm_up }).unwrap();
         let least = count(&program, "edmm+demand").peak_committed;
         let max_memory = spare_percent.map(|spare| least + Pages(least.0 * spare / 100));
         let setup = Setup { enclave_size: None, driver };

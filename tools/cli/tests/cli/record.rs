@@ -1,6 +1,8 @@
 //! `ringfort record`.
 
+use std::fs::Permissions;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use nix::sys::signal::{Signal, kill};
@@ -60,4 +62,18 @@ fn an_output_that_cannot_be_written_is_refused_before_the_program_runs() {
     desk.run("record -o absent/run.rec -- touch ran").refuses("cannot write absent/run.rec");
     desk.run("tune --html . -- touch ran").refuses("it is a folder");
     assert!(!desk.path("ran").exists());
+}
+
+#[test]
+fn a_recording_replaces_the_target_of_a_link_and_keeps_its_mode() {
+    let desk = Desk::new();
+    desk.write("old.rec", "old");
+    std::fs::set_permissions(desk.path("old.rec"), Permissions::from_mode(0o640)).unwrap();
+    std::os::unix::fs::symlink("old.rec", desk.path("link.rec")).unwrap();
+    desk.run("record -o link.rec -- true").exits(0);
+
+    desk.run("tune old.rec").exits(0);
+    assert!(desk.path("link.rec").is_symlink());
+    assert_eq!(desk.path("old.rec").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(desk.path(".").read_dir().unwrap().count(), 3);
 }

@@ -69,27 +69,6 @@ impl Recording {
             Err(error) => Err(error.into()),
         }
     }
-
-    /// Writes the recording to `path`, which holds either its old contents or all the new ones
-    /// at every moment. A link is followed, and a device or pipe is written in place.
-    ///
-    /// # Errors
-    ///
-    /// As [`Self::write`].
-    pub fn save(&self, path: &Path) -> io::Result<()> {
-        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-            return self.write(File::create(path)?);
-        }
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().unwrap_or(&path);
-        // Unlike a usual temporary file, this one gets its mode from the umask.
-        let create = |path: &Path| File::create_new(path);
-        let mut file = tempfile::Builder::new().prefix(".ringfort").make_in(folder, create)?;
-        self.write(file.as_file_mut())?;
-        file.as_file().sync_all()?;
-        file.persist(&path)?;
-        Ok(())
-    }
 }
 
 /// Returns the version.

@@ -26,7 +26,7 @@ pub struct Scanner {
     high: Pages,
     /// The highest such count that the recording accounts for.
     accounted: Pages,
-    /// Touched pages that the kernel no longer counts: swapped out, or taken after `MADV_FREE`.
+    /// Touched pages that have left the kernel's count: swapped out, or taken after `MADV_FREE`.
     absent: Pages,
     /// The kernel's count and ours when a search last looked everywhere.
     last_sweep: Option<(Pages, Pages)>,

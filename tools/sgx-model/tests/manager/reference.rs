@@ -228,6 +228,23 @@ proptest! {
     }
 }
 
+/// Node does this as it starts: <https://github.com/gramineproject/gramine/pull/1692>.
+#[test]
+fn pages_that_are_discarded_while_protected_read_as_zeroes() {
+    for policy in every_policy() {
+        for perm in [Perm::READ, Perm::NONE] {
+            let enclave = Enclave::with_backend(policy, 100, Sgx2);
+            let range = enclave.map(60);
+            enclave.fill(range.pages(), 7);
+            enclave.manager.protect(range, perm).unwrap();
+            enclave.manager.discard(range.first(Pages(59))).unwrap();
+            enclave.manager.protect(range, Perm::RW).unwrap();
+            let words: Vec<_> = range.pages().map(|page| enclave.load(page).unwrap()).collect();
+            assert_eq!(words.split_last(), Some((&7, &[0; 59][..])), "under {policy}");
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Mistake {
     AcceptsAsExecutable,

@@ -96,7 +96,7 @@ fn count(program: &Program, limits: &Limits, used: Pages) -> Tally {
     let added = if limits.edmm { used.saturating_sub(limits.static_memory) } else { Pages::ZERO };
     let (runs, peak) = (program.runs(), loaded + added);
     // Pages are added once and never removed, so all of that is taken to be in any warm-up.
-    let eaug = if program.scripts[0].warms_up { 0 } else { runs * added.0 };
+    let eaug = if program.warms_up() { 0 } else { runs * added.0 };
     let counts = Counts { eaug, eaccept: eaug, aex: eaug, ..Counts::default() };
     let counts = Counts { ecreate: runs, eadd: runs * loaded.0, ..counts };
     Tally { counts, loaded, peak_committed: peak, peak_anonymous: peak, kept: Pages::ZERO }
