@@ -6,8 +6,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use ringfort_config::{Config, Runtime};
+use anyhow::{Context, Result, anyhow, ensure};
+use ringfort_base::Pages;
+use ringfort_config::{Config, Quantity, Runtime, Variant};
 use ringfort_record::{Options, Recording, Run};
 
 use crate::text;
@@ -60,7 +61,21 @@ pub fn text(path: &Path) -> Result<String> {
 }
 
 pub fn config(path: &Path, runtime: Option<Runtime>) -> Result<Config> {
-    Config::open(path, runtime).with_context(|| name(path))
+    Config::open(path, runtime).map_err(|error| match Recording::open(path) {
+        Ok(_) => anyhow!("{} is a recording, not a config", name(path)),
+        Err(_) => anyhow!(error).context(name(path)),
+    })
+}
+
+/// What `config` gives on each side, with `size` in place of its own if there is one.
+pub fn variants(config: &Config, size: Option<Pages>) -> Vec<Variant> {
+    let mut variants = config.variants();
+    let Some(size) = size else { return variants };
+    for variant in &mut variants {
+        variant.limits.memory = size;
+        variant.unknown.retain(|&quantity| quantity != Quantity::Memory);
+    }
+    variants
 }
 
 /// The variables that `config` sets which a native run should have too.

@@ -62,6 +62,10 @@ impl Output {
     /// A new file beside the target. Unlike a usual temporary file, it gets its mode from the umask.
     fn stage(&self) -> io::Result<NamedTempFile> {
         let path = resolve(&self.0)?;
+        // A rename needs only the folder's permission, and would override the file's.
+        if path.exists() {
+            File::options().write(true).open(&path)?;
+        }
         let create = |path: &Path| File::create_new(path);
         tempfile::Builder::new().prefix(".ringfort").make_in(path.parent().unwrap_or(&path), create)
     }

@@ -1,11 +1,13 @@
 //! All that `tune` has to say, for the screen, JSON and HTML to draw on.
 
+use std::fmt::Write;
+
 use ringfort_base::Pages;
-use ringfort_config::Edit;
+use ringfort_config::{Edit, Route};
 use ringfort_pages::Policy;
 use ringfort_record::Recording;
 use ringfort_tune::stock::Plan;
-use ringfort_tune::{Advice, Choice, Finding, Question, human};
+use ringfort_tune::{Advice, Choice, Finding, Question, Severity, human};
 
 pub struct Report {
     pub recordings: Vec<Recording>,
@@ -25,6 +27,8 @@ pub struct Change {
     /// The config's path.
     pub name: String,
     pub edit: Edit,
+    /// Whether a condition in the file decides on EDMM.
+    pub left_to_build: bool,
     /// What the config gives now, if it gives one thing, and the program fits in that.
     pub before: Option<Plan>,
     pub written: bool,
@@ -38,7 +42,7 @@ impl Change {
             (true, false) => {
                 format!("Nothing was written: add --write to apply this. {signing_note}")
             }
-            (false, _) if self.edit.outside.is_empty() => {
+            (false, _) if self.edit.outside.iter().all(|value| value.route == Route::Jq) => {
                 "The file already has these settings.".into()
             }
             (false, _) => format!("The file itself needs no change. {signing_note}"),
@@ -50,7 +54,7 @@ impl Change {
 pub struct Trial {
     /// The variables, as a shell takes them.
     pub variables: String,
-    /// `None` if the run failed.
+    /// `None` if the run failed, or is of a server that did far less work than at first.
     pub result: Option<TrialResult>,
 }
 
@@ -71,23 +75,43 @@ impl Report {
 
     /// The first answer, in a sentence or two.
     pub fn verdict(&self) -> String {
-        let Advice { plan, plans, .. } = &self.advice;
-        let is_asked = self.question.edmm.is_some();
-        let edmm = match (plan.limits.edmm, self.question.runtime.has_edmm()) {
-            (true, _) if is_asked => {
-                "EDMM is on, as you asked; it needs SGX2 and Linux 6.0 or later."
+        let Advice { plan, plans, dynamic, .. } = &self.advice;
+        let (edmm, goal) = (plan.limits.edmm, &self.question.goal);
+        let is_cheaper = |other: &Plan| goal.score(&other.tally) < goal.score(&plan.tally);
+        let mut verdict = String::from(match (edmm, self.question.edmm, dynamic) {
+            (_, _, None) => "This runtime has no EDMM.",
+            (true, Some(_), _) => "EDMM is on, as you asked; it needs SGX2 and Linux 6.0 or later.",
+            (false, Some(_), _) => "EDMM is off, as you asked.",
+            (true, None, _) => "Turn EDMM on; it needs SGX2 and Linux 6.0 or later.",
+            (false, None, Some(other)) if is_cheaper(other) => {
+                "Leave EDMM off: it would save less than a quarter of the time, and it needs SGX2."
             }
-            (false, true) if is_asked => "EDMM is off, as you asked.",
-            (true, _) => "Turn EDMM on; it needs SGX2 and Linux 6.0 or later.",
-            (false, true) => "Leave EDMM off.",
-            (false, false) => "This runtime has no EDMM.",
-        };
-        match plans.fit.layouts {
-            count @ 2.. if !plan.limits.edmm => {
-                format!("{edmm} {} fits in {count} of {count} random layouts.", plan.limits.memory)
-            }
-            _ => edmm.into(),
+            (false, None, _) => "Leave EDMM off.",
+        });
+        if self.change.as_ref().is_some_and(|change| change.left_to_build) {
+            verdict += " A condition in your file decides that when you build.";
         }
+        if let (count @ 2.., false) = (plans.fit.layouts, edmm) {
+            _ = write!(
+                verdict,
+                " {} fits in {count} of {count} random layouts.",
+                plan.limits.memory
+            );
+        }
+        if self.findings.iter().any(|finding| finding.severity < Severity::Note) {
+            verdict += " Read the findings below first.";
+        }
+        verdict
+    }
+
+    /// The advised settings that the config is left without, because they are the defaults.
+    pub fn implied(&self) -> Vec<&'static str> {
+        let Some(Change { edit, .. }) = &self.change else { return Vec::new() };
+        let keys = self.question.runtime.settings(&self.advice.plan.limits).into_iter();
+        let is_absent =
+            |key: &&str| key.rsplit('.').next().is_some_and(|name| !edit.text.contains(name));
+        let is_whole = edit.problems.iter().all(|problem| problem.id != "partial-template");
+        keys.map(|(key, _)| key).filter(|key| is_whole && is_absent(key)).collect()
     }
 
     /// What the second answer saves, in a sentence or two.

@@ -20,7 +20,7 @@ pub struct Limits {
     /// Whether the enclave learns the address of a page fault, which lazy commit needs.
     /// An edit never turns it off, because a program's own fault handler may rely on it.
     pub exinfo: bool,
-    /// Occlum's own heap. An edit leaves it alone if this is `None`.
+    /// Occlum's own heap, as far as it is added at load. An edit leaves it alone if this is `None`.
     pub kernel_heap: Option<Pages>,
 }
 

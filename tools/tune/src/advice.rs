@@ -8,7 +8,7 @@ use ringfort_sgx_model::Driver;
 
 use crate::findings::{self, Evidence};
 use crate::settle::settle;
-use crate::stock::{Margin, Plan, Plans};
+use crate::stock::{Margin, Plan, Plans, choose};
 use crate::{
     Choice, Finding, Goal, Production, Program, ReplayError, Setup, Tally, replay, search,
 };
@@ -70,7 +70,7 @@ impl Advice {
         let plans = Plans::new(&program, runtime, margin);
         let fixed = settle(plans.fixed, &program, question);
         let dynamic = plans.best_dynamic(&goal).map(|&plan| settle(plan, &program, question));
-        let plan = dynamic.filter(|_| plans.chosen(&goal, edmm).limits.edmm).unwrap_or(fixed);
+        let plan = *choose(&fixed, dynamic.as_ref(), &goal, edmm);
 
         let setup = Setup { enclave_size: None, driver };
         let baselines = [Policy::STATIC, Policy::EDMM, Policy::AUTO].into_iter().map(|policy| {
@@ -94,7 +94,7 @@ impl Advice {
         Ok(Self { program, plans, fixed, dynamic, plan, choice, baselines, findings })
     }
 
-    /// What each static size costs, from none to all that the program uses: Harmony's Figure 2.
+    /// What each static size costs, from none to all that the program uses or more: Harmony's Figure 2.
     /// It is for the runtime if that has such a size, and else for the best policy's pool.
     ///
     /// # Errors
@@ -113,7 +113,7 @@ impl Advice {
         let best =
             if self.choice.policy == Policy::STATIC { Policy::AUTO } else { self.choice.policy };
         let full = self.program.full_pool().max(best.pre);
-        let points = (0..=10).map(|tenths| {
+        let points = (0..=12).map(|tenths| {
             let pre = Pages(full.0 * tenths / 10);
             let setup = Setup { enclave_size: None, driver };
             Ok((pre, replay(&self.program, Policy { pre, ..best }, setup)?))

@@ -60,6 +60,8 @@ pub(crate) struct Growths {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Habits {
     pub name: String,
+    /// What the user called the first program. Its file may have another name, behind a link.
+    called: Option<String>,
     pub language: Option<Language>,
     pub fixed_executable: bool,
     /// `None` for a run's first process.
@@ -80,6 +82,11 @@ pub(crate) struct Habits {
 }
 
 impl Habits {
+    /// The habits of a run's first process.
+    pub fn first(program: &str) -> Self {
+        Self { called: Some(program.into()), ..Self::default() }
+    }
+
     /// The habits of a new child, whose parent's memory is `space`.
     pub fn child(&self, space: &AddressSpace) -> Self {
         let shared = space
@@ -104,7 +111,8 @@ impl Habits {
     pub fn before(&mut self, event: &Event, space: &AddressSpace) {
         match *event {
             Event::Exec { ref name, .. } => {
-                let old = std::mem::replace(&mut self.name, name.clone());
+                let new = self.called.take().unwrap_or_else(|| name.clone());
+                let old = std::mem::replace(&mut self.name, new);
                 if std::mem::take(&mut self.has_forked) {
                     self.wrapper = Some(old);
                 }

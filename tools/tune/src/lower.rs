@@ -11,7 +11,7 @@ use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_pages::TICK;
 use ringfort_record::{AddressSpace, Backing, Event, Mapping};
 
-use crate::habits::{ARENA, starts_arena};
+use crate::habits::{ARENA, Habits, starts_arena};
 use crate::impact::Ledger;
 use crate::script::{Kind, Region, Script, Source, Span, Step};
 
@@ -58,8 +58,9 @@ pub(crate) struct Lowering {
 
 impl Lowering {
     /// The first process of a run.
-    pub fn first(warm_up: Duration) -> Self {
-        Self { warm_at: Some(warm_up).filter(|time| !time.is_zero()), ..Self::default() }
+    pub fn first(program: &str, warm_up: Duration) -> Self {
+        let script = Script { habits: Habits::first(program), ..Script::default() };
+        Self { script, warm_at: Some(warm_up).filter(|time| !time.is_zero()), ..Self::default() }
     }
 
     /// A child, which starts by getting a copy of everything.

@@ -158,7 +158,7 @@ impl Program {
 /// Each process of a run, with the entries from its birth to its last.
 fn lower(recording: &Recording, warm_up: Duration) -> Vec<(Lowering, Range<usize>)> {
     let end = recording.entries.len().max(1);
-    let mut processes = vec![(Lowering::first(warm_up), 0..end)];
+    let mut processes = vec![(Lowering::first(&recording.program, warm_up), 0..end)];
     for (position, entry) in recording.entries.iter().enumerate() {
         let (process, life) = &mut processes[entry.process.0 as usize];
         process.take(entry.time, &entry.event);

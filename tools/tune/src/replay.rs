@@ -113,7 +113,10 @@ pub(crate) fn replay_watched(
         return Err(ReplayError::Pool(pool, size));
     }
     let explain = |error| match error {
-        Error::NoRoom | Error::BadRange => ReplayError::TooSmall { size, needed: program.needed() },
+        Error::NoRoom | Error::BadRange => ReplayError::TooSmall {
+            size,
+            needed: Pages::mib(program.needed().bytes().div_ceil(1 << 20)),
+        },
         _ => ReplayError::Inconsistent(error),
     };
     let mut goes_on = |mut at_best: Tally, debt: Debt, work| {

@@ -164,6 +164,25 @@ impl Search<'_> {
             modes().for_each(|mode| self.fit_kept(Policy { pre, ..mode }));
         }
         self.descend(&pools);
+        self.keep_less(&pools);
+    }
+
+    /// Tries a grid of limits on kept pages, where the highest that fits need not be the best: a
+    /// kept page may have to be narrowed for a mapping that never uses it, and the peak does not
+    /// always rise with the limit, as bisection assumes.
+    fn keep_less(&mut self, pools: &[Pages]) {
+        let Floor { keeping_none, keeping_all: [bare, _] } = self.floor;
+        let narrows = bare.counts.emodpr > keeping_none.counts.emodpr || self.program.warms_up();
+        if !narrows && !self.tried.values().any(|&verdict| verdict == Verdict::TooLarge) {
+            return;
+        }
+        let shares = [5, 15].map(Keep::Percent);
+        let limits: Vec<_> = self.halvings().map(Keep::Size).chain(shares).map(Some).collect();
+        for pre in [self.best.policy.pre].into_iter().chain(pools.iter().copied()) {
+            for &keep in [None].iter().chain(&limits) {
+                self.try_all(modes().map(|mode| Policy { pre, keep, ..mode }));
+            }
+        }
     }
 
     /// Changes one setting at a time, for as long as that helps.
@@ -240,10 +259,14 @@ impl Search<'_> {
     fn pools(&self) -> Vec<Pages> {
         let full = self.program.full_pool();
         let tenths = (0..10).rev().map(|tenth| Pages::mib((full.0 * tenth / 10).div_ceil(256)));
+        [self.largest_pool].into_iter().chain(tenths).chain(self.halvings()).collect()
+    }
+
+    /// The enclave's size, half of it, and so on.
+    fn halvings(&self) -> impl Iterator<Item = Pages> + use<> {
         let size = self.setup.size(self.program, Policy::AUTO);
         let halvings = std::iter::successors(Some(size), |size| Some(Pages(size.0 / 2)));
-        let powers = halvings.take_while(|&size| size >= GRAIN);
-        [self.largest_pool].into_iter().chain(tenths).chain(powers).collect()
+        halvings.take_while(|&size| size >= GRAIN)
     }
 
     fn try_all(&mut self, policies: impl IntoIterator<Item = Policy>) {

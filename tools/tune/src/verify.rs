@@ -3,6 +3,7 @@
 use ringfort_config::{Quantity, Runtime, Variant};
 use ringfort_record::{Confinement, LimitHit, LimitKind, Outcome, Run};
 
+use crate::findings::{idle, unknown_limits};
 use crate::stock::{self, Draws, Margin};
 use crate::{Finding, Program, ReplayError, Severity, check_limits};
 
@@ -34,8 +35,9 @@ pub fn judge(run: &Run, runtime: Runtime, variant: &Variant) -> Result<Vec<Findi
     // A program that had to be stopped may have been waiting for what it was refused.
     let finished = run.recording.outcome == Outcome::Exited(0);
     let hits = run.limits_hit.iter().map(|hit| limit_hit(hit, finished, runtime, variant));
-    let mut findings: Vec<_> = hits.chain(not_applied(runtime, variant)).collect();
-    if failed && findings.iter().all(|finding| finding.severity != Severity::Error) {
+    let mut findings: Vec<_> = hits.collect();
+    let was_refused = run.limits_hit.iter().any(|hit| is_vital(hit.limit()));
+    if failed && !was_refused {
         let message = format!(
             "{} ended with status {}, but was refused no memory, stack or thread. Check that it \
              succeeds without the limits; if so, it may not accept the memory or stack that it sees.",
@@ -43,32 +45,41 @@ pub fn judge(run: &Run, runtime: Runtime, variant: &Variant) -> Result<Vec<Findi
             run.recording.outcome.status(),
         );
         findings.push(Finding { id: "failed-run", severity: Severity::Error, line: None, message });
-    } else if !failed {
-        let program = Program::new(std::slice::from_ref(&run.recording))?;
-        let variants = std::slice::from_ref(variant);
-        // This start fitted natively. Replay overrules that only where it alone can hold a run to
-        // a heap's size, or if no layout fits a program that was refused nothing.
-        let fit = stock::fit(&program, runtime, &variant.limits, Margin::NONE, Draws::default());
-        let adapts = run.limits_hit.iter().any(|hit| hit.limit() == LimitKind::AddressSpace);
-        let may_fit = stock::has_mmap(runtime) && (fit.failed < fit.layouts || adapts);
-        for finding in check_limits(&program, runtime, variants, Margin::NONE) {
-            let is_doubtful = finding.id == "size-too-small" && may_fit;
-            let severity = if is_doubtful { Severity::Warning } else { finding.severity };
-            findings.push(Finding { severity, ..finding });
-        }
     }
+    if failed || was_refused {
+        // A run that was held back does not show what the program needs.
+        findings.extend(unknown_limits(runtime, variant));
+        return Ok(findings);
+    }
+
+    // This start fitted natively. Replay overrules that only if no layout fits: it alone can hold
+    // a run to a heap's size, or count the room that the runtime sets aside.
+    let program = Program::new(std::slice::from_ref(&run.recording))?;
+    let fit = stock::fit(&program, runtime, &variant.limits, Margin::NONE, Draws::default());
+    let variants = std::slice::from_ref(variant);
+    for finding in check_limits(&program, runtime, variants, Margin::default()) {
+        let is_doubtful = finding.id == "size-too-small" && fit.failed < fit.layouts;
+        let severity = if is_doubtful { Severity::Warning } else { finding.severity };
+        findings.push(Finding { severity, ..finding });
+    }
+    findings.extend(idle(&run.recording));
     Ok(findings)
 }
 
+/// `malloc` gets round the others, at the price of more address space.
+fn is_vital(limit: LimitKind) -> bool {
+    matches!(limit, LimitKind::AddressSpace | LimitKind::Stack | LimitKind::Threads)
+}
+
 fn limit_hit(hit: &LimitHit, finished: bool, runtime: Runtime, variant: &Variant) -> Finding {
-    // `malloc` gets round the last two, at the price of more address space.
-    let (quantity, is_vital) = match hit.limit() {
-        LimitKind::AddressSpace => (Some(Quantity::Memory), true),
-        LimitKind::Stack => (Some(Quantity::Stack), true),
-        LimitKind::Threads => (Some(Quantity::Threads), true),
-        LimitKind::Brk => (Some(Quantity::Brk), false),
-        LimitKind::Mremap => (None, false),
+    let quantity = match hit.limit() {
+        LimitKind::AddressSpace => Some(Quantity::Memory),
+        LimitKind::Stack => Some(Quantity::Stack),
+        LimitKind::Threads => Some(Quantity::Threads),
+        LimitKind::Brk => Some(Quantity::Brk),
+        LimitKind::Mremap => None,
     };
+    let is_vital = is_vital(hit.limit());
     let (key, line) = quantity.map_or((None, None), |it| stock::source(runtime, variant, it));
     let cause = match key {
         Some(key) => format!("The limit is {key}."),
@@ -81,16 +92,4 @@ fn limit_hit(hit: &LimitHit, finished: bool, runtime: Runtime, variant: &Variant
         (false, false) => Severity::Note,
     };
     Finding { id: "limit-hit", severity, line, message: format!("{hit}. {cause}") }
-}
-
-fn not_applied(runtime: Runtime, variant: &Variant) -> impl Iterator<Item = Finding> {
-    let applied = [Quantity::Memory, Quantity::Stack, Quantity::Brk, Quantity::Threads];
-    applied.into_iter().filter(|it| variant.unknown.contains(it)).filter_map(move |quantity| {
-        let (key, line) = stock::source(runtime, variant, quantity);
-        let remedy =
-            if quantity == Quantity::Memory { " Give it with --enclave-size." } else { "" };
-        let message =
-            format!("The file has no usable value for {}, so it was not applied.{remedy}", key?);
-        Some(Finding { id: "limit-unknown", severity: Severity::Warning, line, message })
-    })
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use ringfort_base::Pages;
 use ringfort_config::Runtime;
 use ringfort_tune::{Finding, Production, Program, Severity, check_limits, failed_run};
 
@@ -29,6 +30,9 @@ pub struct Check {
     /// The config's runtime [default: taken from the file]
     #[arg(long, value_name = "NAME", value_parser = options::runtime(), ignore_case = true)]
     runtime: Option<Runtime>,
+    /// The size to use in place of the config's, such as one that the build passes in
+    #[arg(long, value_name = "SIZE", value_parser = options::size)]
+    enclave_size: Option<Pages>,
     /// Write the findings as JSON; - for standard output
     #[arg(long, value_name = "OUT")]
     json: Option<Output>,
@@ -49,8 +53,8 @@ impl Check {
             let _progress = Progress::start("Replaying within the config's limits");
             let production = Production { cores: self.allowance.cores, ..Production::default() };
             let program = Program::in_production(&runs, production)?;
-            let margin = self.allowance.margin;
-            findings.extend(check_limits(&program, runtime, &config.variants(), margin));
+            let variants = input::variants(&config, self.enclave_size);
+            findings.extend(check_limits(&program, runtime, &variants, self.allowance.margin));
         }
         findings.sort_by_key(|finding| (finding.severity, finding.line));
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ringfort_base::Pages;
-use ringfort_config::{Config, Quantity, Runtime, Variant};
+use ringfort_config::{Config, Runtime, Variant};
 use ringfort_record::{Options, Outcome};
 use ringfort_tune::{Severity, confinement, judge};
 
@@ -90,15 +90,10 @@ impl Verify {
     fn variant(&self, config: &Config) -> Result<Variant> {
         // A file that turns EDMM on may also have a variant for hosts that lack it.
         let edmm = self.edmm.0.or((config.edmm() == ringfort_config::Edmm::On).then_some(true));
-        let mut variants = config.variants();
+        let mut variants = input::variants(config, self.enclave_size);
         variants.retain(|variant| edmm.is_none_or(|edmm| edmm == variant.limits.edmm));
         let tightest = variants.into_iter().min_by_key(|it| (it.limits.edmm, it.limits.memory));
-        let mut variant = tightest.context("the file has no such side; leave out --edmm")?;
-        if let Some(size) = self.enclave_size {
-            variant.limits.memory = size;
-            variant.unknown.retain(|&quantity| quantity != Quantity::Memory);
-        }
-        Ok(variant)
+        tightest.context("the file has no such side; leave out --edmm")
     }
 }
 

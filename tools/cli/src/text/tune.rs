@@ -29,12 +29,12 @@ pub fn tune(report: &Report) -> String {
 /// The runs, and their most processes and threads at once.
 pub fn runs(report: &Report) -> String {
     let peaks = report.advice.program.peaks;
-    let counts = [
+    format!(
+        "{}, with up to {} and {} at once",
         counted(report.recordings.len(), "run", "runs"),
         counted(peaks.processes as usize, "process", "processes"),
         counted(peaks.threads as usize, "thread", "threads"),
-    ];
-    counts.join(", ")
+    )
 }
 
 fn program(page: &mut Page, report: &Report) {
@@ -111,7 +111,7 @@ fn trials(page: &mut Page, trials: &[Trial], goal: &Goal) {
     let header = ["CPU s", "Needed", "Total ms", "Variables"].map(String::from);
     let rows = trials.iter().map(|trial| {
         let figures =
-            trial.result.as_ref().map_or(["failed".into(), "-".into(), "-".into()], |it| {
+            trial.result.as_ref().map_or(["failed or idle".into(), "-".into(), "-".into()], |it| {
                 let total = goal.total_ms(&it.plan.tally).middle;
                 [format!("{:.2}", it.cpu_seconds), human(it.needed), format!("{total:.0}")]
             });
@@ -126,7 +126,9 @@ fn config(page: &mut Page, change: &Change, report: &Report) {
     page.heading(name);
     if edit.changed() {
         page.verbatim(&edit.diff, "");
-        page.paragraph("A setting that is the runtime's default is not added.");
+    }
+    if let implied @ [_, ..] = report.implied().as_slice() {
+        page.paragraph(&format!("Not added, since the default serves: {}.", implied.join(", ")));
     }
     for value in &edit.outside {
         page.verbatim(&value.to_string(), "");

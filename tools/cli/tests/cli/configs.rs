@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::support::{Desk, FORTANIX, MANIFEST, OCCLUM, sdk_config};
+use crate::support::{Desk, FORTANIX, MANIFEST, MIB, OCCLUM, sdk_config};
 
 #[test]
 fn a_diff_is_shown_and_only_write_applies_it() {
@@ -92,4 +92,39 @@ fn every_public_config_is_edited_or_answered_and_only_once() {
             assert_eq!(desk.read(&name), written);
         }
     }
+}
+
+#[test]
+fn a_size_that_both_builds_share_is_one_that_loads_without_edmm() {
+    let desk = Desk::with("one-mapping 600");
+    let keys = "sgx.edmm_enable = {{ 'true' if edmm else 'false' }}\nsgx.enclave_size = \"8G\"\n";
+    desk.write("app.manifest", format!("{MANIFEST}{keys}"));
+    let said = desk.run("tune run.rec --objective startup --config app.manifest --write").exits(0);
+    said.shows("Turn EDMM on").shows("A condition in your file");
+    assert!(desk.read("app.manifest").contains("sgx.enclave_size = \"2G\""));
+}
+
+#[test]
+fn occlums_kernel_heap_is_never_lowered_nor_raised_to_its_ceiling() {
+    let desk = Desk::with("hold 20");
+    for (before, after) in [("32MB", 33), ("64MB", 64)] {
+        desk.write("Occlum.json", OCCLUM.replacen("32MB", before, 1));
+        for edmm in ["on", "off"] {
+            let advice = desk.tune(&format!("run.rec --config Occlum.json --write --edmm {edmm}"));
+            assert_eq!(advice.size("resource_limits.kernel_space_heap_size"), after * MIB);
+        }
+    }
+}
+
+#[test]
+fn a_check_says_when_it_could_not_try_the_size() {
+    let desk = Desk::with("hold 100");
+    desk.write("app.manifest", format!("{MANIFEST}sgx.enclave_size = \"{{{{ size }}}}\"\n"));
+    desk.json("check app.manifest run.rec", 0).finds(
+        "limit-unknown",
+        "warning",
+        &["--enclave-size"],
+    );
+    assert!(desk.json("check app.manifest run.rec --enclave-size 64M", 1).has("size-too-small"));
+    desk.run("check run.rec app.manifest").refuses("run.rec is a recording");
 }

@@ -1,5 +1,7 @@
 //! Gramine 1.9. The names are those of its schema, in `python/graminelibos/manifest_check.py`.
 
+use std::ops::RangeInclusive;
+
 use ringfort_base::Pages;
 
 use super::{Absent, Dialect, Key, State, Values, Vocabulary, Want};
@@ -60,6 +62,11 @@ const RETIRED: &[(&str, &str)] = &[
         "remove it",
     ),
 ];
+
+/// Without EDMM: the sizes that leave Gramine room and can be loaded in minutes, and the threads
+/// that leave one for the program beside Gramine's helpers.
+const LIKELY_MEMORY: RangeInclusive<u64> = 16 << 20..=256 << 30;
+const LIKELY_THREADS: u64 = 4;
 
 pub struct Gramine;
 
@@ -136,7 +143,26 @@ impl Dialect for Gramine {
             fits(STACK),
             fits(BRK),
             preheated,
+            (edmm == Some(false)).then(|| unlikely(file)).flatten(),
         ];
         problems.into_iter().flatten().collect()
     }
+}
+
+/// A value that Gramine takes, but that hardly any program starts with unless there is EDMM.
+fn unlikely(file: &Values) -> Option<Problem> {
+    let (key, why) = match (file.given(MEMORY), file.given(THREADS)) {
+        (Some(size), _) if size < *LIKELY_MEMORY.start() => {
+            (MEMORY, "leaves no room beside Gramine itself")
+        }
+        (Some(size), _) if size > *LIKELY_MEMORY.end() => {
+            (MEMORY, "is all added at load, which takes many minutes")
+        }
+        (_, Some(1..LIKELY_THREADS)) => {
+            (THREADS, "leaves no room for Gramine's three helper threads")
+        }
+        _ => return None,
+    };
+    let message = format!("without EDMM, {} {why}", file.show(key));
+    Some(Problem::warning("unlikely-value", file.line(key), message))
 }

@@ -81,7 +81,7 @@ impl Dialect for Occlum {
     fn deciding_key(&self, quantity: Quantity, edmm: bool, file: &Values) -> Option<Key> {
         match quantity {
             Quantity::Memory => Some(file.either(USER_MAX, USER)),
-            Quantity::KernelHeap => Some(file.either(KERNEL_MAX, KERNEL)),
+            Quantity::KernelHeap if !edmm => Some(file.either(KERNEL_MAX, KERNEL)),
             _ => self.key(quantity, edmm),
         }
     }
@@ -93,7 +93,6 @@ impl Dialect for Occlum {
 
     fn impose(&self, limits: &mut Limits) {
         limits.memory = limits.memory.max(LEAST_USER);
-        limits.kernel_heap = limits.kernel_heap.max(Some(LEAST_KERNEL));
         limits.threads = limits.threads.max(LEAST_THREADS);
         limits.exinfo = true;
     }
@@ -115,8 +114,13 @@ impl Dialect for Occlum {
         } else {
             wants.extend(fixed(USER, USER_MAX, memory));
         }
-        if let Some(heap) = limits.kernel_heap {
-            wants.extend(fixed(KERNEL, KERNEL_MAX, heap.bytes()));
+        match limits.kernel_heap.map(Pages::bytes) {
+            Some(heap) if limits.edmm => {
+                let is_below = file.number(KERNEL_MAX).is_some_and(|max| max < heap);
+                wants.extend([Some(KERNEL.set(heap)), is_below.then(|| KERNEL_MAX.update(heap))]);
+            }
+            Some(heap) => wants.extend(fixed(KERNEL, KERNEL_MAX, heap)),
+            None => {}
         }
         wants.extend([
             Some(THREADS.set(limits.threads.into())),

@@ -24,8 +24,6 @@ struct Claim {
 pub struct NumberGoal {
     key: Key,
     claims: Vec<Claim>,
-    /// Whether EDMM is recommended.
-    edmm: bool,
 }
 
 impl Proposal {
@@ -63,7 +61,7 @@ impl NumberGoal {
                     let claim = Claim { side: index, edmm: limits.edmm, want };
                     match goals.iter_mut().find(|goal| goal.key.name == want.key.name) {
                         Some(goal) => goal.claims.push(claim),
-                        None => goals.push(Self { key: want.key, claims: vec![claim], edmm }),
+                        None => goals.push(Self { key: want.key, claims: vec![claim] }),
                     }
                 }
             }
@@ -102,11 +100,12 @@ impl NumberGoal {
         Ok(step)
     }
 
-    /// One value for all the `claims`. What starts without EDMM also starts with it, so the fixed
-    /// answer stands when it is the recommended one. Otherwise, and for a flag, the larger does.
+    /// One value for all the `claims`. What starts without EDMM also starts with it, whereas a
+    /// ceiling for EDMM may be far too much to load, so the fixed answer stands. A flag is on if
+    /// either answer wants it.
     fn settle(&self, claims: &[Claim]) -> u64 {
-        let prefers_fixed = !self.edmm && self.key.notation != Notation::Flag;
-        let rank = |claim: &&Claim| (prefers_fixed && !claim.edmm, claim.want.number);
+        let is_flag = self.key.notation == Notation::Flag;
+        let rank = |claim: &&Claim| (!is_flag && !claim.edmm, claim.want.number);
         claims.iter().max_by_key(rank).map_or(0, |claim| claim.want.number)
     }
 

@@ -29,7 +29,12 @@ fn stage(target: &Path, folder: &Path, text: &str) -> io::Result<NamedTempFile> 
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut staged = NamedTempFile::with_prefix_in(".ringfort-", folder)?;
+    // A rename needs only the folder's permission, and would override the file's.
+    File::options().write(true).open(target)?;
+    // The temporary file's name, which an error would hold, means nothing to the user.
+    let mut staged = NamedTempFile::with_prefix_in(".ringfort-", folder).map_err(|error| {
+        io::Error::other(format!("no file can be made beside it: {}", error.kind()))
+    })?;
     staged.write_all(text.as_bytes())?;
     #[cfg(unix)]
     {

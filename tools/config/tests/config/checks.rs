@@ -118,3 +118,11 @@ fn what_gramine_keeps_in_the_enclave_for_itself_is_pointed_out() {
     assert_eq!(ids(&files(20_000)), []);
     assert_eq!(ids(&files(20_001)), [("many-trusted-files", None)]);
 }
+
+#[test]
+fn values_that_suit_only_edmm_are_doubted_without_it() {
+    for line in ["sgx.enclave_size = '1024G'", "sgx.enclave_size = '1M'", "sgx.max_threads = 1"] {
+        finds(Gramine, line, "warning unlikely-value 1", &["without EDMM"]);
+        assert_eq!(config(Gramine, &format!("{line}\nsgx.edmm_enable = true")).check(), []);
+    }
+}

@@ -101,12 +101,10 @@ proptest! {
             prop_assert_eq!((edmm, new_rest), (if branches { had_edmm } else { proposal.edmm }, rest));
             let (fixed, dynamic) = (proposal.fixed, proposal.dynamic.unwrap());
             let own = if edmm { dynamic } else { fixed };
-            let other = if !branches { own } else if edmm { fixed } else { dynamic };
-            prop_assert!([own.memory, other.memory].contains(&memory), "{new}");
-            prop_assert!([own.threads, other.threads].contains(&threads), "{new}");
-            if !edmm || proposal.edmm {
-                prop_assert!(memory >= own.memory && threads >= own.threads, "{new}");
-            }
+            // A value that both builds share is the one that loads without EDMM.
+            let shared = if branches { fixed } else { own };
+            prop_assert!([own.memory, shared.memory].contains(&memory), "{new}");
+            prop_assert!([own.threads, shared.threads].contains(&threads), "{new}");
         }
     }
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ringfort_base::Pages;
-use ringfort_config::{Config, Limits, Proposal, Quantity, Runtime, Severity};
+use ringfort_config::{Config, Edmm, Limits, Proposal, Quantity, Runtime, Severity};
 
 use crate::support::{DYNAMIC, FIXED, render};
 
@@ -64,11 +64,16 @@ fn every_public_file_is_edited_or_answered_and_a_second_write_changes_nothing() 
 
         let config = Config::open(&copy, None).unwrap();
         let edmm = proposal.edmm && config.runtime().has_edmm();
-        let answer = if edmm { proposal.dynamic.unwrap() } else { proposal.fixed };
+        // A size that a template states once, for both of its builds, must load without EDMM.
+        let is_shared = first.problems.iter().any(|problem| {
+            problem.id == "shared-value" && problem.message.contains("sgx.enclave_size")
+        });
+        let answer = if edmm && !is_shared { proposal.dynamic.unwrap() } else { proposal.fixed };
+        let passed = if config.edmm() == Edmm::Conditional { proposal.fixed } else { answer };
         let variant =
             config.variants().into_iter().find(|found| found.limits.edmm == edmm).unwrap();
         if variant.unknown.contains(&Quantity::Memory) {
-            let size = config.runtime().settings(&answer)[0].1.to_string();
+            let size = config.runtime().settings(&passed)[0].1.to_string();
             assert!(first.outside.iter().any(|outside| outside.argument.contains(&size)));
         } else {
             assert_eq!(variant.limits.memory, answer.memory, "{}", path.display());

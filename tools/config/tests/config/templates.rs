@@ -28,7 +28,7 @@ fn each_branch_gets_its_own_answer_and_the_condition_stays() {
     let old = sample(Gramine);
     let threads = old.replace("{{ '1' if", "{{ '6' if").replace("'32'", "'12'");
     assert_eq!(edited(old), threads.replace("\"2G\"", "\"512M\""));
-    assert_eq!(edit(Gramine, old, &proposal(true)).text, threads.replace("\"2G\"", "\"1G\""));
+    assert_eq!(edit(Gramine, old, &proposal(true)).text, edited(old));
     let without_dynamic = edit(Gramine, old, &FIXED.into()).text;
     assert_eq!(without_dynamic, old.replace("'32'", "'12'").replace("\"2G\"", "\"512M\""));
 }
@@ -116,7 +116,7 @@ fn a_value_from_outside_is_answered_and_left() {
 
 #[test]
 fn a_switch_from_outside_follows_the_recommendation() {
-    let text = format!("sgx.edmm_enable = {{{{ edmm }}}}\n{THREADS}sgx.enclave_size = '1G'");
+    let text = format!("sgx.edmm_enable = {{{{ edmm }}}}\n{THREADS}sgx.enclave_size = '512M'");
     assert_eq!(answers(&text, &proposal(true)), [(Route::Define, "-Dedmm=true".into())]);
 }
 

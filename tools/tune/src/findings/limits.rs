@@ -25,6 +25,11 @@ pub fn check_limits(
         let is_fallback = runtime == Runtime::SgxSdk
             && !variant.limits.edmm
             && variants.iter().any(|other| other.limits.edmm);
+        for unknown in unknown_limits(runtime, variant) {
+            if !findings.contains(&unknown) {
+                findings.push(unknown);
+            }
+        }
         for quantity in Quantity::ALL.into_iter().filter(|it| !variant.unknown.contains(it)) {
             let Some((id, severity, fault)) = check.fault(quantity) else { continue };
             let (key, line) = stock::source(runtime, variant, quantity);
@@ -45,6 +50,19 @@ pub fn check_limits(
         }
     }
     findings
+}
+
+/// The limits that could not be tried, because the file does not say what they are.
+pub(crate) fn unknown_limits(runtime: Runtime, variant: &Variant) -> impl Iterator<Item = Finding> {
+    let tried = [Quantity::Memory, Quantity::Stack, Quantity::Brk, Quantity::Threads];
+    tried.into_iter().filter(|it| variant.unknown.contains(it)).filter_map(move |quantity| {
+        let (key, line) = stock::source(runtime, variant, quantity);
+        let remedy =
+            if quantity == Quantity::Memory { " Give it with --enclave-size." } else { "" };
+        let message =
+            format!("The file has no usable value for {}, so it was not tried.{remedy}", key?);
+        Some(Finding { id: "limit-unknown", severity: Severity::Warning, line, message })
+    })
 }
 
 struct Check<'a> {

@@ -97,7 +97,7 @@ pub(super) fn malloc_arenas(evidence: &Evidence) -> Option<Finding> {
     let count = arenas(script);
     let size = Pages(ARENA.0 * u64::from(count));
     let message = format!(
-        "glibc's malloc gives the threads of {} {} of 64 MiB, {} in all. When one does not fit, \
+        "In {}, glibc's malloc gives the threads {} of 64 MiB, {} in all. When one does not fit, \
          malloc tries again on every call, which is slow and shows no error. Set \
          MALLOC_ARENA_MAX=1 (--env MALLOC_ARENA_MAX=1 records with it), at the price of threads \
          waiting for one lock when they allocate; or keep the larger enclave.",

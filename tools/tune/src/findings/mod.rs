@@ -14,7 +14,9 @@ pub use ringfort_config::{Problem as Finding, Severity};
 use ringfort_record::Recording;
 
 pub use self::limits::check_limits;
+pub(crate) use self::limits::unknown_limits;
 pub use self::runs::failed_run;
+pub(crate) use self::runs::idle;
 use crate::stock::{Plan, Plans};
 use crate::{Choice, Program, Question};
 

@@ -35,7 +35,7 @@ pub(super) fn fork_cost(evidence: &Evidence) -> Option<Finding> {
             let first = &program.scripts[0].habits;
             let remedy = match &first.wrapper {
                 Some(wrapper) => format!(
-                    "They come from a wrapper, run by {wrapper}, that then starts {}. If the \
+                    "They come from a wrapper ({wrapper}) that then starts {}. If the \
                      enclave will start that directly, record it by its full path, since the \
                      forks weigh on the advice.",
                     first.name,

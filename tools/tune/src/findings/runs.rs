@@ -13,8 +13,10 @@ const SHORTEST_RUN: Duration = Duration::from_millis(250);
 /// Growth counts if the last quarter of a run raises the peak by this part, and by this much.
 const GROWTH_DIVISOR: u64 = 10;
 const LEAST_GROWTH: Pages = Pages::mib(2);
-/// A server was idle if it worked for less than this part of its time.
+/// A server was idle if it worked for less than this part of its time, or than an interpreter may
+/// take to start.
 const IDLE_DIVISOR: u32 = 50;
+const START_UP: Duration = Duration::from_millis(200);
 
 /// The finding for a run that failed, from which no settings should be drawn.
 pub fn failed_run(recording: &Recording) -> Option<Finding> {
@@ -70,16 +72,21 @@ fn growth(habits: &Habits, time: impl Fn(u32) -> Duration) -> Option<[Pages; 3]>
 }
 
 pub(super) fn idle_run(evidence: &Evidence) -> Option<Finding> {
-    let idle = |run: &Recording| was_stopped(run) && run.cpu_time < run.wall_time / IDLE_DIVISOR;
-    let run = evidence.recordings.first().filter(|_| evidence.recordings.iter().all(idle))?;
+    let all_idle = evidence.recordings.iter().all(|run| idle(run).is_some());
+    idle(evidence.recordings.first().filter(|_| all_idle)?)
+}
+
+/// The finding for a server that was stopped before it had been given any work.
+pub(crate) fn idle(run: &Recording) -> Option<Finding> {
     let message = format!(
         "{} worked for only {:.2} s of {:.1} s. An idle server shows less memory and fewer threads \
-         than a busy one: record it under its heaviest load.",
+         than a busy one: run it under its heaviest load.",
         run.program,
         run.cpu_time.as_secs_f64(),
         run.wall_time.as_secs_f64(),
     );
-    Some(finding("idle-run", Severity::Warning, message))
+    let is_idle = was_stopped(run) && run.cpu_time < (run.wall_time / IDLE_DIVISOR).max(START_UP);
+    is_idle.then(|| finding("idle-run", Severity::Warning, message))
 }
 
 pub(super) fn epc_paging(evidence: &Evidence) -> Option<Finding> {

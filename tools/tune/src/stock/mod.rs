@@ -59,20 +59,22 @@ impl Plans {
 
     /// The best with or without EDMM, or the best of all if that is open.
     pub fn chosen(&self, goal: &Goal, edmm: Option<bool>) -> &Plan {
-        match edmm {
-            Some(edmm) => self.best_dynamic(goal).filter(|_| edmm).unwrap_or(&self.fixed),
-            None => self.best(goal),
-        }
+        choose(&self.fixed, self.best_dynamic(goal), goal, edmm)
     }
+}
 
-    /// A near tie goes to the one that needs no SGX2.
-    fn best(&self, goal: &Goal) -> &Plan {
-        let mut bar = goal.score(&self.fixed.tally);
-        if goal.objective == Objective::Total {
-            bar.objective *= CLEAR_GAIN;
-        }
-        self.best_dynamic(goal).filter(|plan| goal.score(&plan.tally) < bar).unwrap_or(&self.fixed)
+/// One of two plans. If `edmm` is open, a near tie goes to the one that needs no SGX2.
+pub(crate) fn choose<'a>(
+    fixed: &'a Plan,
+    dynamic: Option<&'a Plan>,
+    goal: &Goal,
+    edmm: Option<bool>,
+) -> &'a Plan {
+    let mut bar = goal.score(&fixed.tally);
+    if goal.objective == Objective::Total {
+        bar.objective *= CLEAR_GAIN;
     }
+    dynamic.filter(|plan| edmm.unwrap_or(goal.score(&plan.tally) < bar)).unwrap_or(fixed)
 }
 
 /// Counts what `runtime` does with `program` under `limits`, if it fits.

@@ -18,6 +18,8 @@ use crate::{Program, Tally};
 const CHUNK: Pages = Pages::mib(32);
 /// The first process, which starts the program.
 const INIT_THREADS: u32 = 1;
+/// With EDMM, the most threads that are built at load by default.
+const FIRST_THREADS: u32 = 16;
 /// The template's `kernel_space_stack_size`.
 const KERNEL_STACK: Pages = Pages::mib(1);
 /// The template's kernel heap. The estimate adds a share of the user space, for what describes it.
@@ -91,7 +93,8 @@ fn used(program: &Program) -> Pages {
 }
 
 fn count(program: &Program, limits: &Limits, used: Pages) -> Tally {
-    let stacks = Pages(KERNEL_STACK.0 * u64::from(limits.threads));
+    let threads = if limits.edmm { limits.threads.min(FIRST_THREADS) } else { limits.threads };
+    let stacks = Pages(KERNEL_STACK.0 * u64::from(threads));
     let loaded = limits.static_memory + limits.kernel_heap.unwrap_or(KERNEL_HEAP) + stacks;
     let added = if limits.edmm { used.saturating_sub(limits.static_memory) } else { Pages::ZERO };
     let (runs, peak) = (program.runs(), loaded + added);

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ringfort_base::Pages;
 use ringfort_config::{Config, Proposal, Runtime};
-use ringfort_record::Recording;
+use ringfort_record::{ReadError, Recording};
 use ringfort_tune::stock::{self, Draws, Margin, Plan};
 use ringfort_tune::{Advice, Finding, Goal, Objective, Production, Profile, Question, failed_run};
 
@@ -97,7 +97,8 @@ impl Tune {
         let config =
             self.config.as_ref().map(|path| input::config(path, self.runtime)).transpose()?;
         let runtime = self.runtime(config.as_ref())?;
-        let mut recordings = input::runs(&self.files, &self.emmt)?;
+        let mut recordings =
+            input::runs(&self.files, &self.emmt).map_err(|error| self.hint(error))?;
 
         let mut variables = config.as_ref().map(input::memory_variables).unwrap_or_default();
         variables.extend_from_slice(&self.env);
@@ -137,12 +138,27 @@ impl Tune {
         Ok(ExitCode::SUCCESS)
     }
 
+    /// A command that lacks its `--` is taken for the names of recordings.
+    fn hint(&self, error: anyhow::Error) -> anyhow::Error {
+        match error.downcast_ref() {
+            Some(ReadError::Missing | ReadError::Foreign) if self.command.is_empty() => {
+                anyhow!("{error:#}, or put a command to record now after `--`")
+            }
+            _ => error,
+        }
+    }
+
     fn runtime(&self, config: Option<&Config>) -> Result<Runtime> {
         let usual = if self.emmt.is_empty() { Runtime::Gramine } else { Runtime::SgxSdk };
         let runtime = config.map(Config::runtime).or(self.runtime).unwrap_or(usual);
         ensure!(
             runtime.has_edmm() || self.edmm.0 != Some(true),
             "{} has no EDMM; leave out --edmm on",
+            runtime.title()
+        );
+        ensure!(
+            self.emmt.is_empty() || runtime == Runtime::SgxSdk,
+            "the peaks of sgx_emmt are those of an Intel SDK enclave, not one under {}",
             runtime.title()
         );
         Ok(runtime)
@@ -199,6 +215,7 @@ impl Tune {
             }),
             _ => None,
         };
-        Ok(Change { name, edit, before, written })
+        let left_to_build = matches!(config.edmm(), ringfort_config::Edmm::Conditional);
+        Ok(Change { name, edit, left_to_build, before, written })
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use ringfort_record::Recording;
+use ringfort_record::{Outcome, Recording};
 use ringfort_tune::stock::Plans;
 use ringfort_tune::{Finding, Goal, Program, Question, Severity, allocator_trials, human};
 
@@ -24,14 +24,22 @@ pub fn run(
     let plain = program(first)?;
     let mut trials =
         vec![Trial { variables: String::new(), result: Some(result(&plain, first, question)) }];
+    let is_server = matches!(first.outcome, Outcome::Stopped(_));
     for extra in allocator_trials(&plain) {
         let pairs: Vec<_> = extra.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        text::say(format_args!("Running {} again with {}", first.program, pairs.join(" ")));
+        let request = if is_server { "; give it the same load, and stop it again" } else { "" };
+        text::say(format_args!(
+            "Running {} again with {}{request}",
+            first.program,
+            pairs.join(" ")
+        ));
         let mut options = input::aside(variables);
         options.env.extend(extra.iter().map(|&(name, value)| (name.into(), value.into())));
         let run = input::run(command, &options)?.recording;
         let program = Program::in_production(std::slice::from_ref(&run), question.production)?;
-        let result = (!run.outcome.failed()).then(|| result(&program, &run, question));
+        let had_less_load = is_server && run.cpu_time < first.cpu_time / 2;
+        let result =
+            (!run.outcome.failed() && !had_less_load).then(|| result(&program, &run, question));
         trials.push(Trial { variables: pairs.join(" "), result });
     }
     Ok(trials)

@@ -26,7 +26,7 @@ const MOST_PROCESSES: usize = 4;
 const EFFORT: usize = 1_000_000;
 const FEWEST_LAYOUTS: usize = 16;
 const MOST_LAYOUTS: usize = 1000;
-/// A search tries several sizes, so each gets this many times less.
+/// A search tries several sizes, so each gets this many times fewer layouts.
 const SEARCH_DIVISOR: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -104,14 +104,14 @@ impl Mappings {
     }
 
     pub fn fit(&self, heap: Pages, draws: Draws) -> Fit {
-        let count = draws.count.map_or_else(|| self.affordable(EFFORT), |count| count as usize);
+        let count = draws.count.map_or_else(|| self.affordable(), |count| count as usize);
         let failed = draw(count, draws.seed).into_iter().filter(|&at| !self.fits(heap, at)).count();
         Fit { layouts: count as u32, failed: failed as u32 }
     }
 
     /// The smallest heap that fits in every layout of a sample, to within a hundredth.
     pub fn least_heap(&self) -> Pages {
-        let mut layouts = draw(self.affordable(EFFORT / SEARCH_DIVISOR), 0);
+        let mut layouts = draw(self.affordable() / SEARCH_DIVISOR, 0);
         let mut fits = |heap| {
             let failed = layouts.iter().position(|&layout| !self.fits(heap, layout));
             // The layout that failed is the likeliest to fail again.
@@ -133,8 +133,8 @@ impl Mappings {
         self.0.iter().all(|process| process.fits(heap, layout))
     }
 
-    fn affordable(&self, effort: usize) -> usize {
+    fn affordable(&self) -> usize {
         let moves: usize = self.0.iter().map(|process| process.blocks.moves.len()).sum();
-        (effort / moves.max(1)).clamp(FEWEST_LAYOUTS, MOST_LAYOUTS)
+        (EFFORT / moves.max(1)).clamp(FEWEST_LAYOUTS, MOST_LAYOUTS)
     }
 }
