@@ -30,7 +30,7 @@ pub fn run(workspace: &Workspace, prefix: &Path) -> Result<()> {
     copy(&build(workspace)?, &program, PROGRAM_MODE)?;
 
     let documents = prefix.join("share/doc/ringfort");
-    for name in ["LICENSE", "README.md", "docs"] {
+    for name in ["LICENSE", "README.md", "docs", "examples"] {
         copy(&workspace.root().join(name), &documents.join(name), DOCUMENT_MODE)?;
     }
     install_help(workspace, &program, &prefix.join("share"))

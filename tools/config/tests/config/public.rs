@@ -69,7 +69,8 @@ fn every_public_file_is_edited_or_answered_and_a_second_write_changes_nothing() 
             problem.id == "shared-value" && problem.message.contains("sgx.enclave_size")
         });
         let answer = if edmm && !is_shared { proposal.dynamic.unwrap() } else { proposal.fixed };
-        let passed = if config.edmm() == Edmm::Conditional { proposal.fixed } else { answer };
+        let is_open = matches!(config.edmm(), Edmm::Conditional | Edmm::Build);
+        let passed = if is_open { proposal.fixed } else { answer };
         let variant =
             config.variants().into_iter().find(|found| found.limits.edmm == edmm).unwrap();
         if variant.unknown.contains(&Quantity::Memory) {
