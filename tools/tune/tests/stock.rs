@@ -68,10 +68,11 @@ proptest! {
         for runtime in Runtime::ALL {
             let limits = Plans::new(&program, runtime, Margin::default()).fixed.limits;
             let half = Limits { memory: Pages(limits.memory.0 / 2), ..limits };
-            let draws = Draws { count: Some(1000), seed: 7 };
-            let failed = |limits, margin| fit(&program, runtime, limits, margin, draws).failed;
-            prop_assert_eq!(failed(&limits, Margin::NONE), 0, "{}", runtime);
-            prop_assert!(failed(&half, Margin::default()) > 0, "{}", runtime);
+            let failed = |limits, margin, draws| fit(&program, runtime, limits, margin, draws).failed;
+            let fresh = Draws { count: Some(1000), seed: 7 };
+            prop_assert_eq!(failed(&limits, Margin::NONE, fresh), 0, "{}", runtime);
+            // At the edge only a rare layout fails, which other draws than the tuner's may lack.
+            prop_assert!(failed(&half, Margin::default(), Draws::default()) > 0, "{}", runtime);
         }
     }
 

@@ -27,7 +27,7 @@ impl Margin {
 
     /// What is left of `size` once the margin on that is set aside.
     pub(super) fn taken_from(self, size: Pages) -> Pages {
-        Pages((size.0 * 100).div_ceil(100 + u64::from(self.0)))
+        Pages(size.0 * 100 / (100 + u64::from(self.0)))
     }
 }
 

@@ -109,6 +109,11 @@ impl Mappings {
         Fit { layouts: count as u32, failed: failed as u32 }
     }
 
+    /// Whether no layout of the default draws fails.
+    pub fn always_fits(&self, heap: Pages) -> bool {
+        draw(self.affordable(), Draws::default().seed).into_iter().all(|at| self.fits(heap, at))
+    }
+
     /// The smallest heap that fits in every layout of a sample, to within a hundredth.
     pub fn least_heap(&self) -> Pages {
         let mut layouts = draw(self.affordable() / SEARCH_DIVISOR, 0);

@@ -53,15 +53,25 @@ impl Rules for Gramine {
             ..Runtime::Gramine.defaults()
         };
         let mappings = mappings(program, &fixed);
-        let sizing = Sizing {
-            reserved: mappings.peak(),
-            holes: mappings.depth().saturating_sub(mappings.peak()),
-            aslr: mappings.least_heap() - mappings.depth(),
-            runtime: self.own_share(&fixed),
-            margin: Pages::ZERO,
+        let runtime = self.own_share(&fixed);
+        let with_heap = |heap: Pages| {
+            let (reserved, packed) = (mappings.peak(), mappings.depth());
+            let holes = packed.saturating_sub(reserved);
+            let sizing =
+                Sizing { reserved, holes, aslr: heap - packed, runtime, margin: Pages::ZERO };
+            let sizing = sizing.with(margin);
+            (sizing, Pages(sizing.needed().0.next_power_of_two()))
         };
-        let sizing = sizing.with(margin);
-        fixed.memory = Pages(sizing.needed().0.next_power_of_two());
+        let (mut sizing, mut size) = with_heap(mappings.least_heap());
+        // The search is coarse, and a near miss would double the size, so the full sample decides.
+        loop {
+            let heap = margin.taken_from(Pages(size.0 / 2)).saturating_sub(runtime);
+            if heap < mappings.depth().max(Pages(1)) || !mappings.always_fits(heap) {
+                break;
+            }
+            (sizing, size) = with_heap(heap);
+        }
+        fixed.memory = size;
         let fit = loop {
             match mappings.fit(fixed.memory - sizing.runtime, Draws::default()) {
                 fit @ Fit { failed: 0, .. } => break fit,
