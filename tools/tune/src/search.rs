@@ -37,6 +37,8 @@ const WINDOWS: [u32; 13] = [8, 128, 1, 512, 64, 32, 16, 4, 2, 256, 1024, 2048, 4
 const GRAIN: Pages = Pages(16);
 /// Elsewhere, time changes slowly with the pool, and steps of this part of it are fine enough.
 const POOL_STEPS: u64 = 128;
+/// A program is small if it never needs more than this added, in all.
+const SMALL_PROGRAM: Pages = Pages::mib(128);
 
 /// A policy, and what it does.
 #[derive(Clone, Copy, Debug)]
@@ -169,11 +171,13 @@ impl Search<'_> {
 
     /// Tries a grid of limits on kept pages, where the highest that fits need not be the best: a
     /// kept page may have to be narrowed for a mapping that never uses it, and the peak does not
-    /// always rise with the limit, as bisection assumes.
+    /// always rise with the limit, as bisection assumes. Both effects are worth a few pages, so
+    /// they matter only to a small program.
     fn keep_less(&mut self, pools: &[Pages]) {
         let Floor { keeping_none, keeping_all: [bare, _] } = self.floor;
         let narrows = bare.counts.emodpr > keeping_none.counts.emodpr || self.program.warms_up();
-        if !narrows && !self.tried.values().any(|&verdict| verdict == Verdict::TooLarge) {
+        let is_pressed = self.tried.values().any(|&verdict| verdict == Verdict::TooLarge);
+        if keeping_none.counts.eaug > SMALL_PROGRAM.0 || !(narrows || is_pressed) {
             return;
         }
         let shares = [5, 15].map(Keep::Percent);
