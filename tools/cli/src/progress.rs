@@ -19,13 +19,6 @@ impl Progress {
         Self(bar)
     }
 
-    /// Shows for as long as `work` takes.
-    pub fn during<T>(self, work: impl FnOnce() -> T) -> T {
-        let result = work();
-        self.0.finish_and_clear();
-        result
-    }
-
     pub fn replaying(&self, policy: impl std::fmt::Display) {
         self.0.set_message(format!("Replaying {policy}"));
     }

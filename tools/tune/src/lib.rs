@@ -39,7 +39,7 @@ pub use allocators::allocator_trials;
 pub use calibrate::{Calibration, CalibrationError, Observation, calibrate};
 pub use costs::{Costs, Estimate};
 pub use emmt::{EmmtError, from_emmt};
-pub use findings::{Finding, Severity, check_limits, failed_run, human};
+pub use findings::{Finding, Severity, check_limits, counted, failed_run, human};
 pub use goal::{Goal, Objective, Score};
 pub use heap::Heap;
 pub use profile::{Profile, ProfileError};

@@ -86,10 +86,10 @@ fn limit_hit(hit: &LimitHit, finished: bool, runtime: Runtime, variant: &Variant
         None if is_vital => format!("{} has no key to raise this.", runtime.title()),
         None => format!("{} has none, so realloc copies instead.", runtime.title()),
     };
-    let severity = match (is_vital, !finished) {
-        (true, true) => Severity::Error,
-        (true, false) | (false, true) => Severity::Warning,
-        (false, false) => Severity::Note,
+    let severity = match (is_vital, finished) {
+        (true, false) => Severity::Error,
+        (true, true) | (false, false) => Severity::Warning,
+        (false, true) => Severity::Note,
     };
     Finding { id: "limit-hit", severity, line, message: format!("{hit}. {cause}") }
 }

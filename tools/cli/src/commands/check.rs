@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use ringfort_base::Pages;
 use ringfort_config::Runtime;
-use ringfort_tune::{Finding, Production, Program, Severity, check_limits, failed_run};
+use ringfort_tune::{Finding, Production, Program, Severity, check_limits, counted, failed_run};
 
 use crate::options::{self, Allowance};
 use crate::output::{self, Output};
@@ -70,10 +70,8 @@ fn totals(findings: &[Finding]) -> String {
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     match (count(Severity::Error), count(Severity::Warning)) {
         (0, 0) => "no problems".into(),
-        (errors, warnings) => format!(
-            "{}, {}",
-            text::counted(errors, "error", "errors"),
-            text::counted(warnings, "warning", "warnings")
-        ),
+        (errors, warnings) => {
+            format!("{}, {}", counted(errors as u64, "error"), counted(warnings as u64, "warning"))
+        }
     }
 }

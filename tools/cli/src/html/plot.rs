@@ -113,7 +113,9 @@ impl Plot {
         let x = |point: Option<&(f64, f64)>| point.map_or(0.0, |&(x, _)| self.axes.0.percent(x));
         let floor = format!("{},100 {},100", x(data.last()), x(data.first()));
         let mut plot = self.line(name, colour, data);
-        plot.lines.iter_mut().rev().take(1).for_each(|line| line.floor = Some(floor.clone()));
+        if let Some(line) = plot.lines.last_mut() {
+            line.floor = Some(floor);
+        }
         plot
     }
 

@@ -57,11 +57,6 @@ pub fn milliseconds(Estimate { low, middle, high }: Estimate) -> String {
     }
 }
 
-/// `count` of a noun, given in the singular and the plural.
-pub fn counted(count: usize, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
-}
-
 /// The word for a limit, on the screen and in JSON.
 pub fn limit_name(limit: LimitKind) -> &'static str {
     match limit {

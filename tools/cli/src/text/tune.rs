@@ -2,10 +2,10 @@
 
 use ringfort_pages::Policy;
 use ringfort_tune::stock::Sizing;
-use ringfort_tune::{Goal, Tally, human};
+use ringfort_tune::{Goal, Tally, counted, human};
 
 use super::replay::method;
-use super::{Page, counted, milliseconds, printable};
+use super::{Page, milliseconds, printable};
 use crate::report::{Change, Report, Trial};
 
 pub fn tune(report: &Report) -> String {
@@ -31,9 +31,9 @@ pub fn runs(report: &Report) -> String {
     let peaks = report.advice.program.peaks;
     format!(
         "{}, with up to {} and {} at once",
-        counted(report.recordings.len(), "run", "runs"),
-        counted(peaks.processes as usize, "process", "processes"),
-        counted(peaks.threads as usize, "thread", "threads"),
+        counted(report.recordings.len() as u64, "run"),
+        counted(peaks.processes, "process"),
+        counted(peaks.threads, "thread"),
     )
 }
 

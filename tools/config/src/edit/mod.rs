@@ -70,7 +70,7 @@ impl Edit {
     ///
     /// # Errors
     ///
-    /// [`Error::Changed`] if the file no longer holds what was read, or [`Error::Write`].
+    /// [`Error::Changed`] if the file differs from what was read, or [`Error::Write`].
     pub fn write(&self) -> Result<(), Error> {
         if self.changed() { write::replace(&self.path, &self.old, &self.text) } else { Ok(()) }
     }

@@ -62,10 +62,11 @@ fn finding(id: &'static str, severity: Severity, message: String) -> Finding {
     Finding { id, severity, line: None, message }
 }
 
-/// `count` of a noun whose plural takes an s.
-fn counted(count: impl Into<u64>, noun: &str) -> String {
+/// `count` of a noun whose plural takes an s, or es after an s.
+pub fn counted(count: impl Into<u64>, noun: &str) -> String {
     match count.into() {
         1 => format!("1 {noun}"),
+        count if noun.ends_with('s') => format!("{count} {noun}es"),
         count => format!("{count} {noun}s"),
     }
 }

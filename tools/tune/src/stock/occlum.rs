@@ -8,7 +8,7 @@ use ringfort_config::{Limits, Runtime};
 use ringfort_sgx_model::Counts;
 
 use super::blocks::{Blocks, Sizes};
-use super::sizing::rounded;
+use super::sizing::{rounded, whole_mib};
 use super::space::depth;
 use super::{Draws, Fit, Margin, Plan, Plans, Rules, Sizing, static_sizes};
 use crate::script::{Region, Script};
@@ -32,7 +32,6 @@ pub(super) struct Occlum;
 
 impl Rules for Occlum {
     fn plans(&self, program: &Program, margin: Margin) -> Plans {
-        let whole_mib = |size: Pages| Pages(size.0.next_multiple_of(Pages::mib(1).0));
         let mut fixed = Limits {
             threads: margin.with_threads(self.threads(program)) + INIT_THREADS,
             stack: program.stack_size,

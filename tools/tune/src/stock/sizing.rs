@@ -85,3 +85,7 @@ pub struct Draws {
 pub(super) fn rounded(size: Pages) -> Pages {
     Pages(size.0.max(1).next_multiple_of((size.0.next_power_of_two() / 64).max(1)))
 }
+
+pub(super) fn whole_mib(size: Pages) -> Pages {
+    Pages(size.0.next_multiple_of(Pages::mib(1).0))
+}

@@ -123,8 +123,9 @@ impl Tune {
             trials = trials::run(&self.command, &variables, first, &question)?;
             findings.extend(trials::finding(&trials, &question.goal));
         }
-        let change =
-            config.map(|config| self.change(&config, &advice, &mut findings)).transpose()?;
+        let change = config
+            .map(|config| self.change(&config, &question, &advice, &mut findings))
+            .transpose()?;
         findings.sort_by_key(|finding| finding.severity);
 
         let profile = profile.name;
@@ -132,7 +133,9 @@ impl Tune {
         output::show(&text::tune(&report), &outputs)?;
         json::write(self.json.as_ref(), || json::tune(&report))?;
         if let Some(output) = &self.html {
-            let page = Progress::start("Drawing the report").during(|| html::render(&report))?;
+            let progress = Progress::start("Drawing the report");
+            let page = html::render(&report)?;
+            drop(progress);
             output.write(page.as_bytes())?;
         }
         Ok(ExitCode::SUCCESS)
@@ -189,6 +192,7 @@ impl Tune {
     fn change(
         &self,
         config: &Config,
+        question: &Question,
         advice: &Advice,
         findings: &mut Vec<Finding>,
     ) -> Result<Change> {
@@ -208,7 +212,7 @@ impl Tune {
 
         let (program, runtime) = (&advice.program, config.runtime());
         let fits = |limits| stock::fit(program, runtime, &limits, Margin::NONE, Draws::default());
-        let before = match config.variants().as_slice() {
+        let before = match question.current.as_slice() {
             [only] if only.unknown.is_empty() && fits(only.limits).failed == 0 => Some(Plan {
                 limits: only.limits,
                 tally: stock::count(program, runtime, &only.limits),

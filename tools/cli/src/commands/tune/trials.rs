@@ -20,8 +20,9 @@ pub fn run(
     first: &Recording,
     question: &Question,
 ) -> Result<Vec<Trial>> {
-    let program = |run| Program::in_production(std::slice::from_ref(run), question.production);
-    let plain = program(first)?;
+    let prepare =
+        |run: &Recording| Program::in_production(std::slice::from_ref(run), question.production);
+    let plain = prepare(first)?;
     let mut trials =
         vec![Trial { variables: String::new(), result: Some(result(&plain, first, question)) }];
     let is_server = matches!(first.outcome, Outcome::Stopped(_));
@@ -36,7 +37,7 @@ pub fn run(
         let mut options = input::aside(variables);
         options.env.extend(extra.iter().map(|&(name, value)| (name.into(), value.into())));
         let run = input::run(command, &options)?.recording;
-        let program = Program::in_production(std::slice::from_ref(&run), question.production)?;
+        let program = prepare(&run)?;
         let had_less_load = is_server && run.cpu_time < first.cpu_time / 2;
         let result =
             (!run.outcome.failed() && !had_less_load).then(|| result(&program, &run, question));

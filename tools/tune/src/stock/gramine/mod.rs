@@ -10,6 +10,7 @@ use ringfort_config::{Limits, Runtime};
 
 use self::layouts::Mappings;
 use super::blocks::Sizes;
+use super::sizing::whole_mib;
 use super::{Draws, Fit, Margin, Plan, Plans, Rules, Sizing};
 use crate::habits::Language;
 use crate::{Program, Tally};
@@ -46,7 +47,7 @@ impl Rules for Gramine {
             stack: program.stack_size,
             brk: Some(match brk + margin.on(brk) {
                 small if small <= DEFAULT_BRK => DEFAULT_BRK,
-                large => Pages(large.0.next_multiple_of(Pages::mib(1).0)),
+                large => whole_mib(large),
             }),
             // Without it a fault ends the process, even one that the program would handle.
             exinfo: program.speaks(Language::Java),
