@@ -19,6 +19,12 @@ pub struct Budget {
 const BASE: &str = "ringfort-base";
 const PAGES: &str = "ringfort-pages";
 const SGX: &str = "ringfort-sgx";
+const ABI: &str = "ringfort-abi";
+const STORES: &str = "ringfort-stores";
+const EDGE: &str = "ringfort-edge";
+const RUNTIME: &str = "ringfort-runtime";
+const SUMMARIES: &str = "ringfort-summaries";
+const TESTS: &str = "ringfort-tests";
 const MODEL: &str = "ringfort-sgx-model";
 const RECORD: &str = "ringfort-record";
 const CONFIG: &str = "ringfort-config";
@@ -31,13 +37,20 @@ pub const CRATES: &[Row] = &[
     trusted(BASE, &[], Budget { lines: 500, unsafe_uses: 0 }),
     trusted(PAGES, &[BASE], Budget { lines: 1800, unsafe_uses: 0 }),
     trusted(SGX, &[BASE, PAGES], Budget { lines: 500, unsafe_uses: 0 }),
+    trusted(ABI, &[], Budget { lines: 400, unsafe_uses: 40 }),
+    trusted(STORES, &[BASE, ABI], Budget { lines: 3000, unsafe_uses: 200 }),
+    trusted(EDGE, &[ABI], Budget { lines: 3000, unsafe_uses: 300 }),
+    trusted(RUNTIME, &[BASE, ABI, STORES, EDGE], Budget { lines: 3000, unsafe_uses: 300 }),
+    tool(SUMMARIES, &[ABI, EDGE]),
+    tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
+    tool(TESTS, &[]),
     tool(MODEL, &[BASE, SGX]),
     tool(RECORD, &[BASE]),
     tool(CONFIG, &[BASE]),
     tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG]),
     tool(CLI, &[BASE, PAGES, MODEL, RECORD, CONFIG, TUNE]),
-    tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG, TUNE, CLI]),
-    tool("xtask", &[]),
+    tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG, TUNE, CLI, TESTS]),
+    tool("xtask", &[ABI]),
 ];
 
 /// The libraries that trusted code may use, each with those of its features that link `std`.

@@ -1,0 +1,1 @@
+//! Builds and runs programs with an installed compiler.

@@ -1,0 +1,3 @@
+//! Carries store pointers into uninstrumented code.
+
+#![no_std]

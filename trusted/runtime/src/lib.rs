@@ -1,0 +1,3 @@
+//! The library that instrumented programs call.
+
+#![no_std]

@@ -1,0 +1,3 @@
+//! The store interface, its building blocks and `paged`.
+
+#![no_std]
