@@ -1,0 +1,48 @@
+//! Where the compilers are.
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+
+/// The root of the repository.
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is in a workspace")
+}
+
+/// The installed tree under test.
+pub fn prefix() -> PathBuf {
+    let staged = || checkout().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
+    let prefix = env::var_os("RINGFORT_PREFIX").map_or_else(|| staged().join("stage"), Into::into);
+    assert!(
+        prefix.join("bin/ringfort-cc").exists(),
+        "there is no compiler in {}: run `cargo xtask stage`, or set RINGFORT_PREFIX",
+        prefix.display()
+    );
+    path::absolute(prefix).expect("the current folder exists")
+}
+
+/// What a program is built with.
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+pub enum Compiler {
+    /// The clang that Ringfort wraps.
+    Plain,
+    /// The wrapper in [`prefix`].
+    Ringfort,
+}
+
+impl Compiler {
+    /// The command for C.
+    pub fn cc(self) -> PathBuf {
+        match self {
+            Self::Plain => "clang-19".into(),
+            Self::Ringfort => prefix().join("bin/ringfort-cc"),
+        }
+    }
+
+    /// The command for C++.
+    pub fn cxx(self) -> PathBuf {
+        match self {
+            Self::Plain => "clang++-19".into(),
+            Self::Ringfort => prefix().join("bin/ringfort-c++"),
+        }
+    }
+}
