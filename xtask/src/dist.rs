@@ -9,6 +9,7 @@ use xshell::cmd;
 
 use crate::architecture::CLI;
 use crate::install;
+use crate::stage::LLVM;
 use crate::workspace::Workspace;
 
 const FOLDER_MODE: u32 = 0o755;
@@ -30,8 +31,8 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     let control = format!(
         "Package: {CLI}\nVersion: {version}\nArchitecture: {machine}\nSection: devel\n\
          Priority: optional\nMaintainer: The Ringfort project\n\
-         Depends: libc6 (>= {libc}), libgcc-s1\nDescription: memory tuner for hardware enclaves\n \
-         {summary}\n"
+         Depends: libc6 (>= {libc}), libgcc-s1, clang-{LLVM}, lld-{LLVM}\nSuggests: cargo\n\
+         Description: memory tuner, compiler and stores for hardware enclaves\n {summary}\n"
     );
     sh.write_file(root.join("DEBIAN/control"), control)?;
     open_folders(&root)?;

@@ -3,12 +3,15 @@
 
 mod architecture;
 mod cache;
+mod cargo;
 mod dist;
+mod files;
 mod fuzz;
 mod install;
 mod lint;
 mod packages;
 mod sources;
+mod stage;
 mod workspace;
 
 use std::num::NonZeroU32;
@@ -19,6 +22,7 @@ use anyhow::Result;
 use clap::Parser;
 use xshell::cmd;
 
+use crate::cargo::Artifacts;
 use crate::workspace::Workspace;
 
 /// Tests, measures and installs Ringfort, after installing any missing packages.
@@ -44,9 +48,11 @@ enum Task {
         /// Run only this benchmark
         name: Option<String>,
     },
+    /// Build only the compiler, into `target/stage`, where tests and benchmarks look for it
+    Stage,
     /// Build Ringfort and copy it into a folder, which can be moved afterwards
     Install {
-        /// The folder that receives `bin` and `share`
+        /// The folder that receives `bin`, `include`, `lib` and `share`
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
     },
@@ -65,24 +71,27 @@ fn main() -> ExitCode {
 }
 
 fn run(task: Task) -> Result<()> {
-    use packages::{BROWSER, BUILD, DIST, FUZZ, LINT, WORKLOADS};
+    use packages::{BROWSER, BUILD, COMPILER, DIST, FUZZ, LINT, PROJECTS, SUITES, WORKLOADS};
 
     let workspace = Workspace::locate()?;
     let sh = &workspace.shell;
     match task {
         Task::Test { full: false } => {
-            packages::ensure(sh, &[BUILD, LINT, WORKLOADS, BROWSER])?;
+            packages::ensure(sh, &[BUILD, COMPILER, LINT, WORKLOADS, PROJECTS, BROWSER])?;
             lint::run(&workspace)?;
             test(&workspace, &[])
         }
         Task::Test { full: true } => {
-            packages::ensure(sh, &[BUILD, LINT, WORKLOADS, BROWSER, FUZZ])?;
+            packages::ensure(
+                sh,
+                &[BUILD, COMPILER, LINT, WORKLOADS, PROJECTS, SUITES, BROWSER, FUZZ],
+            )?;
             lint::run(&workspace)?;
             test(&workspace, &[("PROPTEST_CASES", "5000"), ("RINGFORT_FULL_TESTS", "1")])?;
             fuzz::run(&workspace, fuzz::SECONDS)
         }
         Task::Lint => {
-            packages::ensure(sh, &[BUILD, LINT])?;
+            packages::ensure(sh, &[BUILD, COMPILER, LINT])?;
             lint::run(&workspace)
         }
         Task::Fuzz { seconds } => {
@@ -90,25 +99,42 @@ fn run(task: Task) -> Result<()> {
             fuzz::run(&workspace, seconds)
         }
         Task::Bench { name } => {
-            packages::ensure(sh, &[BUILD, WORKLOADS])?;
+            packages::ensure(sh, &[BUILD, COMPILER, WORKLOADS, PROJECTS, SUITES])?;
+            stage::run(&workspace)?;
             Ok(cmd!(sh, "cargo run --release --locked -p ringfort-bench -- {name...}").run()?)
+        }
+        Task::Stage => {
+            packages::ensure(sh, &[BUILD, COMPILER])?;
+            eprintln!("Staged {}", stage::run(&workspace)?.display());
+            Ok(())
         }
         Task::Install { prefix } => {
             let prefix = path::absolute(prefix)?;
-            packages::ensure(sh, &[BUILD])?;
+            packages::ensure(sh, &[BUILD, COMPILER])?;
             install::run(&workspace, &prefix)?;
-            eprintln!("Installed {}", prefix.join("bin/ringfort").display());
+            eprintln!(
+                "Installed ringfort, ringfort-cc and ringfort-c++ in {}",
+                prefix.join("bin").display()
+            );
             Ok(())
         }
         Task::Dist => {
-            packages::ensure(sh, &[BUILD, DIST])?;
+            packages::ensure(sh, &[BUILD, COMPILER, DIST])?;
             dist::run(&workspace)
         }
     }
 }
 
-/// Tests the release build, because that is the one whose security checks must hold.
+/// Tests the release build, because that is the one whose security checks must hold. The
+/// compiler is tested as users get it: installed, and then moved.
 fn test(workspace: &Workspace, env: &[(&str, &str)]) -> Result<()> {
+    // This selection gives the libraries the features that they have in tests, so none is built twice.
+    let programs = Artifacts::programs(workspace, &["--workspace", "--bins", "--tests"])?;
+    let folder = tempfile::tempdir()?;
+    let (installed, moved) = (folder.path().join("installed"), folder.path().join("moved"));
+    install::with(workspace, &programs, &installed)?;
+    std::fs::rename(installed, &moved)?;
+
     let tests = cmd!(workspace.shell, "cargo test --workspace --release --locked --no-fail-fast");
-    Ok(tests.envs(env.iter().copied()).run()?)
+    Ok(tests.env("RINGFORT_PREFIX", moved).envs(env.iter().copied()).run()?)
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
-use self::Probe::{Archive, Header, Program, PythonModule};
+use self::Probe::{Archive, Header, Llvm, Program, PythonModule};
 
 /// A Debian package's name, and how to tell that it is not needed.
 pub struct Package(&'static str, Probe);
@@ -16,6 +16,40 @@ pub struct Package(&'static str, Probe);
 /// For building Ringfort, whose compression library is written in C.
 pub const BUILD: &[Package] =
     &[Package("gcc", Program("cc")), Package("libc6-dev", Header("stdlib.h"))];
+
+/// For building the compiler, and for running it.
+pub const COMPILER: &[Package] = &[
+    Package("binutils", Program("objcopy")),
+    Package("clang-19", Program("clang-19")),
+    Package("lld-19", Program("ld.lld-19")),
+    Package("llvm-19", Program("llvm-config-19")),
+    Package("llvm-19-dev", Llvm("--includedir", "llvm/IR/Module.h")),
+    Package("make", Program("make")),
+];
+
+/// For the compiler's tests, which build projects in every usual way.
+pub const PROJECTS: &[Package] = &[
+    Package("llvm-19-tools", Llvm("--bindir", "FileCheck")),
+    Package("autoconf", Program("autoreconf")),
+    Package("automake", Program("automake")),
+    Package("libtool", Program("libtoolize")),
+    Package("cmake", Program("cmake")),
+    Package("csmith", Program("csmith")),
+    Package("libcsmith-dev", Header("csmith/csmith.h")),
+    Package("xz-utils", Program("xz")),
+    Package("bzip2", Program("bzip2")),
+];
+
+/// For building and testing SQLite, Redis and memcached.
+pub const SUITES: &[Package] = &[
+    Package("libevent-dev", Header("event2/event.h")),
+    Package("perl", Program("prove")),
+    Package("pkgconf", Program("pkg-config")),
+    Package("procps", Program("ps")),
+    Package("tcl", Program("tclsh")),
+    Package("tcl-dev", Header("tcl/tcl.h")),
+    Package("zlib1g-dev", Header("zlib.h")),
+];
 
 /// For the linters, and the headers of the code that they read.
 pub const LINT: &[Package] = &[
@@ -64,6 +98,8 @@ enum Probe {
     Header(&'static str),
     /// The C compiler finds the static library.
     Archive(&'static str),
+    /// The folder that `llvm-config` gives for this flag holds the file.
+    Llvm(&'static str, &'static str),
     /// Python imports the module.
     PythonModule(&'static str),
 }
@@ -79,6 +115,8 @@ impl Probe {
             // The compiler repeats the bare name of a library that it cannot find.
             Archive(name) => (cmd!(sh, "cc -print-file-name={name}").read())
                 .is_ok_and(|found| Path::new(&found).is_absolute()),
+            Llvm(flag, file) => (cmd!(sh, "llvm-config-19 {flag}").read())
+                .is_ok_and(|folder| Path::new(&folder).join(file).exists()),
             PythonModule(name) => succeeds(&cmd!(sh, "python3 -c").arg(format!("import {name}"))),
         }
     }
@@ -149,6 +187,7 @@ mod tests {
             (Program("sh"), Program("ringfort-absent")),
             (Header("stdlib.h"), Header("ringfort-absent.h")),
             (Archive("libgcc.a"), Archive("libringfort-absent.a")),
+            (Llvm("--bindir", "llvm-config"), Llvm("--bindir", "ringfort-absent")),
             (PythonModule("sys"), PythonModule("ringfort_absent")),
         ] {
             assert!(present.passes(&sh));

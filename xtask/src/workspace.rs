@@ -28,4 +28,8 @@ impl Workspace {
     pub fn root(&self) -> &Path {
         self.metadata.workspace_root.as_std_path()
     }
+
+    pub fn target(&self) -> &Path {
+        self.metadata.target_directory.as_std_path()
+    }
 }

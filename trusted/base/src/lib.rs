@@ -12,4 +12,4 @@ mod size;
 
 pub use page::{PAGE_SIZE, Page, PageRange, Pages};
 pub use perm::Perm;
-pub use size::SizeError;
+pub use size::{SizeError, parse_bytes};

@@ -35,10 +35,16 @@ fn unit_shift(unit: &str) -> Result<u32, SizeError> {
     found.map(|(power, _)| 10 * power).ok_or(SizeError::Unit)
 }
 
-impl FromStr for Pages {
+/// A size as it was written: `scaled / scale` bytes.
+struct Written {
+    scaled: u128,
+    scale: u128,
+    has_unit: bool,
+}
+
+impl FromStr for Written {
     type Err = SizeError;
 
-    /// Rounds up to whole pages.
     fn from_str(text: &str) -> Result<Self, SizeError> {
         let text = text.trim();
         let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
@@ -48,11 +54,31 @@ impl FromStr for Pages {
             return Err(SizeError::Number);
         }
         let shift = unit_shift(unit.trim_start())?;
-        let scale = fraction.bytes().fold(u128::from(PAGE_SIZE), |scale, _| scale * 10);
+        let scale = fraction.bytes().fold(1, |scale, _| scale * 10);
         let push = |sum: u128, digit: u8| sum.checked_mul(10)?.checked_add((digit - b'0').into());
         let digits = whole.bytes().chain(fraction.bytes()).try_fold(0, push);
         let scaled = digits.and_then(|n| n.checked_mul(1 << shift)).ok_or(SizeError::TooLarge)?;
-        if unit.is_empty() && scaled % scale != 0 {
+        Ok(Self { scaled, scale, has_unit: !unit.is_empty() })
+    }
+}
+
+/// Reads a size for which single bytes matter, so a bare number can be any. It rounds up.
+///
+/// # Errors
+/// If the text is not a size.
+pub fn parse_bytes(text: &str) -> Result<u64, SizeError> {
+    let Written { scaled, scale, .. } = text.parse()?;
+    u64::try_from(scaled.div_ceil(scale)).map_err(|_| SizeError::TooLarge)
+}
+
+impl FromStr for Pages {
+    type Err = SizeError;
+
+    /// Rounds up to whole pages.
+    fn from_str(text: &str) -> Result<Self, SizeError> {
+        let Written { scaled, scale, has_unit } = text.parse()?;
+        let scale = scale * u128::from(PAGE_SIZE);
+        if !has_unit && scaled % scale != 0 {
             return Err(SizeError::Bare);
         }
         let pages = u64::try_from(scaled.div_ceil(scale)).ok();
@@ -86,6 +112,14 @@ mod tests {
             assert_eq!(text.parse(), Ok(Pages::mib(1536)), "{text}");
         }
         assert_eq!("1K".parse(), Ok(Pages(1)));
+    }
+
+    #[test]
+    fn a_size_in_bytes_is_not_rounded_to_pages() {
+        for (text, bytes) in [("0", 0), ("100", 100), ("100 B", 100), ("1.5k", 1536)] {
+            assert_eq!(parse_bytes(text), Ok(bytes), "{text}");
+        }
+        assert_eq!(parse_bytes("99999999T"), Err(SizeError::TooLarge));
     }
 
     #[test]

@@ -1,0 +1,79 @@
+//! The wrapper as clang's linker: it adds the pass and the runtime, and becomes lld.
+
+mod inputs;
+mod line;
+mod partial;
+mod rust;
+mod stores;
+
+use std::ffi::OsString;
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use self::inputs::Format;
+use self::line::Line;
+use crate::compile::joined;
+use crate::process;
+use crate::request::{self, Output, Request};
+use crate::settings::Settings;
+use crate::tree::Tree;
+
+/// The environment variable that names the file in which the compiler left its [`Settings`].
+pub const SETTINGS: &str = "RINGFORT_LINK_SETTINGS";
+
+pub fn run(tree: &Tree, arguments: &[OsString]) -> Result<ExitCode> {
+    let line = Line::read(arguments)?;
+    let mut lld = Command::new(tree.lld()?);
+    lld.args(arguments);
+    if line.is_query {
+        return process::hand_over(&mut lld);
+    }
+    if line.is_partial {
+        return partial::run(tree, &line, lld);
+    }
+    let settings = settings()?;
+    let output = line.output(settings.freestanding);
+    ensure!(line.is_x86_64, "Ringfort builds programs for x86-64 only");
+
+    lld.args(["--lto=full", "--lto-newpm-passes=ringfort"]);
+    lld.arg(joined("--load-pass-plugin=", tree.pass()));
+    lld.env(request::VARIABLE, Request::for_linking(&settings, output, line.level)?.publish()?);
+
+    if !inputs::any(&line, Format::Bitcode) {
+        ensure!(
+            settings.policy.is_none(),
+            "the pass cannot run, so nothing would go in a store: no object of this link was \
+             compiled by ringfort-cc or ringfort-c++"
+        );
+    } else if output != Output::Library {
+        add_runtime(tree, &settings, output, &mut lld)?;
+    }
+    process::hand_over(&mut lld)
+}
+
+fn settings() -> Result<Settings> {
+    let path = env::var_os(SETTINGS).context("link with ringfort-cc, which runs this linker")?;
+    Ok(serde_json::from_slice(&fs::read(path).context("cannot read the compiler's settings")?)?)
+}
+
+fn add_runtime(tree: &Tree, settings: &Settings, output: Output, lld: &mut Command) -> Result<()> {
+    let hosted = output == Output::Program;
+    let runtime = match rust::runtime(tree, &settings.code, hosted)? {
+        Some(with_stores) => with_stores,
+        None if hosted => tree.part("libringfort.a")?,
+        None => tree.part("libringfort-freestanding.a")?,
+    };
+    // Nothing refers to the runtime until the pass has run, which is too late for what the runtime
+    // itself needs from other libraries.
+    lld.args(["--no-whole-archive", "--undefined=__ringfort_start"]).arg(runtime);
+    if hosted {
+        lld.arg("--export-dynamic-symbol=__ringfort_*");
+    }
+    for code in &settings.code {
+        let inputs = stores::inputs(tree, code, hosted);
+        lld.args(inputs.with_context(|| format!("the store `{}`", code.store))?);
+    }
+    Ok(())
+}

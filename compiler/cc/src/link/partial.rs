@@ -1,0 +1,34 @@
+//! `-r`, which joins objects into one.
+//!
+//! Left alone, lld would turn bitcode into machine code that the pass has never seen. So bitcode is
+//! joined as bitcode, and waits for the final link.
+
+use std::process::{Command, ExitCode};
+
+use anyhow::{Result, ensure};
+
+use super::inputs::{self, Format};
+use super::line::Line;
+use crate::compile::BITCODE;
+use crate::tree::{Language, Tree};
+use crate::{anonymous, process};
+
+pub fn run(tree: &Tree, line: &Line, mut lld: Command) -> Result<ExitCode> {
+    let all_exist = line.files.iter().all(|file| file.exists());
+    if !all_exist || !inputs::any(line, Format::Bitcode) {
+        return process::hand_over(&mut lld);
+    }
+    ensure!(
+        !inputs::any(line, Format::Elf),
+        "-r cannot join Ringfort's objects, which are bitcode, with machine code; \
+         put them in a static library instead"
+    );
+    let joined = anonymous::publish(anonymous::create()?);
+    lld.args(["--lto=full", "--lto-newpm-passes=verify", "--lto-emit-llvm", "-o"]).arg(&joined);
+    process::finish(&mut lld)?;
+
+    // lld writes a bare module. Clang gives it the summary that makes it an object again.
+    let mut clang = Command::new(tree.clang(Language::C)?);
+    clang.args(BITCODE).args(["-w", "-Xclang", "-disable-llvm-passes", "-c", "-x", "ir"]);
+    process::hand_over(clang.arg(joined).arg("-o").arg(&line.result))
+}

@@ -1,0 +1,42 @@
+//! Makes a Rust static library fit to link into any C program.
+//!
+//! As rustc leaves it, it exports its panic handler, the compiler's helpers and the symbols of the
+//! C libraries inside it, any of which the program may also have. Sealed, it is one object that
+//! exports only Ringfort's C interface.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::compile::joined;
+use crate::process::finish;
+
+const EXPORTED: [&str; 2] = ["__ringfort_*", "ringfort_*"];
+const MEMBER: &str = "ringfort.o";
+
+/// Replaces the archive `to`, in one step, with a sealed copy of `from`.
+///
+/// # Errors
+/// If `lld` or a tool of binutils is missing or fails.
+pub fn seal(lld: &Path, from: &Path, to: &Path) -> Result<()> {
+    let folder = to.parent().context("the archive is in no folder")?;
+    let folder = tempfile::tempdir_in(folder)?;
+    let (object, archive) = (folder.path().join(MEMBER), folder.path().join("sealed.a"));
+
+    // A local symbol in a group would vanish if the program had a group of the same name.
+    let mut merge = Command::new(lld);
+    merge.args(["-r", "--force-group-allocation", "--gc-sections", "--strip-debug"]);
+    merge.args(EXPORTED.map(|pattern| joined("--undefined-glob=", pattern)));
+    finish(merge.arg(from).arg("-o").arg(&object))?;
+
+    // The address-significance table counts symbols, and both tools renumber them.
+    let mut hide = Command::new("objcopy");
+    hide.args(["-R", ".llvmbc", "-R", ".llvmcmd", "-R", ".llvm_addrsig", "--wildcard"]);
+    hide.args(EXPORTED.map(|pattern| joined("--keep-global-symbol=", pattern)));
+    finish(hide.arg(&object))?;
+
+    finish(Command::new("ar").arg("rcsD").arg(&archive).arg(&object))?;
+    Ok(fs::rename(archive, to)?)
+}

@@ -1,0 +1,40 @@
+//! Runs Cargo, and learns from it where its results are, which depends on the user's settings.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use cargo_metadata::Message;
+use xshell::{Cmd, cmd};
+
+use crate::workspace::Workspace;
+
+/// The programs and static libraries of one build, by the names of their targets.
+pub struct Artifacts(BTreeMap<String, PathBuf>);
+
+impl Artifacts {
+    /// Makes a release build of what `selection` selects.
+    pub fn programs(workspace: &Workspace, selection: &[&str]) -> Result<Self> {
+        Self::of(cmd!(workspace.shell, "cargo build --release {selection...}"))
+    }
+
+    /// Runs `command`, which must be one of Cargo's that build.
+    pub fn of(command: Cmd) -> Result<Self> {
+        let messages =
+            command.args(["--locked", "--message-format=json-render-diagnostics"]).read()?;
+        let files =
+            Message::parse_stream(messages.as_bytes()).filter_map(|message| match message {
+                Ok(Message::CompilerArtifact(built)) if !built.profile.test => {
+                    let archive =
+                        built.filenames.into_iter().find(|file| file.extension() == Some("a"));
+                    Some((built.target.name, built.executable.or(archive)?.into()))
+                }
+                _ => None,
+            });
+        Ok(Self(files.collect()))
+    }
+
+    pub fn file(&self, target: &str) -> Result<&Path> {
+        Ok(self.0.get(target).with_context(|| format!("Cargo built nothing named {target}"))?)
+    }
+}

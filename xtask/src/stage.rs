@@ -1,0 +1,84 @@
+//! Builds the compiler's tree in `target/stage`. Only what has changed is built or copied again.
+
+use std::fs::File;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use anyhow::Result;
+use xshell::{Cmd, cmd};
+
+use crate::cargo::Artifacts;
+use crate::files::{self, copy, mirror};
+use crate::workspace::Workspace;
+
+/// The major version of LLVM that the plugin is built for.
+pub const LLVM: &str = "19";
+
+/// The wrapper tells by its own name what to be. Copies, unlike links, survive any way of moving.
+const WRAPPERS: [&str; 3] = ["bin/ringfort-cc", "bin/ringfort-c++", "lib/ringfort/ld.lld"];
+
+/// Each build of the runtime, and Cargo's flags for it.
+const RUNTIMES: [(&str, &[&str]); 2] =
+    [("libringfort.a", &[]), ("libringfort-freestanding.a", &["--no-default-features"])];
+
+/// Returns the tree.
+pub fn run(workspace: &Workspace) -> Result<PathBuf> {
+    with(workspace, &Artifacts::programs(workspace, &["-p", "ringfort-cc"])?)
+}
+
+/// Stages the wrapper in `programs`, which have been built, and builds the other parts.
+pub fn with(workspace: &Workspace, programs: &Artifacts) -> Result<PathBuf> {
+    let (root, tree) = (workspace.root(), workspace.target().join("stage"));
+    let library = workspace.shell.create_dir(tree.join("lib/ringfort"))?;
+    let lock = File::create(tree.with_extension("lock"))?;
+    lock.lock()?;
+
+    for name in WRAPPERS {
+        copy(programs.file("ringfort-cc")?, &tree.join(name))?;
+    }
+    // The first is for other compilers, and the second for the wrapper.
+    for headers in [tree.join("include"), library.join("include")] {
+        mirror(&root.join("include"), &headers)?;
+    }
+    mirror(&root.join("trusted"), &library.join("rust/trusted"))?;
+    for name in ["Cargo.toml", "Cargo.lock"] {
+        copy(&root.join(name), &library.join("rust").join(name))?;
+    }
+
+    let jobs = thread::available_parallelism().map_or(1, NonZero::get);
+    make_pass(workspace)?.arg(format!("--jobs={jobs}")).run()?;
+    let plugin = format!("pass-{LLVM}.so");
+    copy(&pass_folder(workspace).join(&plugin), &library.join(plugin))?;
+
+    for (name, flags) in RUNTIMES {
+        runtime(workspace, programs.file("ringfort-seal")?, flags, &library.join(name))?;
+    }
+    Ok(tree)
+}
+
+/// The command that runs the plugin's Makefile, once the header that it needs is there.
+pub fn make_pass(workspace: &Workspace) -> Result<Cmd<'_>> {
+    let out = pass_folder(workspace);
+    files::write(&out.join("abi.h"), &ringfort_abi::header().to_string())?;
+    let make = cmd!(workspace.shell, "make --silent -C compiler/pass OUT={out} LLVM={LLVM}");
+    Ok(make.arg("--no-print-directory").quiet())
+}
+
+fn pass_folder(workspace: &Workspace) -> PathBuf {
+    workspace.target().join(format!("pass-{LLVM}"))
+}
+
+fn runtime(workspace: &Workspace, seal: &Path, flags: &[&str], sealed: &Path) -> Result<()> {
+    let sh = &workspace.shell;
+    let rustc =
+        cmd!(sh, "cargo rustc -p ringfort-runtime --profile runtime --crate-type staticlib");
+    let artifacts = Artifacts::of(rustc.args(["--features", "standalone"]).args(flags))?;
+    let built = artifacts.file("ringfort_runtime")?;
+
+    let modified = |path: &Path| path.metadata().and_then(|data| data.modified()).ok();
+    if modified(sealed) <= modified(built).max(modified(seal)) {
+        cmd!(sh, "{seal} ld.lld-{LLVM} {built} {sealed}").quiet().run()?;
+    }
+    Ok(())
+}
