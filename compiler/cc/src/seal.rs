@@ -9,11 +9,11 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use object::read::archive::ArchiveFile;
 
 use crate::compile::joined;
 use crate::process::finish;
 
-const EXPORTED: [&str; 2] = ["__ringfort_*", "ringfort_*"];
 const MEMBER: &str = "ringfort.o";
 
 /// Replaces the archive `to`, in one step, with a sealed copy of `from`.
@@ -21,6 +21,7 @@ const MEMBER: &str = "ringfort.o";
 /// # Errors
 /// If `lld` or a tool of binutils is missing or fails.
 pub fn seal(lld: &Path, from: &Path, to: &Path) -> Result<()> {
+    let exported = interface(from).with_context(|| format!("cannot read {}", from.display()))?;
     let folder = to.parent().context("the archive is in no folder")?;
     let folder = tempfile::tempdir_in(folder)?;
     let (object, archive) = (folder.path().join(MEMBER), folder.path().join("sealed.a"));
@@ -28,15 +29,24 @@ pub fn seal(lld: &Path, from: &Path, to: &Path) -> Result<()> {
     // A local symbol in a group would vanish if the program had a group of the same name.
     let mut merge = Command::new(lld);
     merge.args(["-r", "--force-group-allocation", "--gc-sections", "--strip-debug"]);
-    merge.args(EXPORTED.map(|pattern| joined("--undefined-glob=", pattern)));
+    merge.args(exported.iter().map(|name| joined("--undefined=", name)));
     finish(merge.arg(from).arg("-o").arg(&object))?;
 
     // The address-significance table counts symbols, and both tools renumber them.
     let mut hide = Command::new("objcopy");
-    hide.args(["-R", ".llvmbc", "-R", ".llvmcmd", "-R", ".llvm_addrsig", "--wildcard"]);
-    hide.args(EXPORTED.map(|pattern| joined("--keep-global-symbol=", pattern)));
+    hide.args(["-R", ".llvmbc", "-R", ".llvmcmd", "-R", ".llvm_addrsig"]);
+    hide.args(exported.iter().map(|name| joined("--keep-global-symbol=", name)));
     finish(hide.arg(&object))?;
 
     finish(Command::new("ar").arg("rcsD").arg(&archive).arg(&object))?;
     Ok(fs::rename(archive, to)?)
+}
+
+/// The names in the archive's index that belong to Ringfort's C interface.
+fn interface(archive: &Path) -> Result<Vec<String>> {
+    let bytes = fs::read(archive)?;
+    let index = ArchiveFile::parse(&*bytes)?.symbols()?.context("the archive has no index")?;
+    let names = index.flatten().filter_map(|symbol| str::from_utf8(symbol.name()).ok());
+    let is_ours = |name: &&str| name.starts_with("__ringfort_") || name.starts_with("ringfort_");
+    Ok(names.filter(is_ours).map(String::from).collect())
 }

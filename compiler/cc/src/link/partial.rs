@@ -23,12 +23,12 @@ pub fn run(tree: &Tree, line: &Line, mut lld: Command) -> Result<ExitCode> {
         "-r cannot join Ringfort's objects, which are bitcode, with machine code; \
          put them in a static library instead"
     );
-    let joined = anonymous::publish(anonymous::create()?);
-    lld.args(["--lto=full", "--lto-newpm-passes=verify", "--lto-emit-llvm", "-o"]).arg(&joined);
-    process::finish(&mut lld)?;
+    let module = anonymous::create()?;
+    lld.args(["--lto=full", "--lto-newpm-passes=verify", "--lto-emit-llvm", "-o", "-"]);
+    process::finish(lld.stdout(module.try_clone()?))?;
 
     // lld writes a bare module. Clang gives it the summary that makes it an object again.
     let mut clang = Command::new(tree.clang(Language::C)?);
     clang.args(BITCODE).args(["-w", "-Xclang", "-disable-llvm-passes", "-c", "-x", "ir"]);
-    process::hand_over(clang.arg(joined).arg("-o").arg(&line.result))
+    process::hand_over(clang.arg(anonymous::publish(module)).arg("-o").arg(&line.result))
 }
