@@ -54,8 +54,14 @@ pub const CRATES: &[Row] = &[
 ];
 
 /// The libraries that trusted code may use, each with those of its features that link `std`.
-pub const TRUSTED_LIBRARIES: &[(&str, &[&str])] =
-    &[("bitflags", &["std"]), ("spin", &["std"]), ("thiserror", &["default", "std"])];
+pub const TRUSTED_LIBRARIES: &[(&str, &[&str])] = &[
+    ("aegis", &["default", "std", "raf", "raf-core"]),
+    ("bitflags", &["std"]),
+    ("cpufeatures", &[]),
+    ("ring", &["default", "alloc", "std"]),
+    ("spin", &["std"]),
+    ("thiserror", &["default", "std"]),
+];
 
 const fn trusted(name: &'static str, uses: &'static [&'static str], budget: Budget) -> Row {
     Row { name, uses, budget: Some(budget) }

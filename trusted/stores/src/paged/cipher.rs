@@ -1,0 +1,117 @@
+//! Authenticated encryption of a page, in place.
+
+#[cfg(not(feature = "fixed-cpu"))]
+use ring::aead;
+
+use crate::{Cipher, Host};
+
+#[cfg(all(feature = "fixed-cpu", not(target_feature = "aes")))]
+compile_error!("`fixed-cpu` needs `-C target-feature=+aes`, or AES would be done in software");
+
+pub type Tag = [u8; 16];
+
+/// The 96 bits that both ciphers take. One must never seal twice under one key.
+pub type Nonce = [u8; 12];
+
+/// A key, and the cipher that it is for.
+#[cfg_attr(not(feature = "fixed-cpu"), expect(clippy::large_enum_variant, reason = "never moved"))]
+pub enum Key {
+    Aegis128L([u8; 16]),
+    #[cfg(not(feature = "fixed-cpu"))]
+    Aegis128X2([u8; 16]),
+    #[cfg(not(feature = "fixed-cpu"))]
+    Aegis128X4([u8; 16]),
+    #[cfg(not(feature = "fixed-cpu"))]
+    Aes256Gcm(aead::LessSafeKey),
+}
+
+/// The AEGIS of this module and name, with its longer nonce filled with zeros.
+macro_rules! aegis {
+    ($module:ident::$name:ident, $key:expr, $nonce:expr) => {{
+        let mut long = [0; 16];
+        long[..size_of::<Nonce>()].copy_from_slice(&$nonce);
+        aegis::$module::$name::<{ size_of::<Tag>() }>::new($key, &long)
+    }};
+}
+
+impl Key {
+    /// A random key. AEGIS has as many lanes as this CPU's AES instructions.
+    #[cfg(not(feature = "fixed-cpu"))]
+    pub fn new(host: Host, cipher: Cipher) -> Self {
+        cpufeatures::new!(four_lanes, "vaes", "avx512f");
+        cpufeatures::new!(two_lanes, "vaes", "avx2");
+        match cipher {
+            Cipher::Aegis if four_lanes::get() => Self::Aegis128X4(random(host)),
+            Cipher::Aegis if two_lanes::get() => Self::Aegis128X2(random(host)),
+            Cipher::Aegis => Self::Aegis128L(random(host)),
+            Cipher::AesGcm => {
+                let key = aead::UnboundKey::new(&aead::AES_256_GCM, &random::<32>(host));
+                Self::Aes256Gcm(aead::LessSafeKey::new(key.expect("the length is right")))
+            }
+        }
+    }
+
+    /// A random key.
+    #[cfg(feature = "fixed-cpu")]
+    pub fn new(host: Host, cipher: Cipher) -> Self {
+        match cipher {
+            Cipher::Aegis => Self::Aegis128L(random(host)),
+            Cipher::AesGcm => {
+                host.stop("cipher=aes-gcm needs CPUID, which this build never executes")
+            }
+        }
+    }
+
+    pub fn seal(&self, nonce: Nonce, page: &mut [u8]) -> Tag {
+        match self {
+            Self::Aegis128L(key) => {
+                aegis!(aegis128l::Aegis128L, key, nonce).encrypt_in_place(page, &[])
+            }
+            #[cfg(not(feature = "fixed-cpu"))]
+            Self::Aegis128X2(key) => {
+                aegis!(aegis128x2::Aegis128X2, key, nonce).encrypt_in_place(page, &[])
+            }
+            #[cfg(not(feature = "fixed-cpu"))]
+            Self::Aegis128X4(key) => {
+                aegis!(aegis128x4::Aegis128X4, key, nonce).encrypt_in_place(page, &[])
+            }
+            #[cfg(not(feature = "fixed-cpu"))]
+            Self::Aes256Gcm(key) => {
+                let nonce = aead::Nonce::assume_unique_for_key(nonce);
+                let tag = key.seal_in_place_separate_tag(nonce, aead::Aad::empty(), page);
+                let tag = tag.expect("a page is shorter than GCM's limit");
+                tag.as_ref().try_into().expect("GCM's tag has 16 bytes")
+            }
+        }
+    }
+
+    /// Returns false, and leaves nothing of use in `page`, unless `seal` made it with this nonce.
+    #[must_use]
+    pub fn open(&self, nonce: Nonce, page: &mut [u8], tag: &Tag) -> bool {
+        match self {
+            Self::Aegis128L(key) => {
+                aegis!(aegis128l::Aegis128L, key, nonce).decrypt_in_place(page, tag, &[]).is_ok()
+            }
+            #[cfg(not(feature = "fixed-cpu"))]
+            Self::Aegis128X2(key) => {
+                aegis!(aegis128x2::Aegis128X2, key, nonce).decrypt_in_place(page, tag, &[]).is_ok()
+            }
+            #[cfg(not(feature = "fixed-cpu"))]
+            Self::Aegis128X4(key) => {
+                aegis!(aegis128x4::Aegis128X4, key, nonce).decrypt_in_place(page, tag, &[]).is_ok()
+            }
+            #[cfg(not(feature = "fixed-cpu"))]
+            Self::Aes256Gcm(key) => {
+                let nonce = aead::Nonce::assume_unique_for_key(nonce);
+                key.open_in_place_separate_tag(nonce, aead::Aad::empty(), (*tag).into(), page, 0..)
+                    .is_ok()
+            }
+        }
+    }
+}
+
+fn random<const N: usize>(host: Host) -> [u8; N] {
+    let mut bytes = [0; N];
+    host.random(&mut bytes);
+    bytes
+}

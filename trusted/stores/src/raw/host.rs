@@ -1,0 +1,166 @@
+//! The runtime's services, and the memory that lies outside the enclave.
+
+use core::arch::asm;
+use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+use core::fmt::{self, Write};
+use core::ops::Range;
+use core::ptr::{self, NonNull};
+
+use ringfort_abi::store as abi;
+
+/// The alignment of the host's memory, and the unit of its untrusted memory.
+pub const HOST_PAGE: usize = 4096;
+
+const CACHE_LINE: usize = 64;
+const SPINS_BEFORE_PAUSE: u32 = 100;
+
+/// What the runtime does for a store, with or without a C library.
+#[derive(Clone, Copy)]
+pub struct Host(&'static abi::Host);
+
+impl Host {
+    /// # Safety
+    /// Each member must do what `store.h` says.
+    pub(crate) unsafe fn new(host: &'static abi::Host) -> Self {
+        Self(host)
+    }
+
+    /// Trusted memory that lasts for ever and starts as zeros, aligned to 4096.
+    pub fn trusted(self, size: usize) -> Option<&'static mut [u8]> {
+        let memory = self.trusted_raw(size)?;
+        // SAFETY: the host gave these initialised bytes to us alone, and we never free them.
+        Some(unsafe { NonNull::slice_from_raw_parts(memory, size).as_mut() })
+    }
+
+    pub(super) fn trusted_raw(self, size: usize) -> Option<NonNull<u8>> {
+        isize::try_from(size).ok()?;
+        NonNull::new((self.0.trusted_alloc)(size.max(1)))
+    }
+
+    /// Backing memory of at least `size` bytes, or `None` if there is no more. Each call is a
+    /// system call at least, so ask for few and large pieces.
+    pub fn untrusted(self, size: usize) -> Option<Untrusted> {
+        let size = size.checked_next_multiple_of(HOST_PAGE)?;
+        NonNull::new((self.0.untrusted_alloc)(size)).map(|start| Untrusted { start, size })
+    }
+
+    /// Fills `bytes` with randomness that is fit for a key.
+    pub fn random(self, bytes: &mut [u8]) {
+        // SAFETY: the pointer and the length are those of a slice that we may write.
+        unsafe { (self.0.random)(bytes.as_mut_ptr(), bytes.len()) }
+    }
+
+    /// Lets another thread run. For use after spinning for a while.
+    pub fn pause(self) {
+        (self.0.pause)();
+    }
+
+    /// One turn of a loop that waits for another thread. `turns` starts as zero.
+    #[cold]
+    pub(crate) fn wait(self, turns: &mut u32) {
+        if *turns < SPINS_BEFORE_PAUSE {
+            *turns += 1;
+            core::hint::spin_loop();
+        } else {
+            self.pause();
+        }
+    }
+
+    /// Prints the message, or its first 255 bytes, and ends the program.
+    #[cold]
+    pub fn stop(self, message: impl fmt::Display) -> ! {
+        let mut text = Text { bytes: [0; 256], length: 0 };
+        // If the message fails half-way, half is better than none.
+        let _ = write!(text, "{message}");
+        // SAFETY: `Text` leaves its last byte zero.
+        unsafe { (self.0.stop)(text.bytes.as_ptr().cast()) }
+    }
+}
+
+/// A C string that drops what does not fit.
+struct Text {
+    bytes: [u8; 256],
+    length: usize,
+}
+
+impl Write for Text {
+    fn write_str(&mut self, more: &str) -> fmt::Result {
+        let count = more.len().min(self.bytes.len() - 1 - self.length);
+        self.bytes[self.length..][..count].copy_from_slice(&more.as_bytes()[..count]);
+        self.length += count;
+        Ok(())
+    }
+}
+
+/// Memory that the host can read and change at any time. It can only be copied in and out, so
+/// whatever is checked after a copy cannot change before it is used.
+#[derive(Clone, Copy)]
+pub struct Untrusted {
+    start: NonNull<u8>,
+    size: usize,
+}
+
+// SAFETY: the memory is never unmapped, and no reference to it is ever made. Another thread can do
+// no worse to it than the host can.
+unsafe impl Send for Untrusted {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Untrusted {}
+
+impl Untrusted {
+    /// Its size in bytes.
+    pub fn size(self) -> usize {
+        self.size
+    }
+
+    /// The address of its first byte.
+    pub fn address(self) -> usize {
+        self.start.addr().get()
+    }
+
+    /// Copies the bytes at `offset` in.
+    ///
+    /// # Panics
+    /// If they reach past the end.
+    #[inline]
+    pub fn read(self, offset: usize, to: &mut [u8]) {
+        let from = self.at(offset, to.len());
+        // SAFETY: `at` checked the bounds, and no slice overlaps untrusted memory.
+        unsafe { ptr::copy_nonoverlapping(from, to.as_mut_ptr(), to.len()) };
+        hide(to.as_mut_ptr());
+    }
+
+    /// Copies bytes out to `offset`.
+    ///
+    /// # Panics
+    /// If they reach past the end.
+    #[inline]
+    pub fn write(self, offset: usize, from: &[u8]) {
+        let to = self.at(offset, from.len());
+        hide(from.as_ptr());
+        // SAFETY: as in `read`.
+        unsafe { ptr::copy_nonoverlapping(from.as_ptr(), to, from.len()) };
+    }
+
+    /// Starts to bring these bytes into the CPU's cache.
+    #[inline]
+    pub(crate) fn prefetch(self, bytes: Range<usize>) {
+        for offset in bytes.step_by(CACHE_LINE) {
+            // SAFETY: a prefetch never faults, and every x86-64 CPU has SSE.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(self.start.as_ptr().wrapping_add(offset).cast()) };
+        }
+    }
+
+    #[inline]
+    fn at(self, offset: usize, size: usize) -> *mut u8 {
+        assert!(offset <= self.size && size <= self.size - offset, "outside the backing memory");
+        self.start.as_ptr().wrapping_add(offset)
+    }
+}
+
+/// Makes the compiler assume that the buffer is used here, so that it cannot merge a copy with the
+/// code that fills or reads the buffer, which would then work in untrusted memory.
+#[inline]
+fn hide(buffer: *const u8) {
+    // SAFETY: there are no instructions.
+    unsafe { asm!("/* {} */", in(reg) buffer, options(nostack, preserves_flags)) };
+}

@@ -1,0 +1,7 @@
+//! All of the crate's unsafe code. Nothing here decides anything.
+
+pub mod export;
+pub mod frames;
+pub mod host;
+pub mod lock;
+pub mod memory;

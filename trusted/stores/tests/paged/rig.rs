@@ -1,0 +1,363 @@
+//! A host for a store to run on, and a safe way to call the store.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::{CStr, c_char, c_void};
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::FromRawFd;
+use std::sync::{Arc, Mutex, mpsc};
+use std::{panic, ptr, slice, thread};
+
+use ringfort_abi::store::{self as abi, Layout, NO_BLOCK, Operations, THREAD_BYTES};
+use ringfort_stores as _;
+
+pub const PAGE: usize = 4096;
+pub const MIB: usize = 1 << 20;
+
+unsafe extern "C" {
+    safe static ringfort_store_paged: Operations;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub page_size: usize,
+    pub frames: usize,
+    pub reserved: usize,
+    pub prefetch: u32,
+    pub cipher: u32,
+    pub backing_size: usize,
+    /// Every key is the same.
+    pub bad_random: bool,
+}
+
+pub const SETUP: Setup = Setup {
+    page_size: PAGE,
+    frames: 64,
+    reserved: 0,
+    prefetch: 0,
+    cipher: abi::CIPHER_AEGIS,
+    backing_size: 1 << 40,
+    bad_random: false,
+};
+
+/// The host of one store. Its functions have no argument to find it by, so each thread names it.
+struct World {
+    setup: Setup,
+    trusted: Mutex<Vec<(usize, usize)>>,
+    untrusted: Mutex<Vec<(usize, usize)>>,
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        for list in [&self.trusted, &self.untrusted] {
+            for &(address, size) in list.lock().unwrap().iter() {
+                // SAFETY: `map` made it, and the store is no longer used.
+                unsafe { libc::munmap(address as *mut c_void, size) };
+            }
+        }
+    }
+}
+
+thread_local! {
+    static WORLD: RefCell<Option<Arc<World>>> = const { RefCell::new(None) };
+    static STOPS: RefCell<Option<mpsc::Sender<String>>> = const { RefCell::new(None) };
+}
+
+fn world() -> Arc<World> {
+    WORLD.with_borrow(|world| world.clone().unwrap())
+}
+
+fn map(list: &Mutex<Vec<(usize, usize)>>, size: usize, most: usize) -> *mut u8 {
+    let mut list = list.lock().unwrap();
+    if size > most - list.iter().map(|(_, size)| size).sum::<usize>() {
+        return ptr::null_mut();
+    }
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: a new mapping at no fixed address disturbs nothing.
+    let memory = unsafe {
+        libc::mmap(ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
+    };
+    assert_ne!(memory, libc::MAP_FAILED);
+    list.push((memory as usize, size));
+    memory.cast()
+}
+
+extern "C" fn trusted_alloc(size: usize) -> *mut u8 {
+    map(&world().trusted, size, usize::MAX)
+}
+
+extern "C" fn trusted_free(_: *mut u8, _: usize) {}
+
+extern "C" fn untrusted_alloc(size: usize) -> *mut u8 {
+    assert!(size.is_multiple_of(PAGE));
+    map(&world().untrusted, size, world().setup.backing_size)
+}
+
+unsafe extern "C" fn random(bytes: *mut u8, size: usize) {
+    // SAFETY: the store passes a buffer of that size.
+    let bytes = unsafe { slice::from_raw_parts_mut(bytes, size) };
+    if world().setup.bad_random {
+        bytes.fill(4);
+    } else {
+        File::open("/dev/urandom").unwrap().read_exact(bytes).unwrap();
+    }
+}
+
+extern "C" fn pause() {
+    thread::yield_now();
+}
+
+unsafe extern "C" fn stop(message: *const c_char) -> ! {
+    // SAFETY: the store passes a C string.
+    let message = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
+    let Some(stops) = STOPS.take() else { panic!("the store stopped: {message}") };
+    stops.send(message).unwrap();
+    loop {
+        thread::park();
+    }
+}
+
+static HOST: abi::Host =
+    abi::Host { trusted_alloc, trusted_free, untrusted_alloc, random, pause, stop };
+
+/// The message with which a store stops the test, if it does. The test's thread then never wakes.
+pub fn stop_of(test: impl FnOnce() + Send + 'static) -> Option<String> {
+    let (stops, stopped) = mpsc::channel();
+    let thread = thread::spawn(move || {
+        STOPS.set(Some(stops));
+        test();
+    });
+    let message = stopped.recv().ok();
+    if message.is_none() {
+        thread.join().unwrap();
+    }
+    message
+}
+
+#[repr(align(64))]
+struct Area([u8; THREAD_BYTES]);
+
+/// One thread's use of a store.
+pub struct Paged {
+    world: Arc<World>,
+    this: usize,
+    area: Box<Area>,
+}
+
+/// A pinned page.
+pub struct Pin {
+    page: usize,
+    pub frame: usize,
+    write: bool,
+}
+
+/// Calls a member of the table, with `self` first.
+macro_rules! call {
+    ($paged:ident.$member:ident($($argument:expr),*)) => {
+        // SAFETY: the arguments are as `store.h` asks.
+        unsafe { ringfort_store_paged.$member.unwrap()($paged.this as *mut c_void, $($argument),*) }
+    };
+}
+
+impl Paged {
+    pub fn open(setup: Setup) -> Self {
+        let world =
+            Arc::new(World { setup, trusted: Mutex::default(), untrusted: Mutex::default() });
+        WORLD.set(Some(world.clone()));
+        let params = abi::Params {
+            host: &HOST,
+            name: c"paged".as_ptr(),
+            settings: c"".as_ptr(),
+            page_size: setup.page_size,
+            cache_size: setup.frames * setup.page_size,
+            reserved: setup.reserved as u64,
+            prefetch: setup.prefetch,
+            cipher: setup.cipher,
+        };
+        // SAFETY: the parameters are as `store.h` asks.
+        let this = unsafe { ringfort_store_paged.open.unwrap()(&params) } as usize;
+        assert_ne!(this, 0);
+        Self { world, this, area: Box::new(Area([0; _])) }
+    }
+
+    /// The same store, for the calling thread.
+    pub fn join(&self) -> Self {
+        WORLD.set(Some(self.world.clone()));
+        Self { world: self.world.clone(), this: self.this, area: Box::new(Area([0; _])) }
+    }
+
+    fn area(&mut self) -> *mut c_void {
+        self.area.0.as_mut_ptr().cast()
+    }
+
+    pub fn layout(&self) -> Layout {
+        let mut layout = Layout::default();
+        call!(self.layout(&mut layout));
+        layout
+    }
+
+    pub fn try_alloc(&mut self, size: usize, align: usize, zeroed: bool) -> Option<usize> {
+        let block = call!(self.alloc(self.area(), size, align, zeroed));
+        (block != NO_BLOCK).then_some(block as usize)
+    }
+
+    pub fn alloc(&mut self, size: usize) -> usize {
+        self.try_alloc(size, 16, false).unwrap()
+    }
+
+    pub fn free(&mut self, block: usize) {
+        call!(self.free(self.area(), block as u64));
+    }
+
+    pub fn alloc_size(&self, block: usize) -> usize {
+        call!(self.alloc_size(block as u64))
+    }
+
+    pub fn resize(&self, block: usize, size: usize) -> bool {
+        call!(self.resize(block as u64, size))
+    }
+
+    pub fn exit(mut self) {
+        call!(self.thread_exit(self.area()));
+    }
+
+    pub fn pin(&mut self, page: usize, write: bool) -> Option<Pin> {
+        let frame = call!(self.pin(self.area(), page as u64, write)) as usize;
+        (frame != 0).then_some(Pin { page, frame, write })
+    }
+
+    #[expect(clippy::needless_pass_by_value, reason = "the pin ends")]
+    pub fn unpin(&self, pin: Pin) {
+        call!(self.unpin(pin.page as u64, pin.frame as *mut u8, pin.write));
+    }
+
+    /// Brings a page in, and returns its frame's address.
+    pub fn touch(&mut self, page: usize) -> usize {
+        let pin = self.pin(page, false).unwrap();
+        let frame = pin.frame;
+        self.unpin(pin);
+        frame
+    }
+
+    pub fn flush(&self, offset: usize, size: usize) {
+        call!(self.flush(offset as u64, size as u64));
+    }
+
+    pub fn counter(&self, name: &str) -> usize {
+        unsafe extern "C" fn note(all: *mut c_void, name: *const c_char, value: u64) {
+            // SAFETY: the context is the map below, and the name is a C string.
+            let (all, name) = unsafe { (&mut *all.cast::<HashMap<_, _>>(), CStr::from_ptr(name)) };
+            all.insert(name.to_str().unwrap().to_owned(), value as usize);
+        }
+        let mut all = HashMap::<String, usize>::new();
+        call!(self.counters(note, (&raw mut all).cast()));
+        all[name]
+    }
+
+    pub fn read(&mut self, offset: usize, size: usize) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.pieces(offset, size, false, |pin, within, count| {
+            bytes.extend(pin.read(within, count))
+        });
+        bytes
+    }
+
+    pub fn write(&mut self, offset: usize, mut bytes: &[u8]) {
+        self.pieces(offset, bytes.len(), true, |pin, within, count| {
+            pin.write(within, bytes.split_off(..count).unwrap());
+        });
+    }
+
+    fn pieces(
+        &mut self,
+        mut at: usize,
+        size: usize,
+        write: bool,
+        mut each: impl FnMut(&Pin, usize, usize),
+    ) {
+        let (page_size, end) = (self.world.setup.page_size, at + size);
+        while at < end {
+            let count = (page_size - at % page_size).min(end - at);
+            let pin = self.pin(at / page_size, write).unwrap();
+            each(&pin, at % page_size, count);
+            self.unpin(pin);
+            at += count;
+        }
+    }
+
+    /// Forks. The child runs `child`, and its result is returned; `None` if it failed.
+    pub fn in_child(&mut self, child: impl FnOnce(&mut Self) -> Vec<u8>) -> Option<Vec<u8>> {
+        let mut ends = [0; 2];
+        // SAFETY: `pipe` fills the array with descriptors that nothing else owns.
+        let [mut from, mut to] = unsafe {
+            assert_eq!(libc::pipe(ends.as_mut_ptr()), 0);
+            ends.map(|end| File::from_raw_fd(end))
+        };
+        call!(self.fork(abi::FORK_PREPARE));
+        // SAFETY: the child uses only the store and `malloc`, which both prepare for a fork.
+        let id = unsafe { libc::fork() };
+        if id == 0 {
+            // SAFETY: an alarm ends a child that hangs.
+            unsafe { libc::alarm(100) };
+            call!(self.fork(abi::FORK_CHILD));
+            let result = panic::catch_unwind(panic::AssertUnwindSafe(|| child(self)));
+            let failed = !result.is_ok_and(|bytes| to.write_all(&bytes).is_ok());
+            // SAFETY: it only ends the process.
+            unsafe { libc::_exit(failed.into()) }
+        }
+        call!(self.fork(abi::FORK_PARENT));
+        drop(to);
+        let (mut result, mut status) = (Vec::new(), -1);
+        from.read_to_end(&mut result).unwrap();
+        // SAFETY: the status is a local variable.
+        unsafe { libc::waitpid(id, &raw mut status, 0) };
+        (status == 0).then_some(result)
+    }
+
+    /// Each piece of untrusted memory, as the host sees it.
+    pub fn backing(&mut self) -> Vec<&mut [u8]> {
+        let pieces = self.world.untrusted.lock().unwrap();
+        // SAFETY: the pieces are mapped, and tests that look at them have one thread.
+        let view = |&(at, size)| unsafe { slice::from_raw_parts_mut(at as *mut u8, size) };
+        pieces.iter().map(view).collect()
+    }
+
+    /// A copy of all the trusted memory that the store has.
+    pub fn trusted(&self) -> Vec<u8> {
+        let pieces = self.world.trusted.lock().unwrap();
+        // SAFETY: the pieces are mapped, and tests that look at them have one thread.
+        let view = |&(at, size)| unsafe { slice::from_raw_parts(at as *const u8, size) };
+        pieces.iter().map(view).collect::<Vec<_>>().concat()
+    }
+
+    /// Makes any access to the backing memory fault.
+    pub fn forbid_backing(&mut self) {
+        for piece in self.backing() {
+            // SAFETY: it changes only a mapping of our own.
+            let status = unsafe { libc::mprotect(piece.as_mut_ptr().cast(), piece.len(), 0) };
+            assert_eq!(status, 0);
+        }
+    }
+}
+
+impl Pin {
+    pub fn read(&self, within: usize, count: usize) -> Vec<u8> {
+        // SAFETY: tests stay within the frame, and within their own blocks.
+        unsafe { slice::from_raw_parts((self.frame + within) as *const u8, count) }.to_vec()
+    }
+
+    pub fn write(&self, within: usize, bytes: &[u8]) {
+        assert!(self.write);
+        // SAFETY: as in `read`.
+        unsafe { ((self.frame + within) as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
+    }
+}
+
+/// A seeded source of numbers below a bound.
+pub fn numbers(seed: u64) -> impl FnMut(usize) -> usize {
+    use proptest::prelude::Rng;
+    use proptest::test_runner::{RngAlgorithm, TestRng};
+    let mut generator = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
+    move |bound| generator.next_u64() as usize % bound
+}
