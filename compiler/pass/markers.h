@@ -1,0 +1,52 @@
+// Calls that stand for something else between two steps of the pass. None reaches the output.
+#pragma once
+
+#include "program.h"
+
+namespace ringfort {
+
+/// `mark = open(store, id)` starts a `RINGFORT_IN`, and `close(mark, id)` ends it.
+constexpr StringLiteral openMarker = "ringfort.open";
+constexpr StringLiteral closeMarker = "ringfort.close";
+
+/// `window(address, slot, write, places)` is where `address` can be used in place up to the edges
+/// of its granule, or null. It stays valid until the same slot is used again.
+constexpr StringLiteral windowMarker = "ringfort.window";
+
+/// The runtime's call for an annotated local. Its first argument is the store's number.
+constexpr StringLiteral localCall = "__ringfort_local";
+constexpr StringLiteral markCall = "__ringfort_mark";
+constexpr StringLiteral unwindCall = "__ringfort_unwind";
+
+inline bool calls(const Value &value, StringRef name) {
+    const auto *call = dyn_cast<CallBase>(&value);
+    return call != nullptr && call->getCalledOperand()->getName() == name &&
+           isa<Function>(call->getCalledOperand());
+}
+
+/// Whether the pass itself wrote the call, and so knows that it takes store pointers.
+inline bool isOurs(const CallBase &call) {
+    const auto named = [&](StringRef name) { return calls(call, name); };
+    return any_of(ArrayRef<StringRef>{openMarker, closeMarker, windowMarker, localCall, markCall,
+                                      unwindCall},
+                  named);
+}
+
+inline uint64_t constantArgument(const CallBase &call, unsigned index) {
+    return cast<ConstantInt>(call.getArgOperand(index))->getZExtValue();
+}
+
+/// A copy of the list, so that the caller may erase them.
+inline SmallVector<CallBase *> callsOf(const Module &module, StringRef name) {
+    SmallVector<CallBase *> found;
+    if (Function *function = module.getFunction(name)) {
+        for (User *user : function->users()) {
+            if (calls(*user, name)) {
+                found.push_back(cast<CallBase>(user));
+            }
+        }
+    }
+    return found;
+}
+
+} // namespace ringfort

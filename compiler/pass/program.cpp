@@ -1,0 +1,139 @@
+#include "program.h"
+
+#include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+
+namespace ringfort {
+
+namespace {
+
+constexpr uint64_t defaultGranule = 4096;
+
+} // namespace
+
+Program::Program(Module &module, Request asked) : module(module), request(std::move(asked)) {
+    if (!isLibrary()) {
+        for (const HeapRule &rule : request.policy.heap) {
+            use(rule.store, "-fringfort-heap");
+        }
+    }
+}
+
+std::optional<unsigned> Program::use(StringRef name, const Twine &where) {
+    for (const auto &[number, used] : enumerate(stores)) {
+        if (used.store->name == name) {
+            return number;
+        }
+    }
+    const std::vector<Store> &known = request.policy.stores;
+    const auto found = find_if(known, [&](const Store &store) { return store.name == name; });
+    if (found == known.end()) {
+        const auto names = map_range(known, [](const Store &store) { return StringRef(store.name); });
+        error(where + ": unknown store `" + name + "`; the stores are " + join(names, ", "));
+        return std::nullopt;
+    }
+    if (stores.size() == abi::max_stores) {
+        error(where + ": a program can use at most " + Twine(abi::max_stores) + " stores");
+        return std::nullopt;
+    }
+    stores.push_back({&*found, false});
+    return stores.size() - 1;
+}
+
+std::optional<unsigned> Program::annotate(StringRef name, const Twine &where) {
+    if (isLibrary()) {
+        error(where + ": a shared library cannot name the store `" + name +
+              "`, because stores belong to the program; link this code statically");
+        return std::nullopt;
+    }
+    const std::optional<unsigned> number = use(name, where);
+    if (number) {
+        stores[*number].annotated = true;
+    }
+    return number;
+}
+
+unsigned Program::number(const HeapRule &rule) const {
+    const auto named = [&](const UsedStore &used) { return used.store->name == rule.store; };
+    return find_if(stores, named) - stores.begin();
+}
+
+Places Program::heap(std::optional<uint64_t> size) const {
+    if (isLibrary()) {
+        return anyStore | plainHeap;
+    }
+    Places places = 0;
+    for (const HeapRule &rule : request.policy.heap) {
+        const bool covers = size ? rule.least <= *size && *size <= rule.most
+                                 : rule.least <= 1 && rule.most >= abi::span;
+        if (covers || !size) {
+            places |= Places{1} << number(rule);
+        }
+        if (covers) {
+            return places;
+        }
+    }
+    return places | plainHeap;
+}
+
+Places Program::everyStore() const {
+    return isLibrary() ? anyStore : (Places{1} << stores.size()) - 1;
+}
+
+bool Program::mayLookUp(Places places) const {
+    const auto direct = [&](const auto &used) {
+        return used.value().store->direct && (places >> used.index() & 1) != 0;
+    };
+    return !isLibrary() && enables("tlb") && none_of(enumerate(stores), direct);
+}
+
+bool Program::likelyInStore(Places places) const {
+    return mayLookUp(places) && (places & heap() & plainHeap) == 0;
+}
+
+uint64_t Program::granule() const {
+    std::optional<uint64_t> smallest;
+    for (const UsedStore &used : stores) {
+        if (!used.store->direct) {
+            smallest = std::min(used.store->pageSize, smallest.value_or(UINT64_MAX));
+        }
+    }
+    return smallest.value_or(defaultGranule);
+}
+
+const Summary *Program::summary(const Function *callee) const {
+    if (callee == nullptr || !callee->isDeclarationForLinker()) {
+        return nullptr;
+    }
+    const auto found =
+        request.summaries.find(GlobalValue::dropLLVMManglingEscape(callee->getName()).str());
+    return found == request.summaries.end() ? nullptr : &found->second;
+}
+
+void Program::error(const Twine &message) const {
+    module.getContext().emitError("ringfort: " + message);
+}
+
+void Program::warn(const Twine &message) const {
+    if (request.report != Report::None) {
+        errs() << "ringfort: " << message << "\n";
+    }
+}
+
+Function *calleeOf(const CallBase &call) {
+    return dyn_cast<Function>(call.getCalledOperand()->stripPointerCastsAndAliases());
+}
+
+std::string nameOf(const Value &value) {
+    return demangle(GlobalValue::dropLLVMManglingEscape(value.getName()));
+}
+
+std::string placeOf(const Instruction &instruction) {
+    std::string place = nameOf(*instruction.getFunction());
+    if (const DILocation *line = instruction.getDebugLoc(); line != nullptr && line->getLine() != 0) {
+        place += (" (" + line->getFilename() + ":" + Twine(line->getLine()) + ")").str();
+    }
+    return place;
+}
+
+} // namespace ringfort

@@ -1,0 +1,91 @@
+// The program being linked: its module, its request and the stores that it uses.
+#pragma once
+
+#include "request.h"
+
+#include <abi.h>
+
+namespace ringfort {
+
+/// Where a pointer may point: a bit for each store, by its number, and `plainHeap`.
+using Places = uint32_t;
+constexpr Places anyStore = (Places{1} << abi::max_stores) - 1;
+/// Only a hint, for choosing the cheaper of two checks that are both correct.
+constexpr Places plainHeap = anyStore + 1;
+
+constexpr bool inStore(Places places) {
+    return (places & anyStore) != 0;
+}
+
+struct UsedStore {
+    const Store *store;
+    bool annotated;
+};
+
+/// Counts for `-fringfort-report=all`.
+struct Statistics {
+    uint64_t accesses = 0;
+    uint64_t checked = 0;
+    uint64_t checks = 0;
+    uint64_t loops = 0;
+    uint64_t wrapped = 0;
+};
+
+class Program {
+  public:
+    Program(Module &module, Request request);
+
+    Module &module;
+    const Request request;
+    /// By number.
+    SmallVector<UsedStore> stores;
+    /// The annotated global variables, with their stores' numbers.
+    MapVector<GlobalVariable *, unsigned> globals;
+    Statistics statistics;
+
+    /// The number of the store that an annotation at `where` names. Reports an unknown one.
+    std::optional<unsigned> annotate(StringRef name, const Twine &where);
+    /// The number of a store that a heap rule names.
+    unsigned number(const HeapRule &rule) const;
+
+    /// A library has no store of its own, but may be loaded by a program that has any.
+    bool isLibrary() const {
+        return request.output == Output::Library;
+    }
+    bool meetsStores() const {
+        return isLibrary() || !stores.empty();
+    }
+    bool enables(StringRef optimisation) const {
+        return request.policy.enables(optimisation);
+    }
+    /// Where the heap rules may put a block of `size` bytes, or of any size.
+    Places heap(std::optional<uint64_t> size = std::nullopt) const;
+    /// Every store that the program can meet.
+    Places everyStore() const;
+    /// Whether such a pointer may be looked up in the TLB. One into a direct store must not be,
+    /// because the entry's position would give away its address.
+    bool mayLookUp(Places places) const;
+    /// Whether looking it up at once is likely to be quicker than testing its tag first.
+    bool likelyInStore(Places places) const;
+    /// The unit of translation: the smallest page of any cached store.
+    uint64_t granule() const;
+
+    /// Null for a function that is instrumented or unknown.
+    const Summary *summary(const Function *callee) const;
+
+    /// Fails the link.
+    void error(const Twine &message) const;
+    void warn(const Twine &message) const;
+
+  private:
+    std::optional<unsigned> use(StringRef name, const Twine &where);
+};
+
+/// The function that `call` names, whatever type it calls it by.
+Function *calleeOf(const CallBase &call);
+/// The name as the programmer wrote it.
+std::string nameOf(const Value &value);
+/// The function and, if it is known, the source line.
+std::string placeOf(const Instruction &instruction);
+
+} // namespace ringfort
