@@ -1,8 +1,8 @@
 // The plugin's entry point, and the order of its steps.
 //
 // Objects are compiled without vectorising or unrolling. At link time this is the whole pipeline:
-// LLVM simplifies and inlines, loops are split, LLVM vectorises, and only then are the accesses that
-// remain given their checks. So the optimiser sees the program as it was written.
+// LLVM simplifies and inlines, loops are split, LLVM vectorises, and only then are the accesses
+// that remain given their checks. So the optimiser sees the program as it was written.
 #include "analysis/allocations.h"
 #include "loops/split.h"
 #include "placement/annotations.h"
@@ -31,10 +31,12 @@ SmallVector<Function *> definitions(Module &module) {
 class Link {
   public:
     Link(Module &module, Request request, PassBuilder &passes, ModuleAnalysisManager &analyses)
-        : module(module), program(module, std::move(request)), runtime(program), passes(passes), analyses(analyses) {}
+        : module(module), program(module, std::move(request)), runtime(program), passes(passes),
+          analyses(analyses) {}
 
     void run() {
-        const OptimizationLevel level = program.request.level > 2 ? OptimizationLevel::O3 : OptimizationLevel::O2;
+        const OptimizationLevel level =
+            program.request.level > 2 ? OptimizationLevel::O3 : OptimizationLevel::O2;
         constexpr ThinOrFullLTOPhase phase = ThinOrFullLTOPhase::ThinLTOPostLink;
 
         readAnnotations(program, runtime);
@@ -71,8 +73,10 @@ class Link {
     }
 
     void split() {
-        auto &functions = analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
-        auto tidy = parse<FunctionPassManager>("early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(indvars),adce");
+        auto &functions =
+            analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
+        auto tidy = parse<FunctionPassManager>(
+            "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(indvars),adce");
         PointsTo pointsTo(program);
         const Effects effects(program, pointsTo);
         for (Function *function : definitions(module)) {
@@ -112,17 +116,21 @@ class Link {
             program.warn("note: " + note);
         }
         // In a library every pointer may be a store pointer, so the list would be of every call.
-        if (!rewriter.uncovered.empty() && (!program.isLibrary() || program.request.report == Report::All)) {
+        if (!rewriter.uncovered.empty() &&
+            (!program.isLibrary() || program.request.report == Report::All)) {
             std::string list;
             for (const auto &[name, place] : rewriter.uncovered) {
                 list.append("\n  ").append(name).append(", in ").append(place);
             }
-            program.warn("note: these are not covered, and will stop the program if they are given a store pointer:" + list);
+            program.warn("note: these are not covered, and will stop the program if they are given "
+                         "a store pointer:" +
+                         list);
         }
         if (program.request.report == Report::All) {
             const Statistics &counts = program.statistics;
-            program.warn(Twine(counts.checked) + " of " + Twine(counts.accesses) + " accesses may be to a store, and share " +
-                         Twine(counts.checks) + " checks; " + Twine(counts.loops) + " loops split; " +
+            program.warn(Twine(counts.checked) + " of " + Twine(counts.accesses) +
+                         " accesses may be to a store, and share " + Twine(counts.checks) +
+                         " checks; " + Twine(counts.loops) + " loops split; " +
                          Twine(counts.wrapped) + " calls wrapped");
         }
     }
@@ -169,13 +177,15 @@ struct CompilePass : PassInfoMixin<CompilePass> {
 };
 
 void registerPasses(PassBuilder &passes) {
-    passes.registerPipelineStartEPCallback([](ModulePassManager &manager, auto...) { manager.addPass(CompilePass()); });
-    passes.registerPipelineParsingCallback([&](StringRef name, ModulePassManager &manager, auto...) {
-        if (name == "ringfort") {
-            manager.addPass(LinkPass(passes));
-        }
-        return name == "ringfort";
-    });
+    passes.registerPipelineStartEPCallback(
+        [](ModulePassManager &manager, auto...) { manager.addPass(CompilePass()); });
+    passes.registerPipelineParsingCallback(
+        [&](StringRef name, ModulePassManager &manager, auto...) {
+            if (name == "ringfort") {
+                manager.addPass(LinkPass(passes));
+            }
+            return name == "ringfort";
+        });
 }
 
 } // namespace

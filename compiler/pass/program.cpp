@@ -28,7 +28,8 @@ std::optional<unsigned> Program::use(StringRef name, const Twine &where) {
     const std::vector<Store> &known = request.policy.stores;
     const auto found = find_if(known, [&](const Store &store) { return store.name == name; });
     if (found == known.end()) {
-        const auto names = map_range(known, [](const Store &store) { return StringRef(store.name); });
+        const auto names =
+            map_range(known, [](const Store &store) { return StringRef(store.name); });
         error(where + ": unknown store `" + name + "`; the stores are " + join(names, ", "));
         return std::nullopt;
     }
@@ -130,7 +131,8 @@ std::string nameOf(const Value &value) {
 
 std::string placeOf(const Instruction &instruction) {
     std::string place = nameOf(*instruction.getFunction());
-    if (const DILocation *line = instruction.getDebugLoc(); line != nullptr && line->getLine() != 0) {
+    if (const DILocation *line = instruction.getDebugLoc();
+        line != nullptr && line->getLine() != 0) {
         place += (" (" + line->getFilename() + ":" + Twine(line->getLine()) + ")").str();
     }
     return place;

@@ -129,7 +129,8 @@ void removeGuards(Module &module) {
     if (guard == nullptr) {
         return;
     }
-    removeFromUsedLists(module, [&](Constant *used) { return is_contained(used->operands(), guard); });
+    removeFromUsedLists(module,
+                        [&](Constant *used) { return is_contained(used->operands(), guard); });
     for (User *user : make_early_inc_range(guard->users())) {
         auto *reference = cast<GlobalVariable>(user);
         reference->removeDeadConstantUsers();
@@ -148,12 +149,14 @@ Error markObject(Module &module) {
     LLVMContext &context = module.getContext();
     if (const json::Value &policy = (*request)["policy"]; !policy.getAsNull()) {
         module.getOrInsertNamedMetadata(policyMetadata)
-            ->addOperand(MDNode::get(context, {MDString::get(context, formatv("{0}", policy).str()),
-                                               MDString::get(context, module.getSourceFileName())}));
+            ->addOperand(
+                MDNode::get(context, {MDString::get(context, formatv("{0}", policy).str()),
+                                      MDString::get(context, module.getSourceFileName())}));
     }
     Constant *guard = module.getOrInsertGlobal(guardSymbol, Type::getInt8Ty(context));
-    appendToUsed(module, {new GlobalVariable(module, guard->getType(), true,
-                                             GlobalValue::PrivateLinkage, guard, "ringfort.guard")});
+    appendToUsed(module,
+                 {new GlobalVariable(module, guard->getType(), true, GlobalValue::PrivateLinkage,
+                                     guard, "ringfort.guard")});
     return Error::success();
 }
 

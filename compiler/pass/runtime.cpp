@@ -12,7 +12,8 @@ Runtime::Runtime(Program &program)
 Constant *Runtime::text(StringRef text) {
     Constant *&known = texts[text];
     if (known == nullptr) {
-        known = Builder(word->getContext()).CreateGlobalString(text, "ringfort.text", 0, &program.module);
+        known = Builder(word->getContext())
+                    .CreateGlobalString(text, "ringfort.text", 0, &program.module);
     }
     return known;
 }
@@ -30,7 +31,8 @@ FunctionCallee Runtime::function(StringRef name, FunctionType *type) {
     return callee;
 }
 
-CallInst *Runtime::call(Builder &builder, StringRef name, Type *result, ArrayRef<Value *> arguments) {
+CallInst *Runtime::call(Builder &builder, StringRef name, Type *result,
+                        ArrayRef<Value *> arguments) {
     const auto types = to_vector(map_range(arguments, [](Value *each) { return each->getType(); }));
     CallInst *call =
         builder.CreateCall(function(name, FunctionType::get(result, types, false)), arguments);
@@ -83,18 +85,21 @@ Value *Runtime::isTagged(Builder &builder, Value *address) {
 }
 
 Value *Runtime::field(Builder &builder, uint64_t offset, Value *index) {
-    Value *array = builder.CreatePtrAdd(builder.CreateThreadLocalAddress(threadBlock()), number(offset));
+    Value *array =
+        builder.CreatePtrAdd(builder.CreateThreadLocalAddress(threadBlock()), number(offset));
     return builder.CreateGEP(word, array, index);
 }
 
 Quick Runtime::lookUp(Builder &builder, Value *address, uint64_t size, bool write) {
     const uint64_t granule = program.granule();
     Value *bits = builder.CreatePtrToInt(address, word);
-    Value *entry = builder.CreateAnd(builder.CreateLShr(bits, Log2_64(granule)), abi::tlb_entries - 1);
+    Value *entry =
+        builder.CreateAnd(builder.CreateLShr(bits, Log2_64(granule)), abi::tlb_entries - 1);
     const uint64_t tags = write ? abi::ThreadBlock::writable : abi::ThreadBlock::readable;
     Value *within = builder.CreateSub(bits, builder.CreateLoad(word, field(builder, tags, entry)));
     Value *frame = builder.CreateLoad(pointer, field(builder, abi::ThreadBlock::frame, entry));
-    return {builder.CreateICmpULE(within, number(granule - size)), builder.CreatePtrAdd(frame, within)};
+    return {builder.CreateICmpULE(within, number(granule - size)),
+            builder.CreatePtrAdd(frame, within)};
 }
 
 Quick Runtime::check(Builder &builder, Value *address, uint64_t size, bool write, Places places) {
@@ -110,15 +115,16 @@ void Runtime::hold(Builder &builder, Value *address, uint64_t slot) {
 
 /// Calls a function that runs `body` and saves whatever registers that uses. Which vector registers
 /// those are depends on the caller's CPU, so each set of features has its own copy.
-Value *Runtime::thunk(Builder &builder, const Twine &name, Type *result, ArrayRef<Value *> arguments,
-                      Body body) {
+Value *Runtime::thunk(Builder &builder, const Twine &name, Type *result,
+                      ArrayRef<Value *> arguments, Body body) {
     const Function *caller = builder.GetInsertBlock()->getParent();
     const std::string key = (name + caller->getFnAttribute("target-cpu").getValueAsString() +
                              caller->getFnAttribute("target-features").getValueAsString())
                                 .str();
     Function *made = thunks.lookup(key);
     if (made == nullptr) {
-        const auto types = to_vector(map_range(arguments, [](Value *each) { return each->getType(); }));
+        const auto types =
+            to_vector(map_range(arguments, [](Value *each) { return each->getType(); }));
         made = define("ringfort." + name, FunctionType::get(result, types, false), caller);
         made->setCallingConv(CallingConv::PreserveAll);
         made->setDoesNotThrow();
@@ -170,7 +176,8 @@ Value *theAddress(Builder & /*builder*/, ArrayRef<Value *> given) {
 
 Value *Runtime::span(Builder &builder, Value *address, uint64_t size, bool write, Places places) {
     const auto slow = [&](Builder &inside, ArrayRef<Value *> given) {
-        return call(inside, "__ringfort_span", pointer, {given[0], number(size), number(write ? 1 : 0)});
+        return call(inside, "__ringfort_span", pointer,
+                    {given[0], number(size), number(write ? 1 : 0)});
     };
     return lookUpFirst(builder, write ? "span.write" : "span.read", pointer, {address}, size, write,
                        places, theAddress, slow);
@@ -208,19 +215,22 @@ void Runtime::fill(Builder &builder, Value *to, Value *byte, Value *size) {
 
 MDNode *likely(Builder &builder, bool outcome) {
     constexpr uint32_t often = 1 << 20;
-    return MDBuilder(builder.getContext()).createBranchWeights(outcome ? often : 1, outcome ? 1 : often);
+    return MDBuilder(builder.getContext())
+        .createBranchWeights(outcome ? often : 1, outcome ? 1 : often);
 }
 
 Instruction *onlyIf(Builder &builder, Value *condition, MDNode *weights) {
     Instruction *resume = &*builder.GetInsertPoint();
-    builder.SetInsertPoint(SplitBlockAndInsertIfThen(condition, resume->getIterator(), false, weights));
+    builder.SetInsertPoint(
+        SplitBlockAndInsertIfThen(condition, resume->getIterator(), false, weights));
     return resume;
 }
 
 Instruction *after(CallBase &call) {
     auto *invoke = dyn_cast<InvokeInst>(&call);
-    return invoke == nullptr ? call.getNextNode()
-                             : &*SplitEdge(invoke->getParent(), invoke->getNormalDest())->getFirstInsertionPt();
+    return invoke == nullptr
+               ? call.getNextNode()
+               : &*SplitEdge(invoke->getParent(), invoke->getNormalDest())->getFirstInsertionPt();
 }
 
 AllocaInst *frameSlot(Builder &builder, Type *type) {

@@ -15,7 +15,8 @@ SmallVector<const CallBase *> callsWithin(const CallBase &opening) {
     SmallVector<const Instruction *> pending{opening.getNextNode()};
     SmallPtrSet<const BasicBlock *, 8> seen;
     while (!pending.empty()) {
-        for (const Instruction *at = pending.pop_back_val(); at != nullptr; at = at->getNextNode()) {
+        for (const Instruction *at = pending.pop_back_val(); at != nullptr;
+             at = at->getNextNode()) {
             const auto *call = dyn_cast<CallBase>(at);
             if (calls(*at, closeMarker) && call->getArgOperand(1) == opening.getArgOperand(1)) {
                 break;
@@ -69,8 +70,8 @@ bool isOnlyReturned(const Value &block, const Program &program) {
                 }
             } else if (const auto *call = dyn_cast<CallBase>(user)) {
                 const Summary *summary = program.summary(calleeOf(*call));
-                if (!isa<MemIntrinsic>(call) && (summary == nullptr || !summary->flows.empty() ||
-                                                 !summary->calls.empty())) {
+                if (!isa<MemIntrinsic>(call) &&
+                    (summary == nullptr || !summary->flows.empty() || !summary->calls.empty())) {
                     return false;
                 }
             } else if (!isa<ReturnInst, ICmpInst, LoadInst>(user) &&
@@ -200,9 +201,10 @@ void Allocations::checkAnnotations() const {
             continue;
         }
         const Function &callee = *calleeOf(**source);
-        const std::string start = (opening->getFnAttr("where").getValueAsString() +
-                                   ": RINGFORT_IN cannot place the memory of `" + nameOf(callee) + "`")
-                                      .str();
+        const std::string start =
+            (opening->getFnAttr("where").getValueAsString() +
+             ": RINGFORT_IN cannot place the memory of `" + nameOf(callee) + "`")
+                .str();
         if (program.summary(&callee) != nullptr) {
             program.error(start + ", which is not from the heap");
         } else {

@@ -29,8 +29,8 @@ bool movesOnlyNumbers(const Instruction &access, const Type *type) {
 /// Whether an integer goes nowhere but into comparisons, as in a test of alignment or of overlap.
 bool isOnlyCompared(const Value &integer, unsigned depth = 4) {
     return depth > 0 && all_of(integer.users(), [&](const User *user) {
-               return isa<ICmpInst>(user) ||
-                      (isa<BinaryOperator, TruncInst, FreezeInst>(user) && isOnlyCompared(*user, depth - 1));
+               return isa<ICmpInst>(user) || (isa<BinaryOperator, TruncInst, FreezeInst>(user) &&
+                                              isOnlyCompared(*user, depth - 1));
            });
 }
 
@@ -164,7 +164,8 @@ const Constraints::Signature &Constraints::signature(const Function &function) {
     Signature &made = known->second;
     if (added) {
         for (const Argument &parameter : function.args()) {
-            made.parameters.push_back(parameter.hasByValAttr() ? solver.node() : nodeOf(&parameter));
+            made.parameters.push_back(parameter.hasByValAttr() ? solver.node()
+                                                               : nodeOf(&parameter));
             if (parameter.hasByValAttr()) {
                 solver.copy(nodeOf(&parameter), address(nullptr, 0));
                 solver.store(nodeOf(&parameter), loaded(made.parameters.back()));
@@ -192,7 +193,8 @@ void Constraints::addGlobals() {
             const Node vectors = address(nullptr, plainHeap);
             solver.store(vectors, vectors);
             for (const Argument &parameter : function->args()) {
-                solver.copy(parameter.getType()->isPointerTy() ? nodeOf(&parameter) : nothing, vectors);
+                solver.copy(parameter.getType()->isPointerTy() ? nodeOf(&parameter) : nothing,
+                            vectors);
             }
         } else if (!global.hasLocalLinkage() || global.hasSection()) {
             solver.copy(outside, nodeOf(&global));
@@ -413,7 +415,8 @@ void Constraints::bind(const Call &call, const Function &callee) {
     }
     const Signature &takes = signature(callee);
     for (const auto &[index, argument] : enumerate(call.arguments)) {
-        solver.copy(index < takes.parameters.size() ? takes.parameters[index] : takes.rest, argument);
+        solver.copy(index < takes.parameters.size() ? takes.parameters[index] : takes.rest,
+                    argument);
     }
     if (call.site != nullptr || callee.getReturnType()->isPointerTy()) {
         solver.copy(call.result, takes.result);
@@ -423,7 +426,8 @@ void Constraints::bind(const Call &call, const Function &callee) {
 /// Unknown code is given, and gives back, pointers and integers as wide as they are.
 void Constraints::bindOutside(const Call &call) {
     const auto isWide = [](const Type *type) {
-        return !type->isFloatingPointTy() && (!type->isIntegerTy() || type->getIntegerBitWidth() >= 64);
+        return !type->isFloatingPointTy() &&
+               (!type->isIntegerTy() || type->getIntegerBitWidth() >= 64);
     };
     for (const auto &[index, argument] : enumerate(call.arguments)) {
         if (call.site == nullptr || isWide(call.site->getArgOperand(index)->getType())) {

@@ -75,23 +75,26 @@ Effect Effects::of(const CallBase &call) const {
         return call.isByValArgument(argument.getOperandNo()) && pointsTo.mayBeInStore(argument);
     };
     if (const auto known = functions.find(callee); known != functions.end()) {
-        return std::max(known->second, any_of(call.args(), byValue) ? Effect::Translates : Effect::None);
+        return std::max(known->second,
+                        any_of(call.args(), byValue) ? Effect::Translates : Effect::None);
     }
     const auto *intrinsic = dyn_cast<IntrinsicInst>(&call);
-    if (intrinsic != nullptr && (intrinsic->isAssumeLikeIntrinsic() || call.doesNotAccessMemory())) {
+    if (intrinsic != nullptr &&
+        (intrinsic->isAssumeLikeIntrinsic() || call.doesNotAccessMemory())) {
         return Effect::None;
     }
     // LLVM infers `willreturn` for the library functions that call nothing back.
     const Summary *summary = program.summary(callee);
-    const bool leaf =
-        intrinsic != nullptr || call.isInlineAsm() ||
-        (callee != nullptr && callee->isDeclaration() && callee->willReturn() && callee->doesNotThrow() &&
-         (summary != nullptr ? summary->calls.empty() && !summary->always
-                             : callee->onlyWritesMemory()));
+    const bool leaf = intrinsic != nullptr || call.isInlineAsm() ||
+                      (callee != nullptr && callee->isDeclaration() && callee->willReturn() &&
+                       callee->doesNotThrow() &&
+                       (summary != nullptr ? summary->calls.empty() && !summary->always
+                                           : callee->onlyWritesMemory()));
     if (!leaf) {
         return Effect::Anything;
     }
-    return pointsTo.isPlaced(call) || any_of(call.args(), passes) ? Effect::Translates : Effect::None;
+    return pointsTo.isPlaced(call) || any_of(call.args(), passes) ? Effect::Translates
+                                                                  : Effect::None;
 }
 
 } // namespace ringfort

@@ -61,7 +61,8 @@ class PointsTo::Finder {
             out.placed[&call] = true;
         }
         if (callee == nullptr && !call.isInlineAsm()) {
-            const auto targets = constraints.solver.objects(constraints.nodeOf(call.getCalledOperand()));
+            const auto targets =
+                constraints.solver.objects(constraints.nodeOf(call.getCalledOperand()));
             if (is_contained(targets, Solver::outside)) {
                 out.leaving[&call] = true;
             }
@@ -85,7 +86,8 @@ class PointsTo::Finder {
             const auto *site = dyn_cast_or_null<CallBase>(origin);
             const auto *variable = dyn_cast_or_null<GlobalVariable>(origin);
             const bool annotated =
-                site != nullptr ? calls(*site, localCall) || (out.isPlaced(*site) && allocations.isAnnotated(*site))
+                site != nullptr ? calls(*site, localCall) ||
+                                      (out.isPlaced(*site) && allocations.isAnnotated(*site))
                                 : program.globals.contains(const_cast<GlobalVariable *>(variable));
             if (annotated) {
                 out.errors.push_back(placeOf(call) + ": " + callee +
@@ -93,7 +95,8 @@ class PointsTo::Finder {
                                      "annotated to be in a store");
             } else if (site != nullptr && out.placed.erase(site)) {
                 out.keptPlain.push_back("an allocation in " + placeOf(*site) +
-                                        " stays in plain memory, because " + callee + " keeps using it");
+                                        " stays in plain memory, because " + callee +
+                                        " keeps using it");
             }
         }
     }

@@ -40,19 +40,24 @@ class Splitter {
         : loop(loop), streams(std::move(found)), slot(slot), runtime(runtime), granule(granule),
           header(loop.getHeader()), latch(loop.getLoopLatch()), builder(header->getContext()) {
         const auto expand = [&](const SCEV *value) {
-            return expander.expandCodeFor(value, value->getType(), loop.getLoopPreheader()->getTerminator());
+            return expander.expandCodeFor(value, value->getType(),
+                                          loop.getLoopPreheader()->getTerminator());
         };
         for (const Stream &stream : streams) {
             Expanded &values = expanded.emplace_back(
-                Expanded{expand(evolution.getAddExpr(stream.start, stream.low)), expand(stream.stride),
-                         expand(stream.low), expand(stream.length), {}});
+                Expanded{expand(evolution.getAddExpr(stream.start, stream.low)),
+                         expand(stream.stride),
+                         expand(stream.low),
+                         expand(stream.length),
+                         {}});
             for (const InnerTerm &term : stream.inner) {
                 values.steps.push_back(expand(term.step));
             }
         }
         const SCEV *count = evolution.getExitCount(&loop, latch);
         if (loop.isLoopExiting(latch) && isa<BranchInst>(latch->getTerminator()) &&
-            !isa<SCEVCouldNotCompute>(count) && evolution.getTypeSizeInBits(count->getType()) <= 64 &&
+            !isa<SCEVCouldNotCompute>(count) &&
+            evolution.getTypeSizeInBits(count->getType()) <= 64 &&
             expander.isSafeToExpandAt(count, loop.getLoopPreheader()->getTerminator())) {
             lastRound = expand(evolution.getNoopOrZeroExtend(count, runtime.word));
         }
@@ -64,7 +69,8 @@ class Splitter {
         copyLoop(pointsTo);
         for (const Loop *inner : loop) {
             next.push_back({inner->getHeader(), slot});
-            next.push_back({copyOf(inner->getHeader()), static_cast<unsigned>(slot + streams.size())});
+            next.push_back(
+                {copyOf(inner->getHeader()), static_cast<unsigned>(slot + streams.size())});
         }
 
         top = block("chunk");
@@ -91,7 +97,8 @@ class Splitter {
     void copyLoop(PointsTo &pointsTo) {
         SmallVector<BasicBlock *> blocks;
         for (BasicBlock *original : loop.blocks()) {
-            copies[original] = blocks.emplace_back(CloneBasicBlock(original, copies, ".quick", header->getParent()));
+            copies[original] = blocks.emplace_back(
+                CloneBasicBlock(original, copies, ".quick", header->getParent()));
             for (Instruction &instruction : *original) {
                 pointsTo.copyFacts(copyOf(&instruction), &instruction);
             }
@@ -99,9 +106,11 @@ class Splitter {
         remapInstructionsInBlocks(blocks, copies);
         for (BasicBlock *exit : exits) {
             for (PHINode &phi : exit->phis()) {
-                for (unsigned index = 0, count = phi.getNumIncomingValues(); index < count; ++index) {
+                for (unsigned index = 0, count = phi.getNumIncomingValues(); index < count;
+                     ++index) {
                     if (loop.contains(phi.getIncomingBlock(index))) {
-                        phi.addIncoming(copyOf(phi.getIncomingValue(index)), copyOf(phi.getIncomingBlock(index)));
+                        phi.addIncoming(copyOf(phi.getIncomingValue(index)),
+                                        copyOf(phi.getIncomingBlock(index)));
                     }
                 }
             }
@@ -123,7 +132,8 @@ class Splitter {
         };
         for (PHINode &phi : header->phis()) {
             Value *again = phi.getIncomingValueForBlock(latch);
-            PHINode *carried = carry(phi.getIncomingValueForBlock(preheader), again, copyOf(again)).first;
+            PHINode *carried =
+                carry(phi.getIncomingValueForBlock(preheader), again, copyOf(again)).first;
             variables.emplace_back(&phi, carried);
             PHINode *copy = copyOf(&phi);
             copy->setIncomingValueForBlock(preheader, carried);
@@ -140,27 +150,38 @@ class Splitter {
             if (known->isZero()) {
                 return runtime.number(INT64_MAX);
             }
-            return builder.CreateUDiv(known->isNegative() ? within : spare, builder.getInt(known->getValue().abs()));
+            return builder.CreateUDiv(known->isNegative() ? within : spare,
+                                      builder.getInt(known->getValue().abs()));
         }
-        return builder.CreateUDiv(spare, builder.CreateBinaryIntrinsic(Intrinsic::umax, stride, runtime.number(1)));
+        return builder.CreateUDiv(
+            spare, builder.CreateBinaryIntrinsic(Intrinsic::umax, stride, runtime.number(1)));
     }
 
     void openWindows() {
         builder.SetInsertPoint(top);
         Value *fits = builder.getTrue();
-        Value *more = lastRound != nullptr ? builder.CreateSub(builder.CreateFreeze(lastRound), round) : nullptr;
+        Value *more = lastRound != nullptr
+                          ? builder.CreateSub(builder.CreateFreeze(lastRound), round)
+                          : nullptr;
         SmallVector<Value *> addresses;
         for (const Expanded &values : expanded) {
             // The loop may leave before it reaches an access, whose address can then be anything.
-            Value *stride = isa<Constant>(values.stride) ? values.stride : builder.CreateFreeze(values.stride);
-            Value *address = addresses.emplace_back(
-                builder.CreateFreeze(builder.CreatePtrAdd(values.first, builder.CreateMul(round, stride))));
+            Value *stride =
+                isa<Constant>(values.stride) ? values.stride : builder.CreateFreeze(values.stride);
+            Value *address = addresses.emplace_back(builder.CreateFreeze(
+                builder.CreatePtrAdd(values.first, builder.CreateMul(round, stride))));
             Value *tagged = runtime.isTagged(builder, address);
-            Value *within = builder.CreateAnd(builder.CreatePtrToInt(address, runtime.word), granule - 1);
-            Value *spare = builder.CreateSub(builder.CreateSub(runtime.number(granule), builder.CreateFreeze(values.length)), within);
-            fits = builder.CreateAnd(builder.CreateNot(builder.CreateAnd(tagged, builder.CreateIsNeg(spare))), fits);
-            Value *own = builder.CreateSelect(tagged, moreRounds(stride, within, spare), runtime.number(INT64_MAX));
-            more = more != nullptr ? builder.CreateBinaryIntrinsic(Intrinsic::umin, more, own) : own;
+            Value *within =
+                builder.CreateAnd(builder.CreatePtrToInt(address, runtime.word), granule - 1);
+            Value *spare = builder.CreateSub(
+                builder.CreateSub(runtime.number(granule), builder.CreateFreeze(values.length)),
+                within);
+            fits = builder.CreateAnd(
+                builder.CreateNot(builder.CreateAnd(tagged, builder.CreateIsNeg(spare))), fits);
+            Value *own = builder.CreateSelect(tagged, moreRounds(stride, within, spare),
+                                              runtime.number(INT64_MAX));
+            more =
+                more != nullptr ? builder.CreateBinaryIntrinsic(Intrinsic::umin, more, own) : own;
         }
         BasicBlock *opening = block("chunk.windows");
         builder.CreateCondBr(fits, opening, header, likely(builder));
@@ -170,7 +191,8 @@ class Splitter {
         for (const auto &[index, stream, address] : enumerate(streams, addresses)) {
             Value *window = windows.emplace_back(runtime.call(
                 builder, windowMarker, runtime.pointer,
-                {address, runtime.number(slot + index), runtime.number(stream.write ? 1 : 0), runtime.number(stream.places)}));
+                {address, runtime.number(slot + index), runtime.number(stream.write ? 1 : 0),
+                 runtime.number(stream.places)}));
             opened = builder.CreateAnd(builder.CreateIsNotNull(window), opened);
         }
         builder.CreateCondBr(opened, entry, header, likely(builder));
@@ -187,7 +209,8 @@ class Splitter {
             BasicBlock *start = copyOf(counted.getHeader());
             phi = PHINode::Create(runtime.word, 2, "round", start->begin());
             BasicBlock *end = copyOf(counted.getLoopLatch());
-            Value *next = Builder(end->getTerminator()).CreateAdd(phi, runtime.number(1), "", true, true);
+            Value *next =
+                Builder(end->getTerminator()).CreateAdd(phi, runtime.number(1), "", true, true);
             for (BasicBlock *before : predecessors(start)) {
                 phi->addIncoming(before == end ? next : runtime.number(0), before);
             }
@@ -205,7 +228,8 @@ class Splitter {
                 for (const auto &[term, step] : zip(stream.inner, values.steps)) {
                     bytes = at.CreateAdd(bytes, at.CreateNSWMul(counter(*term.loop), step));
                 }
-                copy->setOperand(access.pointer->getOperandNo(), at.CreateInBoundsPtrAdd(window, bytes));
+                copy->setOperand(access.pointer->getOperandNo(),
+                                 at.CreateInBoundsPtrAdd(window, bytes));
             }
         }
     }
@@ -223,7 +247,8 @@ class Splitter {
         Value *reached = builder.CreateAdd(round, rounds);
         if (lastRound != nullptr) {
             // The copy's own test moves out here, which leaves it with one exit for the vectoriser.
-            BasicBlock *exit = *find_if(successors(latch), [&](BasicBlock *each) { return each != header; });
+            BasicBlock *exit =
+                *find_if(successors(latch), [&](BasicBlock *each) { return each != header; });
             builder.CreateCondBr(builder.CreateICmpUGT(reached, lastRound), exit, bottom);
             exit->replacePhiUsesWith(end, done);
             end->getTerminator()->eraseFromParent();
@@ -235,7 +260,8 @@ class Splitter {
             start->replacePhiUsesWith(end, test);
             builder.SetInsertPoint(test);
         }
-        builder.CreateCondBr(builder.CreateICmpEQ(counted, rounds), done, start)->setMetadata(LLVMContext::MD_loop, hints);
+        builder.CreateCondBr(builder.CreateICmpEQ(counted, rounds), done, start)
+            ->setMetadata(LLVMContext::MD_loop, hints);
 
         builder.SetInsertPoint(latch->getTerminator());
         nextRound->setIncomingValueForBlock(latch, builder.CreateAdd(round, runtime.number(1)));
@@ -296,7 +322,8 @@ bool canSplit(const Loop &loop, const Effects &effects) {
         size += block->size();
         for (const Instruction &instruction : *block) {
             const auto *call = dyn_cast<CallBase>(&instruction);
-            if (call != nullptr && (effects.of(*call) == Effect::Anything || isa<CallBrInst>(call))) {
+            if (call != nullptr &&
+                (effects.of(*call) == Effect::Anything || isa<CallBrInst>(call))) {
                 return false;
             }
         }
@@ -330,7 +357,8 @@ bool splitLoops(Function &function, Program &program, Runtime &runtime, PointsTo
             SCEVExpander expander(evolution, function.getDataLayout(), "stream");
             const auto expandable = [&](const Stream &stream, const Loop &loop) {
                 const auto safe = [&](const SCEV *value) {
-                    return expander.isSafeToExpandAt(value, loop.getLoopPreheader()->getTerminator());
+                    return expander.isSafeToExpandAt(value,
+                                                     loop.getLoopPreheader()->getTerminator());
                 };
                 return safe(stream.start) && safe(stream.stride) && safe(stream.length);
             };
@@ -339,11 +367,14 @@ bool splitLoops(Function &function, Program &program, Runtime &runtime, PointsTo
                 const Loop &loop = *loops.getLoopFor(header);
                 SmallVector<Stream> streams;
                 if (canSplit(loop, effects)) {
-                    streams = findStreams(loop, abi::held_slots - slot, program, pointsTo, loops, evolution);
-                    erase_if(streams, [&](const Stream &stream) { return !expandable(stream, loop); });
+                    streams = findStreams(loop, abi::held_slots - slot, program, pointsTo, loops,
+                                          evolution);
+                    erase_if(streams,
+                             [&](const Stream &stream) { return !expandable(stream, loop); });
                 }
                 if (!streams.empty()) {
-                    splitters.emplace_back(loop, std::move(streams), slot, evolution, expander, runtime, program.granule());
+                    splitters.emplace_back(loop, std::move(streams), slot, evolution, expander,
+                                           runtime, program.granule());
                     continue;
                 }
                 for (const Loop *inner : loop) {

@@ -23,7 +23,8 @@ class Finder {
         Stream made{nullptr, evolution.getZero(word), {}, {{access, 0}}, access.write, places};
         while (!evolution.isLoopInvariant(address, &loop)) {
             const auto *linear = dyn_cast<SCEVAddRecExpr>(address);
-            if (linear == nullptr || !linear->isAffine() || !linear->getLoop()->contains(innermost)) {
+            if (linear == nullptr || !linear->isAffine() ||
+                !linear->getLoop()->contains(innermost)) {
                 return;
             }
             const SCEV *step = linear->getStepRecurrence(evolution);
@@ -54,7 +55,8 @@ class Finder {
     }
 
   private:
-    /// The most times that a loop can go round again, as a word, if that is the same all through ours.
+    /// The most times that a loop can go round again, as a word, if that is the same all through
+    /// ours.
     const SCEV *repeats(const Loop &inner) const {
         const SCEV *count = evolution.getSymbolicMaxBackedgeTakenCount(&inner);
         if (isa<SCEVCouldNotCompute>(count) || !evolution.isLoopInvariant(count, &loop) ||
@@ -70,18 +72,21 @@ class Finder {
         }
         // A step that is not known here is a row of a matrix, as a rule.
         const auto *known = dyn_cast<SCEVConstant>(step);
-        return !moving.isInnermost() || (known != nullptr && known->getAPInt().abs().ule(granule / fewestRounds));
+        return !moving.isInnermost() ||
+               (known != nullptr && known->getAPInt().abs().ule(granule / fewestRounds));
     }
 
     bool join(Stream &stream, const Stream &other) const {
         if (stream.stride != other.stride || stream.inner != other.inner) {
             return false;
         }
-        const auto *distance = dyn_cast<SCEVConstant>(evolution.getMinusSCEV(other.start, stream.start));
+        const auto *distance =
+            dyn_cast<SCEVConstant>(evolution.getMinusSCEV(other.start, stream.start));
         if (distance == nullptr || !distance->getAPInt().abs().ule(widestStream)) {
             return false;
         }
-        stream.members.emplace_back(other.members.front().first, distance->getAPInt().getSExtValue());
+        stream.members.emplace_back(other.members.front().first,
+                                    distance->getAPInt().getSExtValue());
         stream.write |= other.write;
         stream.places |= other.places;
         return true;
@@ -120,25 +125,32 @@ class Finder {
 } // namespace
 
 SmallVector<Stream> findStreams(const Loop &loop, unsigned most, const Program &program,
-                                const PointsTo &pointsTo, const LoopInfo &loops, ScalarEvolution &evolution) {
-    auto blocks = to_vector(loop.blocks());
-    stable_sort(blocks, [&](BasicBlock *a, BasicBlock *b) { return loops.getLoopDepth(a) > loops.getLoopDepth(b); });
-
+                                const PointsTo &pointsTo, const LoopInfo &loops,
+                                ScalarEvolution &evolution) {
+    const auto nest = loop.getLoopsInPreorder();
     Finder finder(loop, program.granule(), evolution);
-    for (BasicBlock *block : blocks) {
-        for (Instruction &instruction : *block) {
-            for (const Access &access : accessesOf(instruction)) {
-                const Places places = pointsTo.places(*access.pointer);
-                if (inStore(places) && access.size <= widestStream) {
-                    finder.add(access, places, loops.getLoopFor(block));
+    for (const Loop *part : reverse(nest)) {
+        for (BasicBlock *block : part->blocks()) {
+            for (Instruction &instruction : *block) {
+                for (const Access &access : accessesOf(instruction)) {
+                    const Places places = pointsTo.places(*access.pointer);
+                    if (loops.getLoopFor(block) == part && inStore(places) &&
+                        access.size <= widestStream) {
+                        finder.add(access, places, part);
+                    }
                 }
             }
         }
     }
-    SmallVector<Stream> streams = finder.finish();
-    const auto moves = [](const Stream &stream) { return !stream.stride->isZero() || !stream.inner.empty(); };
-    std::stable_partition(streams.begin(), streams.end(), moves);
-    streams.truncate(any_of(streams, moves) ? std::min<size_t>(streams.size(), most) : 0);
+    const SmallVector<Stream> found = finder.finish();
+    const auto moves = [](const Stream &stream) {
+        return !stream.stride->isZero() || !stream.inner.empty();
+    };
+    SmallVector<Stream> streams = to_vector(make_filter_range(found, moves));
+    if (!streams.empty()) {
+        copy_if(found, std::back_inserter(streams), std::not_fn(moves));
+    }
+    streams.truncate(std::min<size_t>(streams.size(), most));
     return streams;
 }
 

@@ -18,7 +18,8 @@ struct InnerTerm {
 };
 
 /// Accesses that move together. In round `i` of the loop they are at `start + i * stride`, plus the
-/// inner terms, plus each one's own offset. Every expression has the same value all through the loop.
+/// inner terms, plus each one's own offset. Every expression has the same value all through the
+/// loop.
 struct Stream {
     const SCEV *start;
     const SCEV *stride;
@@ -26,7 +27,8 @@ struct Stream {
     SmallVector<std::pair<Access, int64_t>, 4> members;
     bool write;
     Places places;
-    /// One round touches at most the `length` bytes that begin `low` bytes from `start + i * stride`.
+    /// One round touches at most the `length` bytes that begin `low` bytes from `start + i *
+    /// stride`.
     const SCEV *low = nullptr;
     const SCEV *length = nullptr;
 };
@@ -34,6 +36,7 @@ struct Stream {
 /// At most `most` streams of accesses that may be to a store, the deepest first. None if splitting
 /// the loop would gain nothing.
 SmallVector<Stream> findStreams(const Loop &loop, unsigned most, const Program &program,
-                                const PointsTo &pointsTo, const LoopInfo &loops, ScalarEvolution &evolution);
+                                const PointsTo &pointsTo, const LoopInfo &loops,
+                                ScalarEvolution &evolution);
 
 } // namespace ringfort

@@ -80,7 +80,8 @@ Locals takeLocals(Program &program, Function &function) {
     Locals locals;
     for (Instruction &instruction : make_early_inc_range(instructions(function))) {
         auto *call = dyn_cast<IntrinsicInst>(&instruction);
-        const Intrinsic::ID id = call != nullptr ? call->getIntrinsicID() : Intrinsic::not_intrinsic;
+        const Intrinsic::ID id =
+            call != nullptr ? call->getIntrinsicID() : Intrinsic::not_intrinsic;
         if (id != Intrinsic::var_annotation && id != Intrinsic::ptr_annotation) {
             continue;
         }
@@ -95,7 +96,8 @@ Locals takeLocals(Program &program, Function &function) {
         } else if (variable == nullptr) {
             program.error(annotation->where + ": this variable cannot be in a store, because it is "
                                               "passed or returned in its caller's memory");
-        } else if (locals.insert({variable, annotation->store}).first->second != annotation->store) {
+        } else if (locals.insert({variable, annotation->store}).first->second !=
+                   annotation->store) {
             program.error(annotation->where + ": this variable is in another store already");
         } else {
             call->eraseFromParent();
@@ -111,11 +113,12 @@ void moveLocals(Runtime &runtime, Function &function, const Locals &locals) {
     CallInst *mark = runtime.call(entry, markCall, runtime.word, {});
 
     for (const auto &[variable, store] : locals) {
-        const bool early = variable->getParent() == mark->getParent() && variable->comesBefore(mark);
+        const bool early =
+            variable->getParent() == mark->getParent() && variable->comesBefore(mark);
         Builder builder(early ? mark->getNextNode() : variable);
-        Value *size =
-            builder.CreateMul(builder.CreateZExt(variable->getArraySize(), runtime.word),
-                              runtime.number(layout.getTypeAllocSize(variable->getAllocatedType())));
+        Value *size = builder.CreateMul(
+            builder.CreateZExt(variable->getArraySize(), runtime.word),
+            runtime.number(layout.getTypeAllocSize(variable->getAllocatedType())));
         // An array of variable length can be declared many times in one call. The address of a
         // slot in the frame tells the runtime which of its debts the new one replaces.
         Value *key = variable->isStaticAlloca() ? static_cast<Value *>(runtime.null())
@@ -146,9 +149,11 @@ void readScopes(Program &program, Runtime &runtime) {
     DenseMap<std::pair<Function *, Value *>, uint64_t> ids;
     const auto replace = [&](CallBase *call, StringRef marker, Value *first) {
         const uint64_t id =
-            ids.try_emplace({call->getFunction(), call->getArgOperand(1)}, ids.size()).first->second;
+            ids.try_emplace({call->getFunction(), call->getArgOperand(1)}, ids.size())
+                .first->second;
         Builder builder(call);
-        CallInst *made = runtime.call(builder, marker, call->getType(), {first, runtime.number(id)});
+        CallInst *made =
+            runtime.call(builder, marker, call->getType(), {first, runtime.number(id)});
         made->addFnAttr(Attribute::NoMerge);
         call->replaceAllUsesWith(made);
         call->eraseFromParent();
@@ -178,11 +183,13 @@ void readAnnotations(Program &program, Runtime &runtime) {
 }
 
 void lowerScopes(Program &program, Runtime &runtime) {
-    for (const auto &[marker, name] : {std::pair<StringRef, StringRef>{openMarker, "__ringfort_scope"},
-                                       {closeMarker, unwindCall}}) {
+    for (const auto &[marker, name] :
+         {std::pair<StringRef, StringRef>{openMarker, "__ringfort_scope"},
+          {closeMarker, unwindCall}}) {
         for (CallBase *call : callsOf(program.module, marker)) {
             Builder builder(call);
-            call->replaceAllUsesWith(runtime.call(builder, name, call->getType(), {call->getArgOperand(0)}));
+            call->replaceAllUsesWith(
+                runtime.call(builder, name, call->getType(), {call->getArgOperand(0)}));
             call->eraseFromParent();
         }
     }

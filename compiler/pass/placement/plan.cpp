@@ -22,11 +22,13 @@ template <class Layout> class Record {
 };
 
 GlobalVariable *constant(Module &module, Constant *value, const Twine &name) {
-    return new GlobalVariable(module, value->getType(), true, GlobalValue::PrivateLinkage, value, name);
+    return new GlobalVariable(module, value->getType(), true, GlobalValue::PrivateLinkage, value,
+                              name);
 }
 
 Constant *table(Module &module, ArrayRef<Constant *> records) {
-    return constant(module, ConstantStruct::getAnon(module.getContext(), records), "ringfort.table");
+    return constant(module, ConstantStruct::getAnon(module.getContext(), records),
+                    "ringfort.table");
 }
 
 struct Globals {
@@ -84,17 +86,17 @@ SmallVector<Constant *> describeStores(Program &program, Runtime &runtime, const
     SmallVector<Constant *> records;
     for (const auto &[used, reserved] : zip(program.stores, globals.reserved)) {
         const Store &store = *used.store;
-        records.push_back(
-            Record<Fields>()
-                .set(Fields::name, runtime.text(store.name))
-                .set(Fields::operations, program.module.getOrInsertGlobal(store.symbol, runtime.word))
-                .set(Fields::direct, runtime.number(store.direct ? 1 : 0))
-                .set(Fields::page_size, runtime.number(store.pageSize))
-                .set(Fields::options, runtime.text(store.options))
-                .set(Fields::settings, runtime.text(store.settings))
-                .set(Fields::reserved, runtime.number(reserved))
-                .set(Fields::annotated, runtime.number(used.annotated ? 1 : 0))
-                .get());
+        records.push_back(Record<Fields>()
+                              .set(Fields::name, runtime.text(store.name))
+                              .set(Fields::operations,
+                                   program.module.getOrInsertGlobal(store.symbol, runtime.word))
+                              .set(Fields::direct, runtime.number(store.direct ? 1 : 0))
+                              .set(Fields::page_size, runtime.number(store.pageSize))
+                              .set(Fields::options, runtime.text(store.options))
+                              .set(Fields::settings, runtime.text(store.settings))
+                              .set(Fields::reserved, runtime.number(reserved))
+                              .set(Fields::annotated, runtime.number(used.annotated ? 1 : 0))
+                              .get());
     }
     return records;
 }
@@ -142,7 +144,8 @@ void defineThread(Program &program, Runtime &runtime) {
         return;
     }
     builder.CreateRet(builder.CreateThreadLocalAddress(runtime.threadBlock()));
-    GlobalAlias::create(GlobalValue::ExternalLinkage, "__ringfort_active", thread)->setDSOLocal(false);
+    GlobalAlias::create(GlobalValue::ExternalLinkage, "__ringfort_active", thread)
+        ->setDSOLocal(false);
 }
 
 } // namespace
@@ -153,7 +156,8 @@ void writePlan(Program &program, Runtime &runtime) {
     }
     definePlan(program, runtime);
     defineThread(program, runtime);
-    FunctionCallee start = runtime.function("__ringfort_start", FunctionType::get(runtime.none, false));
+    FunctionCallee start =
+        runtime.function("__ringfort_start", FunctionType::get(runtime.none, false));
     appendToGlobalCtors(program.module, cast<Function>(start.getCallee()), 0);
 }
 

@@ -2,8 +2,8 @@
 //
 // The slow path is a copy of the run in which each access calls the runtime, and so it is right for
 // any pointer: absent, straddling or into a direct store. A group keeps its translation between
-// runs in a variable, which is null when there is none. Any slow path may drop translations, so each
-// sets the other groups' variables to null.
+// runs in a variable, which is null when there is none. Any slow path may drop translations, so
+// each sets the other groups' variables to null.
 #include "markers.h"
 #include "rewrite/groups.h"
 #include "rewrite/rewriter.h"
@@ -61,7 +61,8 @@ struct Fork {
 class Checker {
   public:
     Checker(Rewriter &rewriter, Function &function)
-        : program(rewriter.program), runtime(rewriter.runtime), pointsTo(rewriter.pointsTo), function(function) {}
+        : program(rewriter.program), runtime(rewriter.runtime), pointsTo(rewriter.pointsTo),
+          function(function) {}
 
     void run(const Groups &groups) {
         for (const Group &group : groups.groups) {
@@ -95,7 +96,8 @@ class Checker {
     Value *baseOf(const Run &run) {
         const Member &member = run.members.front();
         APInt offset(64, 0);
-        Value *base = member.access.pointer->get()->stripAndAccumulateConstantOffsets(function.getDataLayout(), offset, true);
+        Value *base = member.access.pointer->get()->stripAndAccumulateConstantOffsets(
+            function.getDataLayout(), offset, true);
         Builder builder(run.first);
         return moved(builder, base, offset.getSExtValue() - member.offset);
     }
@@ -119,7 +121,8 @@ class Checker {
         if (!lookUp) {
             quick = {builder.CreateNot(runtime.isTagged(builder, base)), nullptr};
         } else if (run.leads) {
-            quick = runtime.check(builder, moved(builder, base, group.low), group.size(), group.write, group.places);
+            quick = runtime.check(builder, moved(builder, base, group.low), group.size(),
+                                  group.write, group.places);
         } else {
             quick.address = builder.CreateLoad(runtime.pointer, variable);
             quick.hit = builder.CreateIsNotNull(quick.address);
@@ -129,7 +132,8 @@ class Checker {
         }
 
         const Access &only = run.members.front().access;
-        if (run.members.size() == 1 && !only.write && only.size <= abi::largest_load && (!lookUp || group.runs == 1)) {
+        if (run.members.size() == 1 && !only.write && only.size <= abi::largest_load &&
+            (!lookUp || group.runs == 1)) {
             checkLoneLoad(run, quick);
             return;
         }
@@ -151,7 +155,8 @@ class Checker {
         forgetOthers(builder, run);
         if (variable != nullptr && (run.leads || run.repeats)) {
             Value *start = moved(builder, base, group.low);
-            builder.CreateStore(runtime.span(builder, start, group.size(), group.write, group.places), variable);
+            builder.CreateStore(
+                runtime.span(builder, start, group.size(), group.write, group.places), variable);
         }
     }
 
@@ -172,7 +177,8 @@ class Checker {
     }
 
     /// Makes a load or a store go through the runtime.
-    void callRuntime(Builder &builder, Instruction &access, Value *address, uint64_t size, Places places) {
+    void callRuntime(Builder &builder, Instruction &access, Value *address, uint64_t size,
+                     Places places) {
         if (auto *load = dyn_cast<LoadInst>(&access)) {
             if (size <= abi::largest_load) {
                 load->setOperand(0, runtime.load(builder, address, size, places));
@@ -186,8 +192,10 @@ class Checker {
         }
         Value *value = access.getOperand(0);
         Type *type = value->getType();
-        if (size <= sizeof(uint64_t) && isPowerOf2_64(size) && !type->isAggregateType() && !type->isVectorTy()) {
-            Value *bits = builder.CreateBitOrPointerCast(value, builder.getIntNTy(function.getDataLayout().getTypeSizeInBits(type)));
+        if (size <= sizeof(uint64_t) && isPowerOf2_64(size) && !type->isAggregateType() &&
+            !type->isVectorTy()) {
+            Value *bits = builder.CreateBitOrPointerCast(
+                value, builder.getIntNTy(function.getDataLayout().getTypeSizeInBits(type)));
             runtime.store(builder, address, size, builder.CreateZExt(bits, runtime.word), places);
         } else {
             AllocaInst *copy = spare(builder, type);
@@ -215,11 +223,14 @@ class Checker {
         Value *hit = builder.getTrue();
         bool expectSlow = false;
         SmallVector<std::pair<Use *, Value *>, 2> translated;
-        for (Use *pointer : {&bulk.getRawDestUse(), copy != nullptr ? &copy->getRawSourceUse() : nullptr}) {
+        for (Use *pointer :
+             {&bulk.getRawDestUse(), copy != nullptr ? &copy->getRawSourceUse() : nullptr}) {
             const Places places = pointer != nullptr ? pointsTo.places(*pointer) : 0;
             if (inStore(places)) {
                 const bool write = pointer == &bulk.getRawDestUse();
-                const Quick quick = runtime.check(builder, *pointer, small ? constant->getZExtValue() : UINT64_MAX, write, places);
+                const Quick quick =
+                    runtime.check(builder, *pointer, small ? constant->getZExtValue() : UINT64_MAX,
+                                  write, places);
                 hit = builder.CreateAnd(quick.hit, hit);
                 translated.emplace_back(pointer, quick.address);
                 expectSlow |= !small && program.likelyInStore(places);
@@ -227,10 +238,12 @@ class Checker {
         }
 
         Value *size = builder.CreateZExt(bulk.getLength(), runtime.word);
-        Value *second = copy != nullptr ? copy->getRawSource() : builder.CreateZExt(bulk.getArgOperand(1), builder.getInt32Ty());
+        Value *second = copy != nullptr
+                            ? copy->getRawSource()
+                            : builder.CreateZExt(bulk.getArgOperand(1), builder.getInt32Ty());
         if (expectSlow) {
-            runtime.call(builder, copy != nullptr ? "__ringfort_memmove" : "__ringfort_memset", runtime.pointer,
-                         {bulk.getRawDest(), second, size});
+            runtime.call(builder, copy != nullptr ? "__ringfort_memmove" : "__ringfort_memset",
+                         runtime.pointer, {bulk.getRawDest(), second, size});
             forgetOthers(builder, run);
             unused.emplace_back(hit);
             bulk.eraseFromParent();
@@ -271,9 +284,10 @@ class Checker {
         Instruction *shared = again.copyOf(slow);
         builder.SetInsertPoint(shared);
         Value *mark = runtime.call(builder, markCall, runtime.word, {});
-        shared->setOperand(access.pointer->getOperandNo(),
-                           runtime.call(builder, "__ringfort_lend", runtime.pointer,
-                                        {pointer, runtime.number(access.size), runtime.number(abi::loan_shared)}));
+        shared->setOperand(
+            access.pointer->getOperandNo(),
+            runtime.call(builder, "__ringfort_lend", runtime.pointer,
+                         {pointer, runtime.number(access.size), runtime.number(abi::loan_shared)}));
         builder.SetInsertPoint(shared->getNextNode());
         runtime.call(builder, unwindCall, runtime.none, {mark});
     }
@@ -291,7 +305,8 @@ class Checker {
 } // namespace
 
 void checkAccesses(Rewriter &rewriter, const Effects &effects, Function &function) {
-    Checker(rewriter, function).run(findGroups(function, rewriter.program, rewriter.pointsTo, effects));
+    Checker(rewriter, function)
+        .run(findGroups(function, rewriter.program, rewriter.pointsTo, effects));
 }
 
 } // namespace ringfort

@@ -13,7 +13,8 @@ void Rewriter::refuse(Instruction &user, Value *pointer, Value *callee, StringRe
         uncovered.try_emplace(name.str(), place);
     }
     if (pointer->getType()->isVectorTy()) {
-        program.error(place + ": " + name + " cannot take a vector of pointers that may be in a store");
+        program.error(place + ": " + name +
+                      " cannot take a vector of pointers that may be in a store");
         return;
     }
     Builder builder(&user);
@@ -67,14 +68,16 @@ class Edge {
             }
         }
         for (const bool present : {true, false}) {
-            Function *notice = runtime.define("ringfort.announce", FunctionType::get(runtime.none, false), nullptr);
+            Function *notice = runtime.define("ringfort.announce",
+                                              FunctionType::get(runtime.none, false), nullptr);
             notice->setSection(textSection);
             Builder builder(&notice->getEntryBlock());
             builder.SetInsertPoint(builder.CreateRetVoid());
             onlyIf(builder, runtime.isActive(builder));
             runtime.call(builder, "__ringfort_library", runtime.none,
                          {bound("__start_"), bound("__stop_"), runtime.number(present ? 1 : 0)});
-            (present ? appendToGlobalCtors : appendToGlobalDtors)(program.module, notice, 1, nullptr);
+            (present ? appendToGlobalCtors : appendToGlobalDtors)(program.module, notice, 1,
+                                                                  nullptr);
             if (!program.isLibrary()) {
                 break;
             }
@@ -91,7 +94,8 @@ class Edge {
     }
 
     Constant *bound(StringRef prefix) {
-        auto *symbol = cast<GlobalVariable>(program.module.getOrInsertGlobal((prefix + textSection).str(), runtime.word));
+        auto *symbol = cast<GlobalVariable>(
+            program.module.getOrInsertGlobal((prefix + textSection).str(), runtime.word));
         symbol->setVisibility(GlobalValue::HiddenVisibility);
         return symbol;
     }
@@ -103,8 +107,9 @@ class Edge {
         }
         Builder builder(&call);
         Value *callee = call.getCalledOperand();
-        onlyIf(builder, builder.CreateOr(builder.CreateICmpULT(callee, bound("__start_")),
-                                         builder.CreateICmpUGE(callee, bound("__stop_"))),
+        onlyIf(builder,
+               builder.CreateOr(builder.CreateICmpULT(callee, bound("__start_")),
+                                builder.CreateICmpUGE(callee, bound("__stop_"))),
                likely(builder, false));
         for (Value *pointer : pointers) {
             rewriter.refuse(*builder.GetInsertPoint(), pointer, callee, "");
@@ -173,16 +178,20 @@ class Edge {
         LLVMContext &context = call.getContext();
         Function *callee = calleeOf(call);
         // The wrapper of a variadic function takes just the arguments of this call.
-        const auto types = to_vector(map_range(call.args(), [](const Use &each) { return each->getType(); }));
+        const auto types =
+            to_vector(map_range(call.args(), [](const Use &each) { return each->getType(); }));
         FunctionType *type = FunctionType::get(call.getType(), types, false);
         const AttributeList attributes = passingAttributes(call);
-        const auto [known, added] = wrappers.try_emplace(
-            {callee, type, attributes.getRawPointer(), trigger.always ? SmallVector<unsigned, 4>() : trigger.arguments});
+        const auto [known, added] =
+            wrappers.try_emplace({callee, type, attributes.getRawPointer(),
+                                  trigger.always ? SmallVector<unsigned, 4>() : trigger.arguments});
         if (!added) {
             return known->second;
         }
-        Function *made = known->second = runtime.define(callee->getName() + ".wrapper", type, call.getFunction());
-        made->setAttributes(attributes.addFnAttributes(context, AttrBuilder(context, made->getAttributes().getFnAttrs())));
+        Function *made = known->second =
+            runtime.define(callee->getName() + ".wrapper", type, call.getFunction());
+        made->setAttributes(attributes.addFnAttributes(
+            context, AttrBuilder(context, made->getAttributes().getFnAttrs())));
 
         Builder builder(&made->getEntryBlock());
         const auto arguments = to_vector_of<Value *>(make_pointer_range(made->args()));
@@ -191,7 +200,9 @@ class Edge {
             inner->setAttributes(attributes);
             return inner;
         };
-        const auto finish = [&](Value *result) { builder.CreateRet(call.getType()->isVoidTy() ? nullptr : result); };
+        const auto finish = [&](Value *result) {
+            builder.CreateRet(call.getType()->isVoidTy() ? nullptr : result);
+        };
         const auto jump = [&](FunctionCallee to) {
             CallInst *inner = forward(to, arguments);
             inner->setTailCall(!attributes.hasAttrSomewhere(Attribute::ByVal));
@@ -200,7 +211,9 @@ class Edge {
 
         Value *needed = trigger.always ? runtime.isActive(builder) : builder.getFalse();
         for (const unsigned index : trigger.arguments) {
-            needed = trigger.always ? needed : builder.CreateOr(runtime.isTagged(builder, arguments[index]), needed);
+            needed = trigger.always
+                         ? needed
+                         : builder.CreateOr(runtime.isTagged(builder, arguments[index]), needed);
         }
         auto *plain = BasicBlock::Create(context, "plain", made);
         auto *wrapped = BasicBlock::Create(context, "wrapped", made);
@@ -221,16 +234,20 @@ class Edge {
     static AttributeList passingAttributes(const CallBase &call) {
         AttributeList kept;
         for (const unsigned index : call.getAttributes().indexes()) {
-            for (const auto kind : {Attribute::SExt, Attribute::ZExt, Attribute::ByVal, Attribute::StructRet, Attribute::InReg}) {
-                if (const Attribute found = call.getAttributeAtIndex(index, kind); found.isValid()) {
+            for (const auto kind : {Attribute::SExt, Attribute::ZExt, Attribute::ByVal,
+                                    Attribute::StructRet, Attribute::InReg}) {
+                if (const Attribute found = call.getAttributeAtIndex(index, kind);
+                    found.isValid()) {
                     kept = kept.addAttributeAtIndex(call.getContext(), index, found);
                 }
             }
         }
         for (unsigned index = 0; index < call.arg_size(); ++index) {
             if (call.isByValArgument(index)) {
-                kept = kept.addParamAttribute(call.getContext(), {index},
-                                              Attribute::getWithAlignment(call.getContext(), call.getParamAlign(index).valueOrOne()));
+                kept = kept.addParamAttribute(
+                    call.getContext(), {index},
+                    Attribute::getWithAlignment(call.getContext(),
+                                                call.getParamAlign(index).valueOrOne()));
             }
         }
         return kept;
@@ -240,20 +257,25 @@ class Edge {
         if (value->getType()->isPointerTy()) {
             return builder.CreatePtrToInt(value, runtime.word);
         }
-        return value->getType()->isIntegerTy() ? builder.CreateSExtOrTrunc(value, runtime.word) : runtime.number(0);
+        return value->getType()->isIntegerTy() ? builder.CreateSExtOrTrunc(value, runtime.word)
+                                               : runtime.number(0);
     }
 
     Value *followRecipe(Builder &builder, const Function &callee, const Summary &summary,
-                        ArrayRef<Value *> arguments, function_ref<Value *(ArrayRef<Value *>)> call) {
+                        ArrayRef<Value *> arguments,
+                        function_ref<Value *(ArrayRef<Value *>)> call) {
         Value *words = frameSlot(builder, ArrayType::get(runtime.word, arguments.size()));
-        const auto word = [&](size_t index) { return builder.CreateConstGEP1_64(runtime.word, words, index); };
+        const auto word = [&](size_t index) {
+            return builder.CreateConstGEP1_64(runtime.word, words, index);
+        };
         for (const auto &[index, argument] : enumerate(arguments)) {
             builder.CreateStore(toWord(builder, argument), word(index));
         }
         const std::vector<uint64_t> recipe = summary.recipe.value_or(std::vector<uint64_t>());
-        Value *state = runtime.call(builder, "__ringfort_call_begin", runtime.pointer,
-                                    {runtime.text(std::string(recipe.begin(), recipe.end())),
-                                     runtime.text(nameOf(callee)), words, runtime.number(arguments.size())});
+        Value *state =
+            runtime.call(builder, "__ringfort_call_begin", runtime.pointer,
+                         {runtime.text(std::string(recipe.begin(), recipe.end())),
+                          runtime.text(nameOf(callee)), words, runtime.number(arguments.size())});
         auto lent = to_vector(arguments);
         for (const auto &[index, argument] : enumerate(lent)) {
             if (argument->getType()->isPointerTy()) {
@@ -261,7 +283,8 @@ class Edge {
             }
         }
         Value *result = call(lent);
-        Value *seen = runtime.call(builder, "__ringfort_call_end", runtime.pointer, {state, toWord(builder, result)});
+        Value *seen = runtime.call(builder, "__ringfort_call_end", runtime.pointer,
+                                   {state, toWord(builder, result)});
         return result->getType()->isPointerTy() ? seen : result;
     }
 
@@ -269,14 +292,17 @@ class Edge {
     Program &program;
     Runtime &runtime;
     PointsTo &pointsTo;
-    std::map<std::tuple<Function *, FunctionType *, void *, SmallVector<unsigned, 4>>, Function *> wrappers;
+    std::map<std::tuple<Function *, FunctionType *, void *, SmallVector<unsigned, 4>>, Function *>
+        wrappers;
 };
 
 } // namespace
 
 void guardCalls(Rewriter &rewriter, ArrayRef<Function *> functions) {
     Edge edge(rewriter);
-    const auto liesElsewhere = [](const Function *each) { return each->hasSection() && each->hasAddressTaken(); };
+    const auto liesElsewhere = [](const Function *each) {
+        return each->hasSection() && each->hasAddressTaken();
+    };
     edge.textIsExact = none_of(functions, liesElsewhere) && rewriter.program.module.ifunc_empty();
     for (Function *function : functions) {
         const auto calls = make_filter_range(instructions(function), IsaPred<CallBase>);

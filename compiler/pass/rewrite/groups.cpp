@@ -18,11 +18,12 @@ using Open = SmallVector<Group *, mostOpen>;
 class Finder {
   public:
     Finder(Function &function, Program &program, const PointsTo &pointsTo, const Effects &effects)
-        : program(program), pointsTo(pointsTo), effects(effects), dominators(function), loops(dominators),
-          sharing(program.enables("sharing") && !function.hasOptNone()) {
+        : program(program), pointsTo(pointsTo), effects(effects), dominators(function),
+          loops(dominators), sharing(program.enables("sharing") && !function.hasOptNone()) {
         for (BasicBlock &block : function) {
             if (any_of(block, [&](const Instruction &each) { return dropsTranslations(each); })) {
-                for (const Loop *loop = loops.getLoopFor(&block); loop != nullptr; loop = loop->getParentLoop()) {
+                for (const Loop *loop = loops.getLoopFor(&block); loop != nullptr;
+                     loop = loop->getParentLoop()) {
                     calling.insert(loop);
                 }
             }
@@ -69,9 +70,12 @@ class Finder {
         for (Instruction &instruction : block) {
             const SmallVector<Access, 2> accesses = accessesOf(instruction);
             const auto *bulk = dyn_cast<MemIntrinsic>(&instruction);
-            const auto suspect = [&](const Value *pointer) { return pointsTo.mayBeInStore(pointer); };
-            const bool checked = bulk != nullptr ? any_of(bulk->args(), suspect)
-                                                 : !accesses.empty() && suspect(*accesses[0].pointer);
+            const auto suspect = [&](const Value *pointer) {
+                return pointsTo.mayBeInStore(pointer);
+            };
+            const bool checked = bulk != nullptr
+                                     ? any_of(bulk->args(), suspect)
+                                     : !accesses.empty() && suspect(*accesses[0].pointer);
             program.statistics.accesses += bulk != nullptr || !accesses.empty() ? 1 : 0;
             program.statistics.checked += checked ? 1 : 0;
 
@@ -93,8 +97,10 @@ class Finder {
     void start(Instruction &instruction, Group *group, bool leads) {
         BasicBlock *block = instruction.getParent();
         const Loop *innermost = loops.getLoopFor(block);
-        const bool repeats = group != nullptr && innermost != nullptr && !innermost->contains(group->home);
-        current = &found.runs.emplace_back(Run{group, {}, &instruction, &instruction, leads, repeats, {}});
+        const bool repeats =
+            group != nullptr && innermost != nullptr && !innermost->contains(group->home);
+        current = &found.runs.emplace_back(
+            Run{group, {}, &instruction, &instruction, leads, repeats, {}});
         program.statistics.checks += leads ? 1 : 0;
 
         // A loop's next round starts with the groups that were open before its first.
@@ -108,7 +114,8 @@ class Finder {
     void add(const Access &access) {
         Instruction &instruction = *access.instruction();
         APInt offset(64, 0);
-        Value *base = access.pointer->get()->stripAndAccumulateConstantOffsets(instruction.getDataLayout(), offset, true);
+        Value *base = access.pointer->get()->stripAndAccumulateConstantOffsets(
+            instruction.getDataLayout(), offset, true);
         if (!offset.isSignedIntN(32)) {
             base = *access.pointer;
             offset = 0;
@@ -118,13 +125,15 @@ class Finder {
 
         // A write that may not happen must not make a page dirty, so it starts its own group.
         const auto suits = [&](const Group *group) {
-            return group->base == base && std::max(high, group->high) - std::min(low, group->low) <= widestSpan &&
+            return group->base == base &&
+                   std::max(high, group->high) - std::min(low, group->low) <= widestSpan &&
                    (!access.write || group->write || group->home == instruction.getParent());
         };
         const auto known = find_if(reverse(open), suits);
         const bool leads = known == open.rend();
-        Group *group = leads ? &found.groups.emplace_back(Group{base, low, high, pointsTo.places(*access.pointer),
-                                                                 access.write, 0, instruction.getParent()})
+        Group *group = leads ? &found.groups.emplace_back(
+                                   Group{base, low, high, pointsTo.places(*access.pointer),
+                                         access.write, 0, instruction.getParent()})
                              : *known;
         group->low = std::min(group->low, low);
         group->high = std::max(group->high, high);
@@ -165,7 +174,8 @@ class Finder {
 
 } // namespace
 
-Groups findGroups(Function &function, Program &program, const PointsTo &pointsTo, const Effects &effects) {
+Groups findGroups(Function &function, Program &program, const PointsTo &pointsTo,
+                  const Effects &effects) {
     return std::move(Finder(function, program, pointsTo, effects).found);
 }
 

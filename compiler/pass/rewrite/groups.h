@@ -52,6 +52,7 @@ struct Groups {
     std::deque<Run> runs;
 };
 
-Groups findGroups(Function &function, Program &program, const PointsTo &pointsTo, const Effects &effects);
+Groups findGroups(Function &function, Program &program, const PointsTo &pointsTo,
+                  const Effects &effects);
 
 } // namespace ringfort

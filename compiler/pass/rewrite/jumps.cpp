@@ -9,11 +9,13 @@ namespace {
 constexpr uint64_t bufferBytes = 200;
 
 bool isSetjmp(const CallBase &call) {
-    return is_contained({"setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp"}, call.getCalledOperand()->getName());
+    return is_contained({"setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp"},
+                        call.getCalledOperand()->getName());
 }
 
 bool isLongjmp(const CallBase &call) {
-    return is_contained({"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"}, call.getCalledOperand()->getName());
+    return is_contained({"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"},
+                        call.getCalledOperand()->getName());
 }
 
 /// A mark kept in the frame, since registers do not survive a jump.
@@ -29,7 +31,8 @@ class SavedMark {
     }
     void unwind(Instruction *before) {
         Builder builder = ifActive(before);
-        runtime.call(builder, unwindCall, runtime.none, {builder.CreateLoad(runtime.word, slot, true)});
+        runtime.call(builder, unwindCall, runtime.none,
+                     {builder.CreateLoad(runtime.word, slot, true)});
     }
 
   private:
@@ -66,7 +69,9 @@ void redirectBuffer(Rewriter &rewriter, CallBase &call) {
 
 bool catches(const BasicBlock &block) {
     const LandingPadInst *pad = block.getLandingPadInst();
-    const auto terminates = [](const Instruction &each) { return calls(each, "__clang_call_terminate"); };
+    const auto terminates = [](const Instruction &each) {
+        return calls(each, "__clang_call_terminate");
+    };
     return pad != nullptr && pad->getNumClauses() > 0 && none_of(block, terminates);
 }
 

@@ -16,7 +16,8 @@ struct Rewriter {
     std::map<std::string, std::string> uncovered;
 
     /// Stops the program before `user` if `pointer` is a store pointer. `callee` is the code that
-    /// would get it, if that may turn out to be instrumented. Without a `name`, the runtime finds one.
+    /// would get it, if that may turn out to be instrumented. Without a `name`, the runtime finds
+    /// one.
     void refuse(Instruction &user, Value *pointer, Value *callee, StringRef name);
 };
 

@@ -18,7 +18,8 @@ bool takesAddress(const Use &use) {
 bool needsStub(const Program &program, const Function &function) {
     // A weak function's address is how a program asks whether it exists.
     if (!function.isDeclaration() || function.isIntrinsic() || function.hasExternalWeakLinkage() ||
-        function.hasFnAttribute(Attribute::ReturnsTwice) || none_of(function.uses(), takesAddress)) {
+        function.hasFnAttribute(Attribute::ReturnsTwice) ||
+        none_of(function.uses(), takesAddress)) {
         return false;
     }
     // Without a summary, nothing can be done for a variadic function but to check the call.
@@ -28,8 +29,10 @@ bool needsStub(const Program &program, const Function &function) {
 }
 
 void addStub(Program &program, Runtime &runtime, Function &function) {
-    Function *stub = runtime.define(function.getName() + ".stub", function.getFunctionType(), nullptr);
-    const AttributeList attributes = function.getAttributes().removeFnAttributes(stub->getContext());
+    Function *stub =
+        runtime.define(function.getName() + ".stub", function.getFunctionType(), nullptr);
+    const AttributeList attributes =
+        function.getAttributes().removeFnAttributes(stub->getContext());
     stub->setAttributes(attributes.addFnAttributes(
         stub->getContext(), AttrBuilder(stub->getContext(), stub->getAttributes().getFnAttrs())));
     stub->setCallingConv(function.getCallingConv());

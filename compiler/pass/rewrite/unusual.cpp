@@ -83,17 +83,22 @@ Value *accessLanes(Rewriter &rewriter, Builder &builder, const Lanes &lanes) {
     Value *spare = frameSlot(builder, element);
     Value *result = lanes.data;
     Value *next = lanes.pointer;
-    const unsigned count = std::min(laneCount(lanes.data), lanes.index != nullptr ? laneCount(lanes.index) : ~0U);
+    const unsigned count =
+        std::min(laneCount(lanes.data), lanes.index != nullptr ? laneCount(lanes.index) : ~0U);
     for (unsigned lane = 0; lane < count; ++lane) {
         Value *on = isOn(builder, lanes.mask, lane);
         Value *address = next;
         if (lanes.pointer->getType()->isVectorTy()) {
             address = builder.CreateExtractElement(lanes.pointer, lane);
         } else if (lanes.index != nullptr) {
-            Value *index = builder.CreateSExt(builder.CreateExtractElement(lanes.index, lane), rewriter.runtime.word);
-            address = builder.CreatePtrAdd(lanes.pointer, builder.CreateMul(index, builder.CreateZExt(lanes.scale, index->getType())));
+            Value *index = builder.CreateSExt(builder.CreateExtractElement(lanes.index, lane),
+                                              rewriter.runtime.word);
+            address = builder.CreatePtrAdd(
+                lanes.pointer,
+                builder.CreateMul(index, builder.CreateZExt(lanes.scale, index->getType())));
         } else {
-            Value *step = lanes.packed ? builder.CreateZExt(on, builder.getInt32Ty()) : builder.getInt32(1);
+            Value *step =
+                lanes.packed ? builder.CreateZExt(on, builder.getInt32Ty()) : builder.getInt32(1);
             next = builder.CreateGEP(element, next, step);
         }
         address = builder.Insert(SelectInst::Create(on, address, spare));
@@ -104,7 +109,8 @@ Value *accessLanes(Rewriter &rewriter, Builder &builder, const Lanes &lanes) {
             builder.CreateAlignedStore(given, address, Align(1));
         } else {
             Value *loaded = builder.CreateAlignedLoad(element, address, Align(1));
-            result = builder.CreateInsertElement(result, builder.CreateSelect(on, loaded, given), lane);
+            result =
+                builder.CreateInsertElement(result, builder.CreateSelect(on, loaded, given), lane);
         }
     }
     // A gather with fewer indices than lanes clears the rest.
@@ -147,7 +153,8 @@ void copyByValue(Rewriter &rewriter, CallBase &call, Use &argument) {
     builder.CreateMemCpy(copy, copy->getAlign(), argument, Align(1),
                          call.getDataLayout().getTypeAllocSize(copy->getAllocatedType()));
     if (auto *plain = dyn_cast<CallInst>(&call); plain != nullptr && plain->isMustTailCall()) {
-        rewriter.program.error(placeOf(call) + ": a musttail call cannot pass a structure that may be in a store");
+        rewriter.program.error(placeOf(call) +
+                               ": a musttail call cannot pass a structure that may be in a store");
     } else if (plain != nullptr) {
         plain->setTailCall(false);
     }
@@ -190,7 +197,9 @@ void expandAssembly(Rewriter &rewriter, CallBase &call, Use &argument) {
         return;
     }
     Type *type = call.getParamElementType(argument.getOperandNo());
-    const uint64_t size = type != nullptr && type->isSized() ? call.getDataLayout().getTypeStoreSize(type).getFixedValue() : 0;
+    const uint64_t size = type != nullptr && type->isSized()
+                              ? call.getDataLayout().getTypeStoreSize(type).getFixedValue()
+                              : 0;
     if (size != 0 && isa<CallInst>(call)) {
         lend(rewriter, argument, size, abi::loan_shared);
     } else {
@@ -199,8 +208,9 @@ void expandAssembly(Rewriter &rewriter, CallBase &call, Use &argument) {
 }
 
 void expandIntrinsic(Rewriter &rewriter, IntrinsicInst &call, Use &argument) {
-    if (isa<MemIntrinsic, VAEndInst>(call) || call.isAssumeLikeIntrinsic() || call.doesNotAccessMemory() ||
-        call.getIntrinsicID() == Intrinsic::prefetch || call.getIntrinsicID() == Intrinsic::stackrestore) {
+    if (isa<MemIntrinsic, VAEndInst>(call) || call.isAssumeLikeIntrinsic() ||
+        call.doesNotAccessMemory() || call.getIntrinsicID() == Intrinsic::prefetch ||
+        call.getIntrinsicID() == Intrinsic::stackrestore) {
         return;
     }
     const StringRef name = call.getCalledFunction()->getName();
@@ -211,7 +221,8 @@ void expandIntrinsic(Rewriter &rewriter, IntrinsicInst &call, Use &argument) {
     } else if (isa<VAStartInst, VACopyInst>(call)) {
         lend(rewriter, argument, listBytes, abi::loan_write);
     } else if (name.contains(".ldu.dq")) {
-        lend(rewriter, argument, call.getDataLayout().getTypeStoreSize(call.getType()), abi::loan_read);
+        lend(rewriter, argument, call.getDataLayout().getTypeStoreSize(call.getType()),
+             abi::loan_read);
     } else {
         rewriter.refuse(call, argument, nullptr, name);
     }
@@ -225,7 +236,8 @@ void expandUnusual(Rewriter &rewriter, Function &function) {
         for (Use &operand : instruction.operands()) {
             const auto *call = dyn_cast<CallBase>(&instruction);
             if ((call != nullptr ? call->isArgOperand(&operand) : isa<VAArgInst>(instruction)) &&
-                operand->getType()->isPtrOrPtrVectorTy() && rewriter.pointsTo.mayBeInStore(operand)) {
+                operand->getType()->isPtrOrPtrVectorTy() &&
+                rewriter.pointsTo.mayBeInStore(operand)) {
                 suspects.push_back(&operand);
             }
         }
