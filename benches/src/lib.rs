@@ -14,7 +14,6 @@
 
 #![expect(clippy::missing_errors_doc, reason = "every error here is only ever shown to the user")]
 
-mod cache;
 mod catalogue;
 pub mod cpu;
 mod program;

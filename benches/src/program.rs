@@ -11,9 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::MetadataCommand;
 use ringfort_base::Pages;
 use ringfort_record::{Confinement, Options, Outcome, Recording, Run};
+use ringfort_tests::cache::{Key, Slot};
 use xshell::Shell;
 
-use crate::cache::{Key, Slot};
 use crate::toolchain::Toolchain;
 use crate::{Scale, Workload, cpu, redis};
 

@@ -13,6 +13,9 @@
 #![expect(clippy::missing_panics_doc, reason = "a harness fails a test by panicking")]
 
 mod build;
+pub mod cache;
+mod debian;
+pub mod programs;
 mod run;
 mod tree;
 

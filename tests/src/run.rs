@@ -39,11 +39,21 @@ impl From<Command> for Launch {
 }
 
 impl Launch {
-    /// Prepares to run `program` in `folder`, untouched by the caller's `RINGFORT_OPTIONS`.
+    /// Prepares to run `program` in `folder`, untouched by the caller's options and build flags.
     pub fn new(program: impl AsRef<OsStr>, folder: &Path) -> Self {
         let mut command = Command::new(program);
-        command.current_dir(folder).env_remove("RINGFORT_OPTIONS");
+        command.current_dir(folder);
+        for name in ["RINGFORT_OPTIONS", "MAKEFLAGS", "CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS"]
+        {
+            command.env_remove(name);
+        }
         command.into()
+    }
+
+    /// Prepares to run a shell script, which stops at its first failure. Its standard error is
+    /// joined to its output.
+    pub fn script(script: &str, folder: &Path) -> Self {
+        Self::new("sh", folder).args(["-ec", &format!("exec 2>&1\n{script}")])
     }
 
     /// Adds an argument.

@@ -1,6 +1,7 @@
 //! Where the compilers are.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
 /// The root of the repository.
@@ -36,6 +37,13 @@ impl Compiler {
             Self::Plain => "clang-19".into(),
             Self::Ringfort => prefix().join("bin/ringfort-cc"),
         }
+    }
+
+    /// A `PATH` on which the commands' bare names are found, for builds that cannot quote a path.
+    pub fn search_path(self) -> OsString {
+        let ours = (self == Self::Ringfort).then(|| prefix().join("bin"));
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        env::join_paths(ours.into_iter().chain(env::split_paths(&inherited))).unwrap()
     }
 
     /// The command for C++.

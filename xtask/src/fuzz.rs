@@ -3,9 +3,9 @@
 use std::num::NonZeroU32;
 
 use anyhow::Result;
+use ringfort_tests::cache::{self, Key};
 use xshell::cmd;
 
-use crate::cache;
 use crate::workspace::Workspace;
 
 /// How long a target runs unless the caller says otherwise.
@@ -16,7 +16,7 @@ const CARGO_FUZZ: &str = "cargo-fuzz@0.13.2";
 /// Stops at the first input that crashes or hangs a target, and leaves it in `fuzz/artifacts`.
 pub fn run(workspace: &Workspace, seconds: NonZeroU32) -> Result<()> {
     let sh = &workspace.shell;
-    let tool = cache::get_or_build(sh, "cargo-fuzz", CARGO_FUZZ, |root| {
+    let tool = cache::get_or_build("cargo-fuzz", &Key::default().with(CARGO_FUZZ), |root| {
         let install = cmd!(sh, "cargo install --locked --debug --root {root} {CARGO_FUZZ}");
         Ok(install.env_remove("CARGO_TARGET_DIR").run()?)
     })?;

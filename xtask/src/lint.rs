@@ -3,16 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use ringfort_tests::cache::{self, Key};
 use xshell::{Cmd, Shell, cmd};
 
 use crate::sources::{self, Sources};
 use crate::workspace::Workspace;
-use crate::{architecture, cache, packages};
+use crate::{architecture, packages, stage, tidy};
 
 /// Pinned, so that a new release cannot fail a tree that has not changed.
 const PYTHON_LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
-
-const C_FLAGS: [&str; 4] = ["-std=gnu17", "-D_GNU_SOURCE", "-Wall", "-Wextra"];
 
 /// Runs the architecture check and every linter, then names those that failed.
 pub fn run(workspace: &Workspace) -> Result<()> {
@@ -23,11 +22,13 @@ pub fn run(workspace: &Workspace) -> Result<()> {
 
     let mut lints = Lints { sh, sources: &sources, failed: Vec::new() };
     lints.check("architecture", || architecture::check(&workspace.metadata));
-    lints.c();
+    lints.c_and_cxx(workspace);
     lints.python(&python_bin);
     lints.shell();
     lints.go();
     lints.rust();
+    lints.runtime_features();
+    lints.example_crates();
 
     lints.failed.dedup();
     ensure!(lints.failed.is_empty(), "these lints failed: {}", lints.failed.join(", "));
@@ -37,7 +38,8 @@ pub fn run(workspace: &Workspace) -> Result<()> {
 /// Returns the folder that holds ruff and mypy.
 fn python_linters(sh: &Shell) -> Result<PathBuf> {
     let python = cmd!(sh, "python3 -c 'import sys; print(sys.executable, sys.version)'").read()?;
-    let venv = cache::get_or_build(sh, "python-linters", (python, PYTHON_LINTERS), |venv| {
+    let key = Key::default().with((python, PYTHON_LINTERS));
+    let venv = cache::get_or_build("python-linters", &key, |venv| {
         cmd!(sh, "python3 -m venv {venv}").run()?;
         let install = cmd!(sh, "{venv}/bin/pip install --quiet --disable-pip-version-check");
         Ok(install.args(PYTHON_LINTERS).run()?)
@@ -52,16 +54,10 @@ struct Lints<'a> {
 }
 
 impl Lints<'_> {
-    fn c(&mut self) {
-        let format = cmd!(self.sh, "clang-format-19 --dry-run --Werror");
-        self.on_files("clang-format", format, &self.sources.with_extension(&["c", "h"]));
-
-        let (sh, units) = (self.sh, self.sources.with_extension(&["c"]));
-        if !units.is_empty() {
-            let tidy = cmd!(sh, "clang-tidy-19 --quiet {units...} -- {C_FLAGS...}");
-            // Without this, each file ends in a count of the warnings hidden in system headers.
-            self.command("clang-tidy", tidy.arg("-fno-caret-diagnostics"));
-        }
+    fn c_and_cxx(&mut self, workspace: &Workspace) {
+        let (sources, format) = (self.sources, cmd!(self.sh, "clang-format-19 --dry-run --Werror"));
+        self.on_files("clang-format", format, &sources.with_extension(&["c", "cpp", "h"]));
+        self.check("clang-tidy", || tidy::run(workspace, sources));
     }
 
     fn python(&mut self, bin: &Path) {
@@ -106,6 +102,25 @@ impl Lints<'_> {
         self.command("clippy", cmd!(sh, "cargo clippy {build...} {fuzzers...} {clippy...}"));
         let doc = cmd!(sh, "cargo doc {build...} --no-deps --document-private-items");
         self.command("rustdoc", doc.env("RUSTDOCFLAGS", "-D warnings"));
+    }
+
+    /// The runtime as it is shipped has code that the workspace's own features leave out.
+    fn runtime_features(&mut self) {
+        for (_, flags) in stage::RUNTIMES {
+            let clippy = cmd!(self.sh, "cargo clippy --locked").args(stage::RUNTIME).args(flags);
+            self.command("clippy", clippy.args(["--", "-D", "warnings"]));
+        }
+    }
+
+    /// These stand outside the workspace, as users' stores do.
+    fn example_crates(&mut self) {
+        let (sh, manifests) = (self.sh, self.sources.named("Cargo.toml"));
+        let patch = "--config=patch.crates-io.ringfort-stores.path='trusted/stores'";
+        for manifest in manifests.into_iter().filter(|file| file.starts_with("examples")) {
+            self.command("rustfmt", cmd!(sh, "cargo fmt --check --manifest-path {manifest}"));
+            let clippy = cmd!(sh, "cargo clippy {patch} --release --manifest-path {manifest}");
+            self.command("clippy", clippy.args(["--", "-D", "warnings"]));
+        }
     }
 
     /// Skips a linter that has no files to read.

@@ -2,7 +2,6 @@
 //! a fresh machine needs only Rust.
 
 mod architecture;
-mod cache;
 mod cargo;
 mod dist;
 mod files;
@@ -12,6 +11,7 @@ mod lint;
 mod packages;
 mod sources;
 mod stage;
+mod tidy;
 mod workspace;
 
 use std::num::NonZeroU32;

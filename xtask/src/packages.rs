@@ -42,13 +42,14 @@ pub const PROJECTS: &[Package] = &[
 
 /// For building and testing SQLite, Redis and memcached.
 pub const SUITES: &[Package] = &[
+    Package("iproute2", Program("ip")),
     Package("libevent-dev", Header("event2/event.h")),
     Package("perl", Program("prove")),
     Package("pkgconf", Program("pkg-config")),
     Package("procps", Program("ps")),
     Package("tcl", Program("tclsh")),
     Package("tcl-dev", Header("tcl/tcl.h")),
-    Package("zlib1g-dev", Header("zlib.h")),
+    Package("util-linux", Program("unshare")),
 ];
 
 /// For the linters, and the headers of the code that they read.

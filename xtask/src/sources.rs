@@ -27,6 +27,10 @@ impl Sources {
         self.matching(|file| file.extension().is_some_and(|e| extensions.iter().any(|&x| e == x)))
     }
 
+    pub fn named(&self, name: &str) -> Vec<&Path> {
+        self.matching(|file| file.ends_with(name))
+    }
+
     /// Files that end in `.sh`, and those without an extension whose first line names a shell.
     pub fn shell_scripts(&self) -> Vec<&Path> {
         self.matching(|file| match file.extension() {

@@ -18,8 +18,12 @@ pub const LLVM: &str = "19";
 /// The wrapper tells by its own name what to be. Copies, unlike links, survive any way of moving.
 const WRAPPERS: [&str; 3] = ["bin/ringfort-cc", "bin/ringfort-c++", "lib/ringfort/ld.lld"];
 
-/// Each build of the runtime, and Cargo's flags for it.
-const RUNTIMES: [(&str, &[&str]); 2] =
+/// Cargo's flags for every build of the runtime.
+pub const RUNTIME: [&str; 3] =
+    ["--package=ringfort-runtime", "--profile=runtime", "--features=standalone"];
+
+/// Each build of the runtime, and its further flags.
+pub const RUNTIMES: [(&str, &[&str]); 2] =
     [("libringfort.a", &[]), ("libringfort-freestanding.a", &["--no-default-features"])];
 
 /// Returns the tree.
@@ -71,9 +75,8 @@ fn pass_folder(workspace: &Workspace) -> PathBuf {
 
 fn runtime(workspace: &Workspace, seal: &Path, flags: &[&str], sealed: &Path) -> Result<()> {
     let sh = &workspace.shell;
-    let rustc =
-        cmd!(sh, "cargo rustc -p ringfort-runtime --profile runtime --crate-type staticlib");
-    let artifacts = Artifacts::of(rustc.args(["--features", "standalone"]).args(flags))?;
+    let rustc = cmd!(sh, "cargo rustc --crate-type staticlib {RUNTIME...} {flags...}");
+    let artifacts = Artifacts::of(rustc)?;
     let built = artifacts.file("ringfort_runtime")?;
 
     let modified = |path: &Path| path.metadata().and_then(|data| data.modified()).ok();

@@ -50,7 +50,7 @@ pub const CRATES: &[Row] = &[
     tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG]),
     tool(CLI, &[BASE, PAGES, MODEL, RECORD, CONFIG, TUNE]),
     tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG, TUNE, CLI, TESTS]),
-    tool("xtask", &[ABI]),
+    tool("xtask", &[ABI, TESTS]),
 ];
 
 /// The libraries that trusted code may use, each with those of its features that link `std`.

@@ -23,6 +23,8 @@ const WITH_VALUE: &[&str] = &[
     "-z",
 ];
 
+const ALLOCATORS: [&str; 4] = ["jemalloc", "mimalloc", "snmalloc", "tcmalloc"];
+
 #[derive(Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "the flags are independent")]
 pub struct Line {
@@ -87,6 +89,14 @@ impl Line {
             text if text.starts_with('-') => {}
             _ => self.files.push(word.into()),
         }
+    }
+
+    /// A library among the inputs that gets its memory from the system, and not through `malloc`.
+    pub fn allocator(&self) -> Option<&'static str> {
+        let files =
+            self.files.iter().filter_map(|file| file.file_name()?.to_str()?.strip_prefix("lib"));
+        let mut names = self.libraries.iter().filter_map(|name| name.to_str()).chain(files);
+        names.find_map(|name| ALLOCATORS.into_iter().find(|known| name.starts_with(known)))
     }
 
     /// A link is hosted if the C library is among its inputs, whether clang or the user put it there.

@@ -17,7 +17,7 @@ use self::line::Line;
 use crate::compile::joined;
 use crate::process;
 use crate::request::{self, Output, Request};
-use crate::settings::Settings;
+use crate::settings::{Report, Settings};
 use crate::tree::Tree;
 
 /// The environment variable that names the file in which the compiler left its [`Settings`].
@@ -48,6 +48,12 @@ pub fn run(tree: &Tree, arguments: &[OsString]) -> Result<ExitCode> {
              compiled by ringfort-cc or ringfort-c++"
         );
     } else if output != Output::Library {
+        if let Some(name) = line.allocator().filter(|_| settings.report != Report::None) {
+            eprintln!(
+                "ringfort-cc: warning: what the program allocates through {name}'s own functions \
+                 goes in no store; build it with the C library's malloc (for Redis, MALLOC=libc)"
+            );
+        }
         add_runtime(tree, &settings, output, &mut lld)?;
     }
     process::hand_over(&mut lld)

@@ -29,6 +29,6 @@ pub fn run(tree: &Tree, line: &Line, mut lld: Command) -> Result<ExitCode> {
 
     // lld writes a bare module. Clang gives it the summary that makes it an object again.
     let mut clang = Command::new(tree.clang(Language::C)?);
-    clang.args(BITCODE).args(["-w", "-Xclang", "-disable-llvm-passes", "-c", "-x", "ir"]);
+    clang.args(BITCODE).args(["-w", "-O0", "-c", "-x", "ir"]);
     process::hand_over(clang.arg(anonymous::publish(module)).arg("-o").arg(&line.result))
 }

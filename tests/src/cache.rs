@@ -1,7 +1,12 @@
 //! Folders of results that are slow to make, each stamped with a key of what it was made from.
 //!
-//! The stamp is written last, so a folder whose making failed or was cut short is stale.
+//! The stamp is written last, so a folder whose making failed or was cut short is stale. Folders are
+//! filled in place, because a Python environment or a configured source tree cannot be moved.
 
+#![expect(clippy::missing_errors_doc, reason = "each fails as the files or the callback do")]
+
+use std::env;
+use std::fmt;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -9,11 +14,35 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+/// The user's cache, which every checkout shares. It is safe to delete.
+pub fn root() -> Result<PathBuf> {
+    let configured =
+        env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    let cache = configured.or_else(|| Some(env::home_dir()?.join(".cache")));
+    Ok(cache.context("there is no home folder; set XDG_CACHE_HOME")?.join("ringfort"))
+}
+
+/// The folder in the user's cache that `build` filled for this key. It never changes afterwards.
+pub fn get_or_build(
+    name: &str,
+    key: &Key,
+    build: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let folder = root()?.join(format!("{name}-{key}"));
+    let slot = Slot::lock(&folder, key)?;
+    if !slot.is_fresh() {
+        eprintln!("Installing {name} into {}", folder.display());
+        slot.fill(|| build(&folder)).with_context(|| format!("cannot install {name}"))?;
+    }
+    Ok(folder)
+}
+
 /// A digest of everything that a result depends on.
 #[derive(Clone, Debug, Default)]
 pub struct Key(DefaultHasher);
 
 impl Key {
+    /// Adds a value.
     pub fn with(mut self, input: impl Hash) -> Self {
         input.hash(&mut self.0);
         self
@@ -29,9 +58,11 @@ impl Key {
         }
         Ok(self)
     }
+}
 
-    fn stamp(&self) -> String {
-        format!("{:016x}\n", self.0.finish())
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0.finish())
     }
 }
 
@@ -46,12 +77,13 @@ impl Slot {
     /// Waits for its turn at `folder`, whose contents should be those made from `key`.
     pub fn lock(folder: &Path, key: &Key) -> Result<Self> {
         let lock = fs::create_dir_all(folder)
-            .and_then(|()| File::create(folder.with_extension("lock")))
+            .and_then(|()| File::create(folder.with_added_extension("lock")))
             .and_then(|file| file.lock().map(|()| file))
             .with_context(|| format!("cannot lock {}", folder.display()))?;
-        Ok(Self { folder: folder.into(), stamp: key.stamp(), _lock: lock })
+        Ok(Self { folder: folder.into(), stamp: format!("{key}\n"), _lock: lock })
     }
 
+    /// Whether the folder was filled for the key.
     pub fn is_fresh(&self) -> bool {
         fs::read_to_string(self.stamp_path()).is_ok_and(|stamp| stamp == self.stamp)
     }
