@@ -13,7 +13,7 @@ use crate::{WrongCall, anonymous, link, process, response};
 
 /// What makes an object that only a link with the pass accepts. Unified bitcode has not been
 /// vectorised or unrolled yet, so the pass sees loops as they were written.
-pub const BITCODE: [&str; 2] = ["-flto=full", "-funified-lto"];
+const BITCODE: [&str; 2] = ["-flto=full", "-funified-lto"];
 
 /// Flags that would undo ours. Those that end in `=` take any value.
 const OVERRULED: &[&str] = &[

@@ -9,7 +9,6 @@ use anyhow::{Result, ensure};
 
 use super::inputs::{self, Format};
 use super::line::Line;
-use crate::compile::BITCODE;
 use crate::tree::{Language, Tree};
 use crate::{anonymous, process};
 
@@ -27,8 +26,9 @@ pub fn run(tree: &Tree, line: &Line, mut lld: Command) -> Result<ExitCode> {
     lld.args(["--lto=full", "--lto-newpm-passes=verify", "--lto-emit-llvm", "-o", "-"]);
     process::finish(lld.stdout(module.try_clone()?))?;
 
-    // lld writes a bare module. Clang gives it the summary that makes it an object again.
+    // lld writes a bare module. Clang gives it the summary that makes it an object again. The module
+    // already says that it is unified, and `-funified-lto` would make it say so twice.
     let mut clang = Command::new(tree.clang(Language::C)?);
-    clang.args(BITCODE).args(["-w", "-O0", "-c", "-x", "ir"]);
+    clang.args(["-flto=full", "-w", "-O0", "-c", "-x", "ir"]);
     process::hand_over(clang.arg(anonymous::publish(module)).arg("-o").arg(&line.result))
 }
