@@ -5,7 +5,40 @@
 
 #include <stddef.h>
 
+/* Every compiler that matters has these in C89 and C++98 too. */
+#ifdef __GNUC__
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wlong-long"
+#pragma GCC diagnostic ignored "-Wvariadic-macros"
+#endif
+
 #ifdef __RINGFORT__
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The pointers that these functions take may point into a store. */
+
+/* A statistic of a store, such as "misses", or -1 if the program has no such store or counter. */
+long long ringfort_stat(const char *store, const char *counter);
+
+/* Writes all statistics as JSON, as snprintf would: at most `size` bytes, the null included.
+ * Returns the length of the whole text. */
+size_t ringfort_stats_json(char *buffer, size_t size);
+
+/* The name of the store that `address` points into, or null for plain memory. */
+const char *ringfort_store_of(const void *address);
+
+/* Writes the changed pages among these bytes from a store's cache to the storage beneath. */
+void ringfort_flush(const void *address, size_t size);
+
+/* Opens the stores, if that has not been done. Only a program that runs no constructors needs it. */
+void ringfort_start(void);
+
+#ifdef __cplusplus
+}
+#endif
 
 /* The variable lives in a store:  static char table[4096] RINGFORT_STORE(paged); */
 #define RINGFORT_STORE(store) __attribute__((annotate("ringfort:" RINGFORT_TEXT_(store))))
@@ -87,6 +120,45 @@ template <int Id> struct scope {
 #define RINGFORT_STORE(store)
 #define RINGFORT_IN(store, ...) (__VA_ARGS__)
 
+/* The functions answer as in a program without stores. */
+
+#ifdef __GNUC__
+#define RINGFORT_INLINE_ __attribute__((unused)) static __inline__
+#else
+#define RINGFORT_INLINE_ static inline
+#endif
+
+RINGFORT_INLINE_ long long ringfort_stat(const char *store, const char *counter) {
+    (void)store;
+    (void)counter;
+    return -1;
+}
+
+RINGFORT_INLINE_ size_t ringfort_stats_json(char *buffer, size_t size) {
+    static const char json[] = "{\"format\":1,\"stores\":{}}";
+    size_t i;
+    for (i = 0; i < size && i < sizeof json; i++) {
+        buffer[i] = json[i + 1 < size ? i : sizeof json - 1];
+    }
+    return sizeof json - 1;
+}
+
+RINGFORT_INLINE_ const char *ringfort_store_of(const void *address) {
+    (void)address;
+    return NULL;
+}
+
+RINGFORT_INLINE_ void ringfort_flush(const void *address, size_t size) {
+    (void)address;
+    (void)size;
+}
+
+RINGFORT_INLINE_ void ringfort_start(void) {}
+
+#endif
+
+#ifdef __GNUC__
+#pragma GCC diagnostic pop
 #endif
 
 #endif

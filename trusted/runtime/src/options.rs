@@ -1,10 +1,10 @@
 //! `RINGFORT_OPTIONS`, the options fixed at link time, and a store's own: `key=value`, with commas
 //! between. The environment is the host's word, so any bytes give options or an [`Error`].
 
-use core::fmt::{self, Write};
-
 use ringfort_abi::store::{CIPHER_AEGIS, CIPHER_AES_GCM};
 use ringfort_base::{PAGE_SIZE, Pages, SizeError};
+
+use crate::stop::Excerpt;
 
 /// The longest path that an option may name. It leaves room in `PATH_MAX` for a temporary name.
 pub const LONGEST_PATH: usize = 4000;
@@ -30,7 +30,7 @@ pub struct Options<'a> {
 
 /// An option that was refused, and why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{}`: {fault}", Quoted(.option))]
+#[error("`{}`: {fault}", Excerpt(.option))]
 pub struct Error<'a> {
     option: &'a [u8],
     fault: Fault,
@@ -148,22 +148,6 @@ fn path(value: &[u8]) -> Result<&[u8], Fault> {
         _ if value.len() > LONGEST_PATH => Err(Fault::BadPath),
         _ if value.iter().any(|byte| b"\0\r\n".contains(byte)) => Err(Fault::BadPath),
         _ => Ok(value),
-    }
-}
-
-/// Bytes from outside, made fit for a message: short, and without control characters.
-pub(crate) struct Quoted<'a>(pub &'a [u8]);
-
-impl fmt::Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (shown, cut) = self.0.split_at(self.0.len().min(200));
-        for chunk in shown.utf8_chunks() {
-            for c in chunk.valid().chars() {
-                if c.is_control() { write!(f, "{}", c.escape_default()) } else { f.write_char(c) }?;
-            }
-            write!(f, "{}", chunk.invalid().escape_ascii())?;
-        }
-        f.write_str(if cut.is_empty() { "" } else { "..." })
     }
 }
 

@@ -131,11 +131,11 @@ mod tests {
 
     #[test]
     fn trusted_code_may_use_only_the_listed_libraries_and_only_without_std() {
-        let mut base = trusted("ringfort-base", &[("thiserror", ThirdParty), ("libc", ThirdParty)]);
+        let mut base = trusted("ringfort-base", &[("thiserror", ThirdParty), ("rand", ThirdParty)]);
         base.dependencies[0].features.push("default".into());
         assert_eq!(
             violations(&base),
-            [Violation::LibraryLinksStd("thiserror".into()), Violation::Library("libc".into())]
+            [Violation::LibraryLinksStd("thiserror".into()), Violation::Library("rand".into())]
         );
     }
 

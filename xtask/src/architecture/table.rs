@@ -58,6 +58,7 @@ pub const TRUSTED_LIBRARIES: &[(&str, &[&str])] = &[
     ("aegis", &["default", "std", "raf", "raf-core"]),
     ("bitflags", &["std"]),
     ("cpufeatures", &[]),
+    ("libc", &["default", "std"]),
     ("ring", &["default", "alloc", "std"]),
     ("spin", &["std"]),
     ("thiserror", &["default", "std"]),

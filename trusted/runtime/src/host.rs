@@ -1,0 +1,61 @@
+//! The services that the runtime gives to stores.
+
+use core::ffi::{CStr, c_char};
+use core::ptr::null_mut;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+
+use ringfort_abi::store::Host;
+
+use crate::memory::PAGE;
+use crate::stop::Text;
+use crate::system;
+
+pub static HOST: Host = Host { trusted_alloc, trusted_free, untrusted_alloc, random, pause, stop };
+
+/// What `backing_size=` still allows.
+pub static UNTRUSTED_LEFT: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+fn whole_pages(size: usize) -> Option<usize> {
+    size.max(1).checked_next_multiple_of(PAGE)
+}
+
+extern "C" fn trusted_alloc(size: usize) -> *mut u8 {
+    whole_pages(size).map_or(null_mut(), system::trusted_alloc)
+}
+
+unsafe extern "C" fn trusted_free(memory: *mut u8, size: usize) {
+    if let Some(size) = whole_pages(size).filter(|_| !memory.is_null()) {
+        // SAFETY: the store got this much from `trusted_alloc`.
+        unsafe { system::trusted_free(memory, size) }
+    }
+}
+
+extern "C" fn untrusted_alloc(size: usize) -> *mut u8 {
+    let allowed = |&size: &usize| {
+        UNTRUSTED_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size)).is_ok()
+    };
+    let Some(size) = whole_pages(size).filter(allowed) else { return null_mut() };
+    let memory = system::untrusted_alloc(size);
+    if memory.is_null() {
+        UNTRUSTED_LEFT.fetch_add(size, Relaxed);
+    }
+    memory
+}
+
+unsafe extern "C" fn random(bytes: *mut u8, size: usize) {
+    // SAFETY: the store has room for them there.
+    if !unsafe { system::random(bytes, size) } {
+        crate::stop::stop!("no random bytes could be had for a key");
+    }
+}
+
+extern "C" fn pause() {
+    system::pause();
+}
+
+unsafe extern "C" fn stop(message: *const c_char) -> ! {
+    // SAFETY: the store passes a C string.
+    let message = unsafe { CStr::from_ptr(message) }.to_bytes();
+    crate::stop::stop!("{}", Text(message.trim_ascii_end()))
+}

@@ -1,0 +1,155 @@
+//! The runtime's own trusted memory. None of it comes from `malloc`, so signal handlers may use it.
+
+use core::marker::PhantomData;
+use core::ops::{Deref, DerefMut};
+use core::ptr::NonNull;
+use core::{fmt, slice};
+
+use crate::stop::stop;
+use crate::system;
+
+pub const PAGE: usize = 4096;
+
+/// Whole pages that start as zeros.
+pub struct Region {
+    start: NonNull<u8>,
+    size: usize,
+}
+
+// SAFETY: a region is only memory, and has one owner.
+unsafe impl Send for Region {}
+
+impl Region {
+    pub fn new(size: usize) -> Option<Self> {
+        let size = size.max(1).checked_next_multiple_of(PAGE)?;
+        NonNull::new(system::trusted_alloc(size)).map(|start| Self { start, size })
+    }
+
+    /// For memory that the runtime cannot do without.
+    pub fn needed(size: usize) -> Self {
+        Self::new(size).unwrap_or_else(|| exhausted(size))
+    }
+
+    pub fn address(&self) -> usize {
+        self.start.as_ptr() as usize
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        // SAFETY: `new` got exactly this from `trusted_alloc`.
+        unsafe { system::trusted_free(self.start.as_ptr(), self.size) }
+    }
+}
+
+pub fn exhausted(size: usize) -> ! {
+    stop!("out of trusted memory: {size} more bytes were needed")
+}
+
+/// A vector that stops the program if it cannot grow.
+pub struct List<T> {
+    region: Option<Region>,
+    capacity: usize,
+    length: usize,
+    items: PhantomData<T>,
+}
+
+impl<T> List<T> {
+    pub const fn new() -> Self {
+        const { assert!(size_of::<T>() > 0 && align_of::<T>() <= PAGE) };
+        Self { region: None, capacity: 0, length: 0, items: PhantomData }
+    }
+
+    #[inline]
+    pub fn push(&mut self, item: T) {
+        if self.length == self.capacity {
+            self.grow();
+        }
+        // SAFETY: there is room for an item at `length`.
+        unsafe { self.start().add(self.length).write(item) };
+        self.length += 1;
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        self.length = self.length.checked_sub(1)?;
+        // SAFETY: an item was there, and the list no longer counts it.
+        Some(unsafe { self.start().add(self.length).read() })
+    }
+
+    #[inline]
+    fn start(&self) -> *mut T {
+        self.region.as_ref().map_or(NonNull::dangling(), |region| region.start.cast()).as_ptr()
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let larger = Region::needed((2 * self.capacity + 1) * size_of::<T>());
+        // SAFETY: the new region is another one, and has room for all the items.
+        unsafe { self.start().copy_to_nonoverlapping(larger.start.cast().as_ptr(), self.length) };
+        self.capacity = larger.size / size_of::<T>();
+        self.region = Some(larger);
+    }
+}
+
+impl<T> Deref for List<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the first `length` items are there.
+        unsafe { slice::from_raw_parts(self.start(), self.length) }
+    }
+}
+
+impl<T> DerefMut for List<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: the first `length` items are there, and the list owns them.
+        unsafe { slice::from_raw_parts_mut(self.start(), self.length) }
+    }
+}
+
+impl<T> Drop for List<T> {
+    fn drop(&mut self) {
+        while self.pop().is_some() {}
+    }
+}
+
+impl fmt::Write for List<u8> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        text.bytes().for_each(|byte| self.push(byte));
+        Ok(())
+    }
+}
+
+/// A large array, whose pages cost nothing until they are used.
+pub struct Zeros<T, const N: usize>(Region, PhantomData<T>);
+
+impl<const N: usize> Zeros<[u16; 2], N> {
+    pub fn new() -> Self {
+        Self(Region::needed(size_of::<[[u16; 2]; N]>()), PhantomData)
+    }
+}
+
+impl<T, const N: usize> Deref for Zeros<T, N> {
+    type Target = [T; N];
+
+    #[inline]
+    fn deref(&self) -> &[T; N] {
+        // SAFETY: the region is large enough, and `new` exists only for types that may be zero.
+        unsafe { self.0.start.cast().as_ref() }
+    }
+}
+
+impl<T, const N: usize> DerefMut for Zeros<T, N> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T; N] {
+        // SAFETY: as above, and the array owns the region.
+        unsafe { self.0.start.cast().as_mut() }
+    }
+}
