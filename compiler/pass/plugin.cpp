@@ -80,8 +80,12 @@ class Link {
         PointsTo pointsTo(program);
         const Effects effects(program, pointsTo);
         for (Function *function : definitions(module)) {
-            if (!function->hasOptNone() && !function->hasMinSize() &&
-                splitLoops(*function, program, runtime, pointsTo, effects, functions)) {
+            if (function->hasOptNone() || function->hasMinSize()) {
+                continue;
+            }
+            const bool changed = splitLoops(*function, program, runtime, pointsTo, effects, functions);
+            keepCheckedLoopsScalar(functions.getResult<LoopAnalysis>(*function), pointsTo);
+            if (changed) {
                 tidy.run(*function, functions);
             }
         }

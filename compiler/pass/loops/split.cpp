@@ -6,6 +6,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/LCSSA.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
 #include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 
 namespace ringfort {
@@ -393,6 +394,20 @@ bool splitLoops(Function &function, Program &program, Runtime &runtime, PointsTo
         }
     }
     return changed;
+}
+
+void keepCheckedLoopsScalar(const LoopInfo &loops, const PointsTo &pointsTo) {
+    const auto isChecked = [&](Instruction &instruction) {
+        return any_of(accessesOf(instruction),
+                      [&](const Access &access) { return pointsTo.mayBeInStore(*access.pointer); });
+    };
+    for (Loop *loop : loops.getLoopsInPreorder()) {
+        const auto hasChecks = [&](BasicBlock *block) { return any_of(*block, isChecked); };
+        if (loop->isInnermost() && any_of(loop->blocks(), hasChecks)) {
+            addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
+            loop->setLoopAlreadyUnrolled();
+        }
+    }
 }
 
 void lowerWindows(Program &program, Runtime &runtime) {

@@ -22,6 +22,9 @@ namespace ringfort {
 bool splitLoops(Function &function, Program &program, Runtime &runtime, PointsTo &pointsTo,
                 const Effects &effects, FunctionAnalysisManager &analyses);
 
+/// Vectorising or unrolling a loop that still has checks would only multiply them.
+void keepCheckedLoopsScalar(const LoopInfo &loops, const PointsTo &pointsTo);
+
 /// Turns the window markers into checks. It comes after the other checks have been made, since
 /// those must forget their translations at a marker.
 void lowerWindows(Program &program, Runtime &runtime);
