@@ -3,11 +3,16 @@
 //! The exit status is 1 if a target was missed, and 2 if a benchmark could not run.
 
 mod benchmarks {
+    pub mod build;
+    pub mod heap;
+    pub mod kernels;
+    pub mod miss;
     pub mod papers;
     pub mod policies;
     pub mod recorder;
     pub mod scale;
     pub mod search;
+    pub mod servers;
     pub mod sizing;
 }
 mod subject;
@@ -32,6 +37,11 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "search", run: benchmarks::search::run },
     Benchmark { name: "scale", run: benchmarks::scale::run },
     Benchmark { name: "sizing", run: benchmarks::sizing::run },
+    Benchmark { name: "kernels", run: benchmarks::kernels::run },
+    Benchmark { name: "heap", run: benchmarks::heap::run },
+    Benchmark { name: "miss", run: benchmarks::miss::run },
+    Benchmark { name: "servers", run: benchmarks::servers::run },
+    Benchmark { name: "build", run: benchmarks::build::run },
 ];
 
 /// Runs Ringfort's benchmarks and prints each result beside its target

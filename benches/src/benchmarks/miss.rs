@@ -6,10 +6,22 @@ use ringfort_tests::{Build, Program};
 
 const ROUNDS: usize = 3;
 
+fn source() -> Build {
+    Build::c(include_str!("../../stores/miss.c")).flags(["-O2", "-D_GNU_SOURCE", "-pthread"])
+}
+
+fn micros(program: &Program, pager: &str, cipher: &str) -> Result<f64> {
+    let output = program.options(format!("cache=16M,cipher={cipher}")).arg(pager).run().ok();
+    Ok(output.trim().parse::<f64>()? / 1000.0)
+}
+
+/// The time of a miss in `paged`, in microseconds.
+pub fn paged_micros() -> Result<f64> {
+    micros(&source().link(), "paged", "aegis")
+}
+
 pub fn run() -> Result<Vec<Target>> {
-    let source = Build::c(include_str!("../../stores/miss.c"));
-    let source = source.flags(["-O2", "-D_GNU_SOURCE", "-pthread"]);
-    let (plain, ours) = (source.plain(), source.link());
+    let (plain, ours) = (source().plain(), source().link());
     let cases: [(&str, &Program, &str, &str); 5] = [
         ("`paged`, AEGIS", &ours, "paged", "aegis"),
         ("`paged`, AEGIS, writing back a page too", &ours, "dirty", "aegis"),
@@ -20,8 +32,7 @@ pub fn run() -> Result<Vec<Target>> {
     let mut times = [f64::INFINITY; 5];
     for _ in 0..ROUNDS {
         for ((_, program, pager, cipher), least) in cases.iter().zip(&mut times) {
-            let output = program.options(format!("cache=16M,cipher={cipher}")).arg(pager).run().ok();
-            *least = least.min(output.trim().parse::<f64>()? / 1000.0);
+            *least = least.min(micros(program, pager, cipher)?);
         }
     }
     let mut table = Table::new(["Pager", "µs a miss"]);
