@@ -355,7 +355,11 @@ bool splitLoops(Function &function, Program &program, Runtime &runtime, PointsTo
 
         std::deque<Splitter> splitters;
         {
+#if LLVM_VERSION_MAJOR >= 22
+            SCEVExpander expander(evolution, "stream");
+#else
             SCEVExpander expander(evolution, function.getDataLayout(), "stream");
+#endif
             const auto expandable = [&](const Stream &stream, const Loop &loop) {
                 const auto safe = [&](const SCEV *value) {
                     return expander.isSafeToExpandAt(value,
