@@ -14,8 +14,8 @@ const EXCEPTIONS: &[Exception] = &[];
 
 /// Prints the files of the suite that `make tcltest` runs.
 const LIST: &str = "
-    set testdir $env(TESTS)
-    source $testdir/permutations.test
+    set argv0 $env(TESTS)/list.tcl
+    source $env(TESTS)/permutations.test
     array set suite $::testspec(veryquick)
     foreach file $suite(-files) { puts \"file [file join $testdir $file]\" }";
 
