@@ -42,6 +42,12 @@ pub fn write(to: &Path, text: &str) -> Result<()> {
         .with_context(|| format!("cannot write {}", to.display()))
 }
 
+/// Gives a file this text, and lets everyone run it.
+pub fn write_script(to: &Path, text: &str) -> Result<()> {
+    replace(to, text.as_bytes(), PROGRAM_MODE)
+        .with_context(|| format!("cannot write {}", to.display()))
+}
+
 fn prune(model: &Path, folder: &Path) -> Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

@@ -41,6 +41,10 @@ pub fn with(workspace: &Workspace, programs: &Artifacts) -> Result<PathBuf> {
     for name in WRAPPERS {
         copy(programs.file("ringfort-cc")?, &tree.join(name))?;
     }
+    let archiver = workspace.shell.read_file("compiler/cc/archiver.sh")?.replace("@LLVM@", LLVM);
+    for name in ["bin/ringfort-llvm-ar", "bin/ringfort-llvm-ranlib"] {
+        files::write_script(&tree.join(name), &archiver)?;
+    }
     // The first is for other compilers, and the second for the wrapper.
     for headers in [tree.join("include"), library.join("include")] {
         mirror(&root.join("include"), &headers)?;

@@ -13,7 +13,6 @@ fn what_does_not_link_prints_what_clang_prints() {
         "-M probe.c",
         "-MM -MT -flto probe.c",
         "-fsyntax-only -Wall probe.c",
-        "-v",
         "-dumpversion",
         "-dumpmachine",
         "-print-search-dirs",
@@ -23,6 +22,7 @@ fn what_does_not_link_prints_what_clang_prints() {
         let expected = folder.ok(&format!("clang-19 {arguments}"));
         assert_eq!(folder.ok(&format!("{CC} {arguments}")), expected, "{arguments}");
     }
+    assert_eq!(folder.ok("ringfort-cc -fringfort-heap=paged -v"), folder.ok("clang-19 -v"));
     assert_eq!(folder.ok("echo __RINGFORT__ | ringfort-cc -E -P -").trim(), "1");
     assert_eq!(folder.ok("ls"), "macro.c\nprobe.c\n");
 }
@@ -55,12 +55,13 @@ fn every_way_to_a_program_gives_one_that_uses_the_store() {
         "$CC -g -O3 -static probe.c",
         "$CC -no-pie -flto=thin -fuse-ld=bfd -Wl,--gc-sections probe.c empty.s empty.S",
         "$CC -c -MD probe.c empty.s empty.S && test -s probe.d && ringfort-cc probe.o empty.o",
-        "$CC -S probe.c -o probe.ll && $CC probe.ll",
+        "clang-19 -S -emit-llvm probe.c && $CC probe.ll",
         "$CC -x c-header pre.h -o pre.pch && $CC -include-pch pre.pch probe.c",
         "$CC -O2 -r probe.c other.c -o both.o && ringfort-cc both.o",
         "$CC -c probe.c && llvm-ar-19 rcsT thin.a probe.o && $CC thin.a",
         "$CC -nodefaultlibs probe.c -lc",
         "$CC -save-temps probe.c",
+        "$CC -S probe.c -o probe.ll && $CC probe.ll",
     ] {
         let script = format!("CC='{CC}'; rm -f a.out; {build}; ./a.out");
         assert_eq!(folder.ok(&script), "store0\n", "{build}");

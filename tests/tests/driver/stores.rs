@@ -38,3 +38,17 @@ fn a_store_in_c_comes_from_sources_or_objects_beside_its_config() {
         assert_eq!(printed, format!("{bytes} say \"hi\" \\ é\nstore0\n"));
     }
 }
+
+/// The examples have a store in Rust that works.
+#[test]
+fn a_store_whose_code_is_missing_is_named() {
+    let head = "heap = 'mine'\n[stores.mine]\nkind = 'cached'\n";
+    for (code, words) in [
+        ("", &["undefined symbol: ringfort_store_mine"][..]),
+        ("sources = 'absent.c'", &["`mine`", "no file ./absent.c"]),
+        ("crate = 'absent'", &["cannot read ./absent/Cargo.toml"]),
+    ] {
+        let folder = Folder::new().with("r.toml", format!("{head}{code}"));
+        folder.fails("ringfort-cc -fringfort-config=r.toml probe.c", 1, words);
+    }
+}

@@ -37,7 +37,10 @@ impl Folder {
 
     pub fn script(&self, script: &str) -> Launch {
         let launch = Launch::script(script, self.path()).patience(Duration::from_mins(15));
-        launch.env("PATH", Compiler::Ringfort.search_path()).env("LC_ALL", "C")
+        launch
+            .env("PATH", Compiler::Ringfort.search_path())
+            .env("LC_ALL", "C")
+            .env("XDG_CACHE_HOME", self.path().join(".cache"))
     }
 
     /// All that a script prints, which must succeed.

@@ -41,7 +41,8 @@ fn a_missing_part_of_the_tree_is_named() {
 #[test]
 fn the_runtimes_export_only_their_c_interface() {
     for archive in ["libringfort.a", "libringfort-freestanding.a"] {
-        let list = Folder::new().script(r#"llvm-nm-19 -jgU --quiet "$ARCHIVE" | grep -v :$"#);
+        let folder = Folder::new();
+        let list = folder.script(r#"llvm-nm-19 -jgU --quiet "$ARCHIVE" | grep -v :$"#);
         let names = list.env("ARCHIVE", prefix().join("lib/ringfort").join(archive)).run().ok();
         assert!(names.contains("__ringfort_start\n"), "{names}");
         for name in names.split_whitespace() {
