@@ -26,10 +26,9 @@ inline bool calls(const Value &value, StringRef name) {
 
 /// Whether the pass itself wrote the call, and so knows that it takes store pointers.
 inline bool isOurs(const CallBase &call) {
-    const auto named = [&](StringRef name) { return calls(call, name); };
-    return any_of(
-        ArrayRef<StringRef>{openMarker, closeMarker, windowMarker, localCall, markCall, unwindCall},
-        named);
+    const auto *callee = dyn_cast<Function>(call.getCalledOperand());
+    return callee != nullptr && callee->isDeclaration() &&
+           (callee->getName().starts_with("ringfort.") || callee->getName().starts_with("__ringfort_"));
 }
 
 inline uint64_t constantArgument(const CallBase &call, unsigned index) {

@@ -162,7 +162,11 @@ Value *Runtime::lookUpFirst(Builder &builder, const Twine &name, Type *result,
         inside.CreateRet(result->isVoidTy() ? nullptr : value);
 
         inside.SetInsertPoint(miss);
-        return thunk(inside, sized + ".slow", result, given, slow);
+        // A jump leaves this function without a frame. With one, LLVM 19 would align the stack by
+        // popping into a register that the convention preserves.
+        Value *jump = thunk(inside, sized + ".slow", result, given, slow);
+        cast<CallInst>(jump)->setTailCallKind(CallInst::TCK_MustTail);
+        return jump;
     });
 }
 
