@@ -113,29 +113,24 @@ void Runtime::hold(Builder &builder, Value *address, uint64_t slot) {
     builder.CreateStore(address, field(builder, abi::ThreadBlock::held, number(slot)), true);
 }
 
-/// Calls a function that runs `body` and saves whatever registers that uses. Which vector registers
-/// those are depends on the caller's CPU, so each set of features has its own copy.
+/// Calls a function that runs `body`, and saves whatever general registers that uses.
 Value *Runtime::thunk(Builder &builder, const Twine &name, Type *result,
                       ArrayRef<Value *> arguments, Body body) {
-    const Function *caller = builder.GetInsertBlock()->getParent();
-    const std::string key = (name + caller->getFnAttribute("target-cpu").getValueAsString() +
-                             caller->getFnAttribute("target-features").getValueAsString())
-                                .str();
-    Function *made = thunks.lookup(key);
+    const std::string key = ("ringfort." + name).str();
+    Function *made = program.module.getFunction(key);
     if (made == nullptr) {
         const auto types =
             to_vector(map_range(arguments, [](Value *each) { return each->getType(); }));
-        made = define("ringfort." + name, FunctionType::get(result, types, false), caller);
-        made->setCallingConv(CallingConv::PreserveAll);
+        made = define(key, FunctionType::get(result, types, false), nullptr);
+        made->setCallingConv(CallingConv::PreserveMost);
         made->setDoesNotThrow();
-        thunks[key] = made;
 
         Builder inside(&made->getEntryBlock());
         Value *value = body(inside, to_vector_of<Value *>(make_pointer_range(made->args())));
         inside.CreateRet(result->isVoidTy() ? nullptr : value);
     }
     CallInst *call = builder.CreateCall(made, arguments);
-    call->setCallingConv(CallingConv::PreserveAll);
+    call->setCallingConv(CallingConv::PreserveMost);
     return call;
 }
 

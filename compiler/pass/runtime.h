@@ -44,7 +44,7 @@ class Runtime {
     Quick check(Builder &builder, Value *address, uint64_t size, bool write, Places places);
     void hold(Builder &builder, Value *address, uint64_t slot);
 
-    // The slow paths. They preserve every register, so that the quick path spills nothing.
+    // The slow paths. They preserve the general registers, so that the quick path spills none.
 
     /// Where the bytes can be used in place, or null.
     Value *span(Builder &builder, Value *address, uint64_t size, bool write, Places places);
@@ -68,7 +68,6 @@ class Runtime {
 
     Program &program;
     GlobalVariable *block = nullptr;
-    StringMap<Function *> thunks;
     StringMap<Constant *> texts;
 };
 

@@ -36,10 +36,12 @@ struct Candidate {
 /// Splits one loop. The constructor uses the analyses and leaves them valid; `apply` needs none.
 class Splitter {
   public:
-    Splitter(const Loop &loop, SmallVector<Stream> found, unsigned slot, ScalarEvolution &evolution,
+    Splitter(const Loop &loop, SmallVector<Stream> found, unsigned slot, PredicatedScalarEvolution &assumed,
              SCEVExpander &expander, Runtime &runtime, uint64_t granule)
         : loop(loop), streams(std::move(found)), slot(slot), runtime(runtime), granule(granule),
           header(loop.getHeader()), latch(loop.getLoopLatch()), builder(header->getContext()) {
+        ScalarEvolution &evolution = *assumed.getSE();
+        wraps = expander.expandCodeForPredicate(&assumed.getPredicate(), loop.getLoopPreheader()->getTerminator());
         const auto expand = [&](const SCEV *value) {
             return expander.expandCodeFor(value, value->getType(),
                                           loop.getLoopPreheader()->getTerminator());
@@ -160,7 +162,7 @@ class Splitter {
 
     void openWindows() {
         builder.SetInsertPoint(top);
-        Value *fits = builder.getTrue();
+        Value *fits = builder.CreateNot(builder.CreateFreeze(wraps));
         Value *more = lastRound != nullptr
                           ? builder.CreateSub(builder.CreateFreeze(lastRound), round)
                           : nullptr;
@@ -286,6 +288,8 @@ class Splitter {
     Builder builder;
 
     SmallVector<Expanded> expanded;
+    /// Whether some index wraps round, so that the streams are not linear after all.
+    Value *wraps = nullptr;
     /// The round in which the latch leaves the loop, if that is known beforehand.
     Value *lastRound = nullptr;
 
@@ -369,16 +373,16 @@ bool splitLoops(Function &function, Program &program, Runtime &runtime, PointsTo
             };
             while (!pending.empty()) {
                 const auto [header, slot] = pending.pop_back_val();
-                const Loop &loop = *loops.getLoopFor(header);
+                Loop &loop = *loops.getLoopFor(header);
                 SmallVector<Stream> streams;
+                PredicatedScalarEvolution assumed(evolution, loop);
                 if (canSplit(loop, effects)) {
-                    streams = findStreams(loop, abi::held_slots - slot, program, pointsTo, loops,
-                                          evolution);
+                    streams = findStreams(loop, abi::held_slots - slot, program, pointsTo, loops, assumed);
                     erase_if(streams,
                              [&](const Stream &stream) { return !expandable(stream, loop); });
                 }
                 if (!streams.empty()) {
-                    splitters.emplace_back(loop, std::move(streams), slot, evolution, expander,
+                    splitters.emplace_back(loop, std::move(streams), slot, assumed, expander,
                                            runtime, program.granule());
                     continue;
                 }

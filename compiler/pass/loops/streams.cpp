@@ -13,13 +13,17 @@ constexpr uint64_t fewestRounds = 8;
 
 class Finder {
   public:
-    Finder(const Loop &loop, uint64_t granule, ScalarEvolution &evolution)
-        : loop(loop), granule(granule), evolution(evolution),
+    Finder(const Loop &loop, uint64_t granule, PredicatedScalarEvolution &assumed)
+        : loop(loop), granule(granule), assumed(assumed), evolution(*assumed.getSE()),
           word(Type::getInt64Ty(loop.getHeader()->getContext())) {}
 
     /// Adds the access to a stream, if its address is linear.
     void add(const Access &access, Places places, const Loop *innermost) {
         const SCEV *address = evolution.getSCEVAtScope(*access.pointer, innermost);
+        if (loop.isInnermost() && repeats(loop) != nullptr && onlyWrapsAt32Bits(address)) {
+            const SCEV *linear = assumed.getAsAddRec(*access.pointer);
+            address = linear != nullptr ? linear : address;
+        }
         Stream made{nullptr, evolution.getZero(word), {}, {{access, 0}}, access.write, places};
         while (!evolution.isLoopInvariant(address, &loop)) {
             const auto *linear = dyn_cast<SCEVAddRecExpr>(address);
@@ -55,6 +59,18 @@ class Finder {
     }
 
   private:
+    /// A narrower index is meant to wrap, as that of a ring buffer is.
+    bool onlyWrapsAt32Bits(const SCEV *address) const {
+        const auto extendsFrom = [&](bool wide) {
+            return SCEVExprContains(address, [&](const SCEV *part) {
+                return isa<SCEVZeroExtendExpr, SCEVSignExtendExpr>(part) &&
+                       !evolution.isLoopInvariant(part, &loop) &&
+                       part->operands().front()->getType()->isIntegerTy(32) == wide;
+            });
+        };
+        return extendsFrom(true) && !extendsFrom(false);
+    }
+
     /// The most times that a loop can go round again, as a word, if that is the same all through
     /// ours.
     const SCEV *repeats(const Loop &inner) const {
@@ -117,6 +133,7 @@ class Finder {
 
     const Loop &loop;
     const uint64_t granule;
+    PredicatedScalarEvolution &assumed;
     ScalarEvolution &evolution;
     IntegerType *const word;
     SmallVector<Stream> streams;
@@ -126,9 +143,9 @@ class Finder {
 
 SmallVector<Stream> findStreams(const Loop &loop, unsigned most, const Program &program,
                                 const PointsTo &pointsTo, const LoopInfo &loops,
-                                ScalarEvolution &evolution) {
+                                PredicatedScalarEvolution &assumed) {
     const auto nest = loop.getLoopsInPreorder();
-    Finder finder(loop, program.granule(), evolution);
+    Finder finder(loop, program.granule(), assumed);
     for (const Loop *part : reverse(nest)) {
         for (BasicBlock *block : part->blocks()) {
             for (Instruction &instruction : *block) {

@@ -34,9 +34,10 @@ struct Stream {
 };
 
 /// At most `most` streams of accesses that may be to a store, the deepest first. None if splitting
-/// the loop would gain nothing.
+/// the loop would gain nothing. They are linear only if the predicate of `assumed` holds, which
+/// says that no 32-bit index wraps round.
 SmallVector<Stream> findStreams(const Loop &loop, unsigned most, const Program &program,
                                 const PointsTo &pointsTo, const LoopInfo &loops,
-                                ScalarEvolution &evolution);
+                                PredicatedScalarEvolution &assumed);
 
 } // namespace ringfort

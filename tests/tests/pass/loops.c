@@ -37,6 +37,16 @@ APART static void unsigned_index(uint32_t *a, uint32_t *b, int n) {
     }
 }
 
+/* The index wraps round in mid-loop, from 16 GiB past the base to the base itself. */
+APART static void wrapping_index(uint32_t *a, uint32_t *b, int n) {
+    unsigned first = -(unsigned)hide(5);
+    for (int i = 0; i < n; i++) {
+        if (i >= (int)hide(5)) {
+            a[i] += b[first + i];
+        }
+    }
+}
+
 APART static void odd_stride(uint32_t *a, uint32_t *b, int n) {
     struct odd *to = (struct odd *)a;
     for (int i = 0; i < n; i++) {
@@ -156,7 +166,7 @@ int main(void) {
         LOOP(forward),      LOOP(backward),    LOOP(stencil),     LOOP(unsigned_index),
         LOOP(odd_stride),   LOOP(early_exit),  LOOP(uncounted),   LOOP(short_inner),
         LOOP(backward_inner), LOOP(columns),   LOOP(rows_upward), LOOP(scattered),
-        LOOP(calling),      LOOP(many_streams), LOOP(structures), LOOP(never_taken),
+        LOOP(calling),      LOOP(many_streams), LOOP(structures), LOOP(never_taken), LOOP(wrapping_index),
     };
     static uint32_t plain[WORDS / 2];
     whole = pages(PAGES);

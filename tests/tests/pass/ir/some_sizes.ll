@@ -11,5 +11,5 @@ define i32 @load(ptr %p) {
   ret i32 %value
 }
 
-; CHECK-LABEL: define internal preserve_allcc ptr @ringfort.load.4(
+; CHECK-LABEL: define internal preserve_mostcc ptr @ringfort.load.4(
 ; CHECK:       @ringfort.thread

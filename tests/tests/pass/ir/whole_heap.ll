@@ -8,8 +8,8 @@ declare i32 @atoi(ptr)
 ; CHECK-NOT:   icmp slt
 ; CHECK:       icmp ule i64 %{{.*}}, 4080
 ; CHECK-NOT:   icmp
-; CHECK:       call preserve_allcc ptr @ringfort.load.8(
-; CHECK:       call preserve_allcc ptr @ringfort.load.8(
+; CHECK:       call preserve_mostcc ptr @ringfort.load.8(
+; CHECK:       call preserve_mostcc ptr @ringfort.load.8(
 define i64 @two_fields(ptr %p) {
   %a = load i64, ptr %p
   %q = getelementptr i8, ptr %p, i64 8
