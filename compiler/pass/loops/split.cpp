@@ -17,6 +17,7 @@ namespace {
 constexpr unsigned deepestNest = 3;
 constexpr size_t largestInnermost = 600;
 constexpr size_t largestNest = 300;
+constexpr size_t largestUnrolled = 24;
 
 /// A stream's expressions, computed before the loop.
 struct Expanded {
@@ -413,7 +414,10 @@ void keepCheckedLoopsScalar(const LoopInfo &loops, const PointsTo &pointsTo) {
         const auto hasChecks = [&](BasicBlock *block) { return any_of(*block, isChecked); };
         if (loop->isInnermost() && any_of(loop->blocks(), hasChecks)) {
             addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
-            loop->setLoopAlreadyUnrolled();
+            // In the heart of a nest, such as a walk down a column, the counting is a real share.
+            if (loop->isOutermost() || loop->getNumBlocks() > 1 || loop->getHeader()->size() > largestUnrolled) {
+                loop->setLoopAlreadyUnrolled();
+            }
         }
     }
 }

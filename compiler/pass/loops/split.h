@@ -22,7 +22,7 @@ namespace ringfort {
 bool splitLoops(Function &function, Program &program, Runtime &runtime, PointsTo &pointsTo,
                 const Effects &effects, FunctionAnalysisManager &analyses);
 
-/// Vectorising or unrolling a loop that still has checks would only multiply them.
+/// Vectorising a loop that still has checks would only multiply them, and so would most unrolling.
 void keepCheckedLoopsScalar(const LoopInfo &loops, const PointsTo &pointsTo);
 
 /// Turns the window markers into checks. It comes after the other checks have been made, since
