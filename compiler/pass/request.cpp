@@ -105,23 +105,29 @@ Expected<json::Object> readRequest() {
     return object != nullptr ? std::move(*object) : json::Object();
 }
 
-/// The policy that the objects were compiled with, or else `fallback`.
-Expected<json::Value> policyOfObjects(const NamedMDNode *records, json::Value fallback) {
-    if (records == nullptr) {
-        return fallback;
-    }
-    const auto text = [](const MDNode *record, unsigned field) {
-        return cast<MDString>(record->getOperand(field))->getString();
-    };
-    const MDNode *first = records->getOperand(0);
-    for (const MDNode *other : records->operands()) {
-        if (text(other, 0) != text(first, 0)) {
-            return createStringError(text(first, 1) + " and " + text(other, 1) +
-                                     " were compiled with different -fringfort flags; compile "
-                                     "them again, or give the flags that you want to the link");
+/// Fills in each part of the link's policy that no flag of the link has set. The objects that set
+/// such a part must agree on it.
+Error adoptFromObjects(json::Object &policy, const json::Object &defaults, const NamedMDNode &records) {
+    StringMap<StringRef> adoptedFrom;
+    for (const MDNode *record : records.operands()) {
+        const auto field = [&](unsigned index) { return cast<MDString>(record->getOperand(index))->getString(); };
+        Expected<json::Value> own = json::parse(field(0));
+        if (!own) {
+            return own.takeError();
+        }
+        for (const auto &[part, unset] : defaults) {
+            const json::Value &value = (*own->getAsObject())[part];
+            if (value != unset && policy[part] == unset) {
+                policy[part] = value;
+                adoptedFrom[part] = field(1);
+            } else if (value != unset && policy[part] != value && adoptedFrom.contains(part)) {
+                return createStringError(adoptedFrom[part] + " and " + field(1) +
+                                         " were compiled with different -fringfort flags; compile "
+                                         "them again, or give the flags that you want to the link");
+            }
         }
     }
-    return json::parse(text(first, 0));
+    return Error::success();
 }
 
 void removeGuards(Module &module) {
@@ -146,6 +152,14 @@ Error markObject(Module &module) {
     if (!request) {
         return request.takeError();
     }
+    // Clang 19 adds its UnifiedLTO flag again to IR that has it, as with -save-temps.
+    if (NamedMDNode *flags = module.getModuleFlagsMetadata()) {
+        const SetVector<MDNode *> distinct(flags->op_begin(), flags->op_end());
+        flags->clearOperands();
+        for (MDNode *flag : distinct) {
+            flags->addOperand(flag);
+        }
+    }
     LLVMContext &context = module.getContext();
     if (const json::Value &policy = (*request)["policy"]; !policy.getAsNull()) {
         module.getOrInsertNamedMetadata(policyMetadata)
@@ -166,13 +180,15 @@ Expected<Request> takeRequest(Module &module) {
     if (!object) {
         return object.takeError();
     }
-    if ((*object)["policy"].getAsNull()) {
-        Expected<json::Value> policy =
-            policyOfObjects(module.getNamedMetadata(policyMetadata), (*object)["defaults"]);
-        if (!policy) {
-            return policy.takeError();
+    const json::Object *defaults = object->getObject("defaults");
+    const NamedMDNode *records = module.getNamedMetadata(policyMetadata);
+    if (defaults != nullptr && object->getObject("policy") == nullptr) {
+        *object->get("policy") = json::Object(*defaults);
+    }
+    if (defaults != nullptr && records != nullptr) {
+        if (Error error = adoptFromObjects(*object->getObject("policy"), *defaults, *records)) {
+            return error;
         }
-        (*object)["policy"] = std::move(*policy);
     }
     Request request;
     json::Path::Root root("the driver's request");

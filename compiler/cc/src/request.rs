@@ -26,7 +26,7 @@ pub enum Output {
 #[derive(Serialize)]
 pub struct Request<'a> {
     policy: Option<&'a Policy>,
-    /// The policy if neither the link nor any object has one.
+    /// What each part of a policy is when no flag sets it.
     defaults: Policy,
     output: Output,
     /// How hard to optimise the instrumented program: 2 or 3.

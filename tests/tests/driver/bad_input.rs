@@ -72,6 +72,13 @@ fn objects_that_disagree_need_flags_at_the_link() {
 }
 
 #[test]
+fn options_at_the_link_do_not_drop_the_heap_rules_of_the_objects() {
+    let folder = Folder::new();
+    folder.ok("ringfort-cc -c probe.c -fringfort-heap=paged");
+    assert_eq!(folder.ok("ringfort-cc probe.o -fringfort-options=cache=2M; ./a.out"), "store0\n");
+}
+
+#[test]
 fn an_allocator_that_bypasses_malloc_gets_a_warning() {
     let link = "ar rc libjemalloc.a; ringfort-cc -fringfort-heap=paged probe.c libjemalloc.a";
     let messages = Folder::new().ok(link);
