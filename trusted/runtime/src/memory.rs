@@ -153,3 +153,23 @@ impl<T, const N: usize> DerefMut for Zeros<T, N> {
         unsafe { self.0.start.cast().as_mut() }
     }
 }
+
+/// `aegis` links `alloc` for functions that no store calls, and Rust then demands an allocator.
+#[cfg(all(feature = "standalone", not(test)))]
+mod no_heap {
+    use core::alloc::{GlobalAlloc, Layout};
+
+    struct NoHeap;
+
+    #[global_allocator]
+    static NO_HEAP: NoHeap = NoHeap;
+
+    // SAFETY: it hands out nothing.
+    unsafe impl GlobalAlloc for NoHeap {
+        unsafe fn alloc(&self, _: Layout) -> *mut u8 {
+            core::ptr::null_mut()
+        }
+
+        unsafe fn dealloc(&self, _: *mut u8, _: Layout) {}
+    }
+}
