@@ -64,3 +64,7 @@ mod twins;
 use freestanding as system;
 #[cfg(feature = "hosted")]
 use hosted as system;
+
+#[cfg(test)]
+#[expect(unsafe_code, reason = "plays the parts of a store and of generated code")]
+mod tests;
