@@ -1,6 +1,43 @@
 //! What uninstrumented functions do with pointers.
+//!
+//! A summary is one line, much like a prototype; `docs/libraries.md` describes the language. The
+//! built-in ones are in `library/`, which also has a guide to the words that only they may use.
+//! [`syntax`] reads a line, and [`lower`] turns it into what the pass needs.
+//!
+//! Internal to Ringfort: this crate is unpublished and its interface may change.
+
+mod kinds;
+mod lower;
+mod syntax;
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
+
+use crate::lower::Summary;
+use crate::syntax::{Dialect, Line};
+
+macro_rules! library {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../library/", $name, ".txt")))),*]
+    };
+}
+
+/// The files whose replacements need no C library.
+const FREESTANDING: &[(&str, &str)] = library!["core"];
+const HOSTED: &[(&str, &str)] = library![
+    "sizes-x86_64",
+    "heap",
+    "text",
+    "numbers",
+    "stdio",
+    "files",
+    "sockets",
+    "time",
+    "process",
+    "threads",
+    "libevent",
+];
 
 /// Why a text of summaries was refused.
 #[derive(Debug, thiserror::Error)]
@@ -13,21 +50,82 @@ pub struct Error {
 }
 
 /// Summaries by the name of their function. It serialises as the pass reads it.
-#[derive(Debug, Default, Serialize)]
-pub struct Summaries {}
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(transparent)]
+pub struct Summaries {
+    functions: BTreeMap<String, Summary>,
+    #[serde(skip)]
+    sizes: BTreeMap<String, u32>,
+}
 
 impl Summaries {
     /// Those of the C and C++ libraries, or with `hosted` false only those that need neither.
-    pub fn built_in(_hosted: bool) -> Self {
-        Self {}
+    ///
+    /// # Panics
+    ///
+    /// If one of them is wrong, which the tests rule out.
+    pub fn built_in(hosted: bool) -> Self {
+        let mut all = Self::default();
+        for (name, text) in FREESTANDING.iter().chain(if hosted { HOSTED } else { &[] }) {
+            if let Err(error) = all.read(text, Dialect::BuiltIn) {
+                panic!("the built-in summaries in {name}.txt are wrong at {error}");
+            }
+        }
+        all
     }
 
     /// Adds a user's summaries, which replace built-in ones of the same name.
     ///
     /// # Errors
     ///
-    /// At the first line that is not a summary.
-    pub fn add(&mut self, _text: &str) -> Result<(), Error> {
+    /// At the first line that is not a summary. Then none is added.
+    pub fn add(&mut self, text: &str) -> Result<(), Error> {
+        self.read(text, Dialect::Public)
+    }
+
+    fn read(&mut self, text: &str, dialect: Dialect) -> Result<(), Error> {
+        let (mut functions, mut sizes) = (BTreeMap::new(), self.sizes.clone());
+        let mut read_line = |text| {
+            match syntax::parse(text, dialect)? {
+                Line::Blank => {}
+                Line::Size(name, size) => drop(sizes.insert(name.to_owned(), size)),
+                Line::Function(function) => {
+                    let summary = lower::lower(&function, &sizes, dialect)?;
+                    for name in function.names {
+                        let hides =
+                            dialect == Dialect::BuiltIn && self.functions.contains_key(name);
+                        if functions.insert(name.to_owned(), summary.clone()).is_some() || hides {
+                            return Err(format!("`{name}` already has a summary"));
+                        }
+                    }
+                }
+            }
+            Ok(())
+        };
+        for (index, text) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+            read_line(text).map_err(|problem| Error { line: index + 1, problem })?;
+        }
+        self.functions.append(&mut functions);
+        self.sizes = sizes;
+        self.pair_twins();
         Ok(())
+    }
+
+    /// A variadic function's twin takes a `va_list`, and has one `v` more in its name.
+    fn pair_twins(&mut self) {
+        let listed = self.functions.iter().filter(|(_, summary)| summary.takes_list);
+        let twins: Vec<_> =
+            listed.map(|(name, twin)| (name.clone(), twin.arguments.len())).collect();
+        for (twin, count) in twins {
+            for (at, _) in twin.match_indices('v') {
+                if let Some(summary) =
+                    self.functions.get_mut(&[&twin[..at], &twin[at + 1..]].concat())
+                    && summary.rest.is_some()
+                    && summary.arguments.len() + 1 == count
+                {
+                    summary.va = Some(twin.clone());
+                }
+            }
+        }
     }
 }
