@@ -33,7 +33,8 @@ const char *ringfort_store_of(const void *address);
 /* Writes the changed pages among these bytes from a store's cache to the storage beneath. */
 void ringfort_flush(const void *address, size_t size);
 
-/* Opens the stores, if that has not been done. Only a program that runs no constructors needs it. */
+/* Opens the stores, if that has not been done. Only a program that runs no constructors needs it.
+ */
 void ringfort_start(void);
 
 #ifdef __cplusplus
