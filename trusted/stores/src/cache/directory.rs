@@ -19,7 +19,7 @@ use crate::raw::memory::zeroed;
 
 const PINS: usize = (1 << 24) - 1;
 /// The frame may differ from the backing. Set by the pin, so it is set before any write.
-const DIRTY: usize = 1 << 24;
+pub(super) const DIRTY: usize = 1 << 24;
 /// No pin can be added.
 const BUSY: usize = 1 << 25;
 /// Above these bits is the page's number plus one, or zero.

@@ -3,6 +3,8 @@
 mod clock;
 mod directory;
 mod lanes;
+#[cfg(test)]
+mod model;
 mod streams;
 
 use core::ops::Range;

@@ -5,16 +5,19 @@ const STREAMS: usize = 8;
 const BELIEVED: u32 = 2;
 /// A believed run may step over so many pages less one, which were resident.
 const REACH: isize = 4;
+/// A run misses once in many pages, and must outlast the random misses in between.
+const CHANCES: u32 = 8;
 
 #[derive(Clone, Copy, Default)]
 struct Stream {
-    /// The page that the run missed or prefetched last. Zero in `step` if it is the only one.
+    /// The page that the run missed or prefetched last.
     last: usize,
+    /// 1 or -1, or zero while the run has one page.
     step: isize,
     /// The misses that have continued it.
     length: u32,
-    /// Continued since it was last considered for replacement.
-    recent: bool,
+    /// How often it may yet be passed over for replacement.
+    chances: u32,
 }
 
 /// The pages to fetch after a miss.
@@ -44,19 +47,19 @@ impl Streams {
             let (step, length) = (distance.signum(), stream.length.saturating_add(1));
             let pages = if length < BELIEVED { 0 } else { most.min(1 << (length - 1).min(30)) };
             let last = page.saturating_add_signed(step * pages.cast_signed());
-            *stream = Stream { last, step, length, recent: true };
+            *stream = Stream { last, step, length, chances: length.min(CHANCES) };
             return Some(Ahead { step, pages });
         }
         self.start(page);
         None
     }
 
-    /// Replaces a stream, but gives those that are running a second chance.
+    /// Replaces a stream, but passes over those that have been running.
     fn start(&mut self, page: usize) {
         loop {
             self.hand = (self.hand + 1) % STREAMS;
             match &mut self.streams[self.hand] {
-                Some(stream) if stream.recent => stream.recent = false,
+                Some(stream) if stream.chances > 0 => stream.chances -= 1,
                 stale => return *stale = Some(Stream { last: page, ..Stream::default() }),
             }
         }

@@ -58,7 +58,7 @@ struct Opened<S> {
 
 /// A thread's area. All zeros is one that has no value yet.
 #[repr(C)]
-struct Area<T> {
+pub(super) struct Area<T> {
     ready: bool,
     value: MaybeUninit<T>,
 }
@@ -141,7 +141,7 @@ unsafe extern "C" fn close<S: Store>(this: *mut c_void) {
     unsafe { store::<S>(this) }.close();
 }
 
-unsafe extern "C" fn layout<S: Store>(this: *mut c_void, to: &mut abi::Layout) {
+pub(super) unsafe extern "C" fn layout<S: Store>(this: *mut c_void, to: &mut abi::Layout) {
     // SAFETY: the module's contract.
     let page_size = unsafe { (*this.cast::<Opened<S>>()).page_size };
     *to = abi::Layout { page_size, ..abi::Layout::default() };

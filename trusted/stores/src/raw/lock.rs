@@ -47,6 +47,14 @@ impl<T> Lock<T> {
         }
     }
 
+    /// Opens the lock for C, which has no guards.
+    ///
+    /// # Safety
+    /// The caller must have locked it, and forgotten the guard.
+    pub(super) unsafe fn open(&self) {
+        self.state.store(OPEN, Release);
+    }
+
     #[inline]
     fn take(&self, host: Host, holder: u32) {
         let mut turns = 0;

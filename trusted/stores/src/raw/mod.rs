@@ -1,5 +1,6 @@
 //! All of the crate's unsafe code. Nothing here decides anything.
 
+mod blocks;
 pub mod export;
 pub mod frames;
 pub mod host;

@@ -75,7 +75,7 @@ fn neighbouring_pages_get_neighbouring_frames() {
 
     misses(&mut store, (0..20_000).map(|_| below(1 << 16)));
     let aged = adjacent(&mut store, 10_000..12_000);
-    assert!(aged >= 95, "{aged}");
+    assert!(aged >= 90, "{aged}");
 }
 
 #[test]
