@@ -36,6 +36,7 @@ pub const PROJECTS: &[Package] = &[
     Package("cmake", Program("cmake")),
     Package("csmith", Program("csmith")),
     Package("libcsmith-dev", Header("csmith/csmith.h")),
+    Package("liblz4-dev", Header("lz4.h")),
     Package("xz-utils", Program("xz")),
     Package("bzip2", Program("bzip2")),
 ];
