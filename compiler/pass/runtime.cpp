@@ -97,9 +97,10 @@ Quick Runtime::lookUp(Builder &builder, Value *address, uint64_t size, bool writ
         builder.CreateAnd(builder.CreateLShr(bits, Log2_64(granule)), abi::tlb_entries - 1);
     const uint64_t tags = write ? abi::ThreadBlock::writable : abi::ThreadBlock::readable;
     Value *within = builder.CreateSub(bits, builder.CreateLoad(word, field(builder, tags, entry)));
-    Value *frame = builder.CreateLoad(pointer, field(builder, abi::ThreadBlock::frame, entry));
+    Value *distance = builder.CreateLoad(word, field(builder, abi::ThreadBlock::distance, entry));
+    // Not an offset from `address`, or LLVM would take it to be within the same object.
     return {builder.CreateICmpULE(within, number(granule - size)),
-            builder.CreatePtrAdd(frame, within)};
+            builder.CreateIntToPtr(builder.CreateAdd(bits, distance), pointer)};
 }
 
 Quick Runtime::check(Builder &builder, Value *address, uint64_t size, bool write, Places places) {

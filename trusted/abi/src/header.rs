@@ -35,7 +35,7 @@ const CONSTANTS: &[(&str, u64)] = &[
 ];
 
 const LAYOUTS: &[(&str, &[(&str, usize)])] = &[
-    layout!(ThreadBlock: held, readable, writable, frame),
+    layout!(ThreadBlock: held, readable, writable, distance),
     layout!(Plan: stores, store_count, heap, heap_count, globals, global_count, granule_shift,
         options, options_locked),
     layout!(PlannedStore: name, operations, direct, page_size, options, settings, reserved,

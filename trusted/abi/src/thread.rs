@@ -16,8 +16,11 @@ pub const LARGEST_LOAD: usize = 256;
 /// `n` bytes thus:
 ///
 /// ```text
-/// within = address - readable[entry]        // wraps
-/// if within <= granule - n { read at frame[entry] + within } else { call the runtime }
+/// if address - readable[entry] <= granule - n {     // both sums wrap
+///     read at address + distance[entry]
+/// } else {
+///     call the runtime
+/// }
 /// ```
 ///
 /// So one comparison covers both a miss and an access that straddles granules. An empty entry is
@@ -38,6 +41,6 @@ pub struct ThreadBlock {
     pub readable: [usize; TLB_ENTRIES],
     /// The same if the store knows that the page may be written, and zero otherwise.
     pub writable: [usize; TLB_ENTRIES],
-    /// Where that granule's bytes are.
-    pub frame: [usize; TLB_ENTRIES],
+    /// How far that granule's bytes are from its address.
+    pub distance: [usize; TLB_ENTRIES],
 }

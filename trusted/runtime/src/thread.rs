@@ -78,7 +78,7 @@ pub struct Thread {
     pub held: [Cell<usize>; HELD_SLOTS],
     pub readable: [Cell<usize>; TLB_ENTRIES],
     pub writable: [Cell<usize>; TLB_ENTRIES],
-    pub frame: [Cell<usize>; TLB_ENTRIES],
+    pub distance: [Cell<usize>; TLB_ENTRIES],
 }
 
 const _: () = assert!(
@@ -86,7 +86,7 @@ const _: () = assert!(
         && offset_of!(Thread, held) == offset_of!(ThreadBlock, held)
         && offset_of!(Thread, readable) == offset_of!(ThreadBlock, readable)
         && offset_of!(Thread, writable) == offset_of!(ThreadBlock, writable)
-        && offset_of!(Thread, frame) == offset_of!(ThreadBlock, frame)
+        && offset_of!(Thread, distance) == offset_of!(ThreadBlock, distance)
 );
 
 #[repr(C, align(64))]

@@ -122,7 +122,7 @@ impl Thread {
         let bases = if write { &self.writable } else { &self.readable };
         let within = address.wrapping_sub(bases[entry].get());
         (within < by.granule && size <= by.granule - within)
-            .then(|| self.frame[entry].get().wrapping_add(within))
+            .then(|| address.wrapping_add(self.distance[entry].get()))
     }
 
     /// Translates any address, and fills the TLB. A frame is good to the end of the granule.
@@ -170,7 +170,7 @@ impl Thread {
         let granule = self.readable[entry].get();
         pointer::split(granule)?;
         let write = self.writable[entry].get() == granule;
-        Some(Pin { granule, frame: self.frame[entry].get(), write })
+        Some(Pin { granule, frame: granule.wrapping_add(self.distance[entry].get()), write })
     }
 
     #[inline]
@@ -179,7 +179,7 @@ impl Thread {
         let never = if entry == 0 && pin.granule != 0 { geometry.granule } else { 0 };
         self.readable[entry].set(pin.granule);
         self.writable[entry].set(if pin.write { pin.granule } else { never });
-        self.frame[entry].set(pin.frame);
+        self.distance[entry].set(pin.frame.wrapping_sub(pin.granule));
     }
 }
 

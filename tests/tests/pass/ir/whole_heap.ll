@@ -30,7 +30,7 @@ define void @call_between(ptr %p) {
 }
 
 ; CHECK-LABEL: @stack_only(
-; CHECK-NOT:   ringfort
+; CHECK-NOT:   @ringfort
 ; CHECK:       ret i32
 define i32 @stack_only(i64 %i) {
   %array = alloca [8 x i32]
@@ -79,7 +79,7 @@ define void @unknown_intrinsic(ptr %p) {
 }
 
 ; CHECK-LABEL: @summarised(
-; CHECK:       call i32 @atoi.wrapper(ptr %p)
+; CHECK:       call i32 @atoi.wrapper(
 define i32 @summarised(ptr %p) {
   %number = call i32 @atoi(ptr %p)
   ret i32 %number
@@ -88,9 +88,9 @@ define i32 @summarised(ptr %p) {
 ; The loop that does nearly all the rounds is vectorised, and has no check.
 ; CHECK-LABEL: @sum(
 ; CHECK:       vector.body:
-; CHECK-NOT:   ringfort
+; CHECK-NOT:   @ringfort
 ; CHECK:       load <4 x i32>
-; CHECK-NOT:   ringfort
+; CHECK-NOT:   @ringfort
 ; CHECK:       br i1 %{{.*}}, label %vector.body
 define i32 @sum(ptr %p, i64 %n) {
 entry:

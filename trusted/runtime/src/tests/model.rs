@@ -124,7 +124,8 @@ struct Game {
 /// The entries that generated code could use, among those that the steps can fill.
 fn entries(thread: &Thread) -> Vec<Translation> {
     let entry = |entry: usize| {
-        let (address, place) = (thread.readable[entry].get(), thread.frame[entry].get());
+        let address = thread.readable[entry].get();
+        let place = address.wrapping_add(thread.distance[entry].get());
         assert!(split(address).is_some() || address == place);
         split(address).map(|_| Translation {
             address,
