@@ -1,4 +1,5 @@
-/* Forced into each file of a program, so that the program uses a store but its own code does not. */
+/* Forced into each file of a program, so that the program uses a store but its own code does not.
+ */
 #include <ringfort.h>
 
 static long ringfort_table[512] RINGFORT_STORE(paged);

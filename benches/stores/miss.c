@@ -40,7 +40,8 @@ static void serve(uintptr_t address) {
         madvise(*oldest, PAGE, MADV_DONTNEED);
     }
     *oldest = region + (address - (uintptr_t)region) / PAGE * PAGE;
-    struct uffdio_copy copy = {(uintptr_t)*oldest, (uintptr_t)(backing + (*oldest - region)), PAGE, 0, 0};
+    struct uffdio_copy copy = {(uintptr_t)*oldest, (uintptr_t)(backing + (*oldest - region)), PAGE,
+                               0, 0};
     ioctl(faults, UFFDIO_COPY, &copy);
 }
 
@@ -59,7 +60,8 @@ static void *handler(void *unused) {
 }
 
 static char *map(void) {
-    char *start = mmap(NULL, (size_t)PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *start = mmap(NULL, (size_t)PAGES * PAGE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     need(start != MAP_FAILED, "mmap");
     return start;
 }
@@ -73,12 +75,15 @@ static void start_pager(int by_signal) {
     faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
     need(faults >= 0, "userfaultfd");
     struct uffdio_api api = {UFFD_API, by_signal ? UFFD_FEATURE_SIGBUS : 0, 0};
-    struct uffdio_register range = {{(uintptr_t)region, (size_t)PAGES * PAGE}, UFFDIO_REGISTER_MODE_MISSING, 0};
-    need(ioctl(faults, UFFDIO_API, &api) == 0 && ioctl(faults, UFFDIO_REGISTER, &range) == 0, "ioctl");
+    struct uffdio_register range = {
+        {(uintptr_t)region, (size_t)PAGES * PAGE}, UFFDIO_REGISTER_MODE_MISSING, 0};
+    need(ioctl(faults, UFFDIO_API, &api) == 0 && ioctl(faults, UFFDIO_REGISTER, &range) == 0,
+         "ioctl");
 
     pthread_t thread;
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
-    need((by_signal ? sigaction(SIGBUS, &action, NULL) : pthread_create(&thread, NULL, handler, NULL)) == 0,
+    need((by_signal ? sigaction(SIGBUS, &action, NULL)
+                    : pthread_create(&thread, NULL, handler, NULL)) == 0,
          "handler");
 }
 

@@ -28,7 +28,8 @@ inline bool calls(const Value &value, StringRef name) {
 inline bool isOurs(const CallBase &call) {
     const auto *callee = dyn_cast<Function>(call.getCalledOperand());
     return callee != nullptr && callee->isDeclaration() &&
-           (callee->getName().starts_with("ringfort.") || callee->getName().starts_with("__ringfort_"));
+           (callee->getName().starts_with("ringfort.") ||
+            callee->getName().starts_with("__ringfort_"));
 }
 
 inline uint64_t constantArgument(const CallBase &call, unsigned index) {

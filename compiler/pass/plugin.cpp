@@ -83,7 +83,8 @@ class Link {
             if (function->hasOptNone() || function->hasMinSize()) {
                 continue;
             }
-            const bool changed = splitLoops(*function, program, runtime, pointsTo, effects, functions);
+            const bool changed =
+                splitLoops(*function, program, runtime, pointsTo, effects, functions);
             keepCheckedLoopsScalar(functions.getResult<LoopAnalysis>(*function), pointsTo);
             if (changed) {
                 tidy.run(*function, functions);

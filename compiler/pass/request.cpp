@@ -107,10 +107,13 @@ Expected<json::Object> readRequest() {
 
 /// Fills in each part of the link's policy that no flag of the link has set. The objects that set
 /// such a part must agree on it.
-Error adoptFromObjects(json::Object &policy, const json::Object &defaults, const NamedMDNode &records) {
+Error adoptFromObjects(json::Object &policy, const json::Object &defaults,
+                       const NamedMDNode &records) {
     StringMap<StringRef> adoptedFrom;
     for (const MDNode *record : records.operands()) {
-        const auto field = [&](unsigned index) { return cast<MDString>(record->getOperand(index))->getString(); };
+        const auto field = [&](unsigned index) {
+            return cast<MDString>(record->getOperand(index))->getString();
+        };
         Expected<json::Value> own = json::parse(field(0));
         if (!own) {
             return own.takeError();

@@ -115,6 +115,23 @@ impl Recipe {
     /// # Errors
     /// If the source cannot be fetched, or with the end of the output if it does not build.
     pub fn build(self, compiler: Compiler, flags: &[&str]) -> Result<Built> {
+        self.build_unless(Slot::is_fresh, compiler, flags)
+    }
+
+    /// Builds the program even if the cache has it.
+    ///
+    /// # Errors
+    /// As for [`Self::build`].
+    pub fn rebuild(self, compiler: Compiler, flags: &[&str]) -> Result<Built> {
+        self.build_unless(|_| false, compiler, flags)
+    }
+
+    fn build_unless(
+        self,
+        will_do: fn(&Slot) -> bool,
+        compiler: Compiler,
+        flags: &[&str],
+    ) -> Result<Built> {
         let archives = self.packages.iter().map(|package| debian::upstream_archive(package));
         let archives = archives.collect::<Result<Vec<_>>>()?;
         let variant = Key::default().with((compiler, flags));
@@ -127,7 +144,7 @@ impl Recipe {
         let home = cache::root()?.join(format!("program-{}-{variant}", self.name));
         let (slot, folder) = (Slot::lock(&home, &key)?, home.join("source"));
         let mut took = None;
-        if !slot.is_fresh() {
+        if !will_do(&slot) {
             slot.fill(|| {
                 self.unpack(&archives, &folder)?;
                 let start = Instant::now();

@@ -24,7 +24,14 @@ pub const RUNTIME: [&str; 3] =
 
 /// Each build of the runtime, and its further flags.
 pub const RUNTIMES: [(&str, &[&str]); 2] =
-    [("libringfort.a", &[]), ("libringfort-freestanding.a", &["--no-default-features"])];
+    [("libringfort.a", &[]), ("libringfort-freestanding.a", &FREESTANDING)];
+
+/// CPUID faults in an SDK enclave, so this build assumes AES-NI, which every CPU with SGX has.
+const FREESTANDING: [&str; 3] = [
+    "--no-default-features",
+    "--features=fixed-cpu",
+    "--config=build.rustflags=['-Ctarget-feature=+aes']",
+];
 
 /// Returns the tree.
 pub fn run(workspace: &Workspace) -> Result<PathBuf> {

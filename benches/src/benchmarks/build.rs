@@ -20,8 +20,10 @@ pub fn run() -> Result<Vec<Target>> {
         let built = REDIS.rebuild(compiler, flags)?;
         let used = cpu::family()?.saturating_sub(start).as_secs_f64();
         let wall = built.took.unwrap_or_default().as_secs_f64();
-        let sizes = ringfort_tests::Launch::new("size", built.folder()).arg("src/redis-server").run().ok();
-        let code: f64 = sizes.split_whitespace().find_map(|word| word.parse().ok()).unwrap_or(f64::NAN);
+        let sizes =
+            ringfort_tests::Launch::new("size", built.folder()).arg("src/redis-server").run().ok();
+        let code: f64 =
+            sizes.split_whitespace().find_map(|word| word.parse().ok()).unwrap_or(f64::NAN);
         let figures = [used, wall, code / f64::from(1 << 20)].map(|figure| format!("{figure:.1}"));
         table.row([name.into()].into_iter().chain(figures));
         times.push((used, wall));

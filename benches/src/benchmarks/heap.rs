@@ -43,8 +43,13 @@ const SUBJECTS: [Subject; 2] = [
 pub fn run() -> Result<Vec<Target>> {
     let elsewhere = format!("-include{}", checkout().join("benches/stores/elsewhere.h").display());
     let variants: [&[&str]; 3] = [&[HEAP], &[HEAP, "-fringfort-disable=sharing"], &[&elsewhere]];
-    let mut table =
-        Table::new(["Program", "Plain, s", "Whole heap", "Without shared checks", "A store elsewhere"]);
+    let mut table = Table::new([
+        "Program",
+        "Plain, s",
+        "Whole heap",
+        "Without shared checks",
+        "A store elsewhere",
+    ]);
     let mut targets = Vec::new();
     for Subject { name, recipe, run } in SUBJECTS {
         eprintln!("Building and measuring {name}");
@@ -66,7 +71,11 @@ pub fn run() -> Result<Vec<Target>> {
         let figures = [plain, heap / plain, unshared / plain, elsewhere / plain];
         table.row([name.into()].into_iter().chain(figures.map(|figure| format!("{figure:.2}"))));
         targets.push(Target::at_most(format!("{name}, whole heap resident"), heap / plain, 2.3));
-        targets.push(Target::at_most(format!("{name}, a store elsewhere"), elsewhere / plain, 1.03));
+        targets.push(Target::at_most(
+            format!("{name}, a store elsewhere"),
+            elsewhere / plain,
+            1.03,
+        ));
     }
     println!("Measured: CPU time over that of plain clang, both at -O2.\n\n{table}");
     Ok(targets)

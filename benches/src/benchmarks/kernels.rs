@@ -43,7 +43,8 @@ const OPTIMISATIONS: [Variant; 4] = [
 ];
 
 fn source(kernel: &str) -> Result<Build> {
-    let read = |name: &str| fs::read_to_string(checkout().join("benches/stores/kernels").join(name));
+    let read =
+        |name: &str| fs::read_to_string(checkout().join("benches/stores/kernels").join(name));
     let build = Build::c(&read("main.c")?).source("kernel.h", &read("kernel.h")?);
     Ok(build.source("kernel.c", &read(&format!("{kernel}.c"))?).flags(["-O3"]))
 }
@@ -89,7 +90,8 @@ pub fn run() -> Result<Vec<Target>> {
             row(kernel, &rows[rows.len() - 1]);
         }
         let column = |index: usize| rows.iter().map(|row| row[index]).collect::<Vec<_>>();
-        let means: Vec<_> = (0..variants.len()).map(|i| stats::geometric_mean(&column(i))).collect();
+        let means: Vec<_> =
+            (0..variants.len()).map(|i| stats::geometric_mean(&column(i))).collect();
         row(&format!("**{group}, geometric mean**"), &means);
         targets.push(Target::at_most(format!("{group}, inputs in `paged`"), means[0], 1.15));
     }

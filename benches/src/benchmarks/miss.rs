@@ -41,5 +41,9 @@ pub fn run() -> Result<Vec<Target>> {
     }
     println!("Measured: CPU time, over 256 MiB with a cache of 16 MiB.\n\n{table}");
     let [paged, _, _, thread, signal] = times;
-    Ok(vec![Target::at_least("The quicker userfaultfd over `paged`", thread.min(signal) / paged, 8.0)])
+    Ok(vec![Target::at_least(
+        "The quicker userfaultfd over `paged`",
+        thread.min(signal) / paged,
+        8.0,
+    )])
 }

@@ -1,4 +1,5 @@
-/* Three rounds of k-means: 20,000 points in three dimensions, each allocated alone, and 100 means. */
+/* Three rounds of k-means: 20,000 points in three dimensions, each allocated alone, and 100 means.
+ */
 #include "kernel.h"
 
 #include <limits.h>

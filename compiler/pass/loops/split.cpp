@@ -37,12 +37,14 @@ struct Candidate {
 /// Splits one loop. The constructor uses the analyses and leaves them valid; `apply` needs none.
 class Splitter {
   public:
-    Splitter(const Loop &loop, SmallVector<Stream> found, unsigned slot, PredicatedScalarEvolution &assumed,
-             SCEVExpander &expander, Runtime &runtime, uint64_t granule)
+    Splitter(const Loop &loop, SmallVector<Stream> found, unsigned slot,
+             PredicatedScalarEvolution &assumed, SCEVExpander &expander, Runtime &runtime,
+             uint64_t granule)
         : loop(loop), streams(std::move(found)), slot(slot), runtime(runtime), granule(granule),
           header(loop.getHeader()), latch(loop.getLoopLatch()), builder(header->getContext()) {
         ScalarEvolution &evolution = *assumed.getSE();
-        wraps = expander.expandCodeForPredicate(&assumed.getPredicate(), loop.getLoopPreheader()->getTerminator());
+        wraps = expander.expandCodeForPredicate(&assumed.getPredicate(),
+                                                loop.getLoopPreheader()->getTerminator());
         const auto expand = [&](const SCEV *value) {
             return expander.expandCodeFor(value, value->getType(),
                                           loop.getLoopPreheader()->getTerminator());
@@ -378,7 +380,8 @@ bool splitLoops(Function &function, Program &program, Runtime &runtime, PointsTo
                 SmallVector<Stream> streams;
                 PredicatedScalarEvolution assumed(evolution, loop);
                 if (canSplit(loop, effects)) {
-                    streams = findStreams(loop, abi::held_slots - slot, program, pointsTo, loops, assumed);
+                    streams = findStreams(loop, abi::held_slots - slot, program, pointsTo, loops,
+                                          assumed);
                     erase_if(streams,
                              [&](const Stream &stream) { return !expandable(stream, loop); });
                 }
@@ -415,7 +418,8 @@ void keepCheckedLoopsScalar(const LoopInfo &loops, const PointsTo &pointsTo) {
         if (loop->isInnermost() && any_of(loop->blocks(), hasChecks)) {
             addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
             // In the heart of a nest, such as a walk down a column, the counting is a real share.
-            if (loop->isOutermost() || loop->getNumBlocks() > 1 || loop->getHeader()->size() > largestUnrolled) {
+            if (loop->isOutermost() || loop->getNumBlocks() > 1 ||
+                loop->getHeader()->size() > largestUnrolled) {
                 loop->setLoopAlreadyUnrolled();
             }
         }

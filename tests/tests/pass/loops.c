@@ -163,10 +163,11 @@ int main(void) {
         const char *name;
         void (*run)(uint32_t *, uint32_t *, int);
     } loops[] = {
-        LOOP(forward),      LOOP(backward),    LOOP(stencil),     LOOP(unsigned_index),
-        LOOP(odd_stride),   LOOP(early_exit),  LOOP(uncounted),   LOOP(short_inner),
-        LOOP(backward_inner), LOOP(columns),   LOOP(rows_upward), LOOP(scattered),
-        LOOP(calling),      LOOP(many_streams), LOOP(structures), LOOP(never_taken), LOOP(wrapping_index),
+        LOOP(forward),        LOOP(backward),     LOOP(stencil),     LOOP(unsigned_index),
+        LOOP(odd_stride),     LOOP(early_exit),   LOOP(uncounted),   LOOP(short_inner),
+        LOOP(backward_inner), LOOP(columns),      LOOP(rows_upward), LOOP(scattered),
+        LOOP(calling),        LOOP(many_streams), LOOP(structures),  LOOP(never_taken),
+        LOOP(wrapping_index),
     };
     static uint32_t plain[WORDS / 2];
     whole = pages(PAGES);

@@ -22,7 +22,8 @@ int main(void) {
     for (int back = 0; back <= 8; back++) {
         int *at = edge - back;
         __m256i mask = _mm256_slli_epi32(_mm256_loadu_si256((__m256i *)(at + 64)), 31);
-        __m256i indices = _mm256_and_si256(_mm256_lddqu_si256((__m256i *)at), _mm256_set1_epi32(0xfff));
+        __m256i indices =
+            _mm256_and_si256(_mm256_lddqu_si256((__m256i *)at), _mm256_set1_epi32(0xfff));
         see_vector(_mm256_maskload_epi32(at, mask));
         _mm256_maskstore_epi32(at, mask, indices);
         see_vector(_mm256_mask_i32gather_epi32(mask, at, indices, mask, 4));

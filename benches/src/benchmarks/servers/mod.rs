@@ -118,7 +118,8 @@ impl Server {
         let (start, used) = (Instant::now(), clock.now()?);
         let answered = self.client.drive(share_of_sets, TURN)?;
         let micros = Duration::from(clock.now()? - used).as_secs_f64() * 1e6;
-        self.turns.push([answered as f64 / start.elapsed().as_secs_f64(), micros / answered as f64]);
+        self.turns
+            .push([answered as f64 / start.elapsed().as_secs_f64(), micros / answered as f64]);
         self.answered += answered;
         Ok(())
     }
@@ -154,7 +155,8 @@ pub fn run() -> Result<Vec<Target>> {
     let (mut targets, mut predictions) = (Vec::new(), Vec::new());
     for subject in &SUBJECTS {
         eprintln!("Building and measuring {}", subject.name);
-        let mut plain = Server::start(subject, subject.recipe.build(Compiler::Plain, &[])?.folder())?;
+        let mut plain =
+            Server::start(subject, subject.recipe.build(Compiler::Plain, &[])?.folder())?;
         let built = subject.recipe.build(Compiler::Ringfort, subject.flags)?;
         let mut paged = Server::start(subject, built.folder())?;
         for _ in 0..ROUNDS {
@@ -172,7 +174,9 @@ pub fn run() -> Result<Vec<Target>> {
         predictions.push(epc::predict(subject.name, &figures, miss_micros));
     }
     println!("Measured, but for the misses, which are counted.\n\n{table}");
-    println!("Predicted: `paged` over SGX's own paging. The paper measured 1.6 to 2.2 at 93 MiB.\n");
+    println!(
+        "Predicted: `paged` over SGX's own paging. The paper measured 1.6 to 2.2 at 93 MiB.\n"
+    );
     for prediction in predictions {
         println!("{prediction}");
     }

@@ -96,6 +96,9 @@ fn build(tree: &Tree, crates: &BTreeSet<Crate>, hosted: bool) -> Result<PathBuf>
     for name in FOREIGN {
         command.env_remove(name);
     }
+    if !hosted {
+        command.env("RUSTFLAGS", "-Ctarget-feature=+aes");
+    }
     // `CC` is likely to be this wrapper.
     command.env("CC", tree.clang(Language::C)?);
     process::finish(command.current_dir(&folder).stdout(io::stderr()))?;
@@ -112,7 +115,8 @@ fn build(tree: &Tree, crates: &BTreeSet<Crate>, hosted: bool) -> Result<PathBuf>
 fn manifest(source: &Path, crates: &BTreeSet<Crate>, hosted: bool) -> Result<String> {
     let mut runtime = dependency(&source.join("trusted/runtime"))?;
     runtime.insert("default-features", hosted.into());
-    runtime.insert("features", Value::from_iter(["standalone"]));
+    let features = ["standalone"].into_iter().chain((!hosted).then_some("fixed-cpu"));
+    runtime.insert("features", features.collect::<Value>());
     let mut text = format!("{MANIFEST}\n[dependencies]\nringfort-runtime = {runtime}\n");
     for (index, Crate { package, folder }) in crates.iter().enumerate() {
         let mut store = dependency(folder)?;
