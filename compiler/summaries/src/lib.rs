@@ -23,19 +23,11 @@ macro_rules! library {
     };
 }
 
+const SIZES: &[(&str, &str)] = library!["sizes-x86_64"];
 /// The files whose replacements need no C library.
 const FREESTANDING: &[(&str, &str)] = library!["core"];
 const HOSTED: &[(&str, &str)] = library![
-    "sizes-x86_64",
-    "heap",
-    "text",
-    "numbers",
-    "stdio",
-    "files",
-    "sockets",
-    "time",
-    "process",
-    "threads",
+    "heap", "text", "numbers", "stdio", "files", "sockets", "time", "process", "threads",
     "libevent",
 ];
 
@@ -50,12 +42,19 @@ pub struct Error {
 }
 
 /// Summaries by the name of their function. It serialises as the pass reads it.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
 pub struct Summaries {
     functions: BTreeMap<String, Summary>,
     #[serde(skip)]
     sizes: BTreeMap<String, u32>,
+}
+
+impl Default for Summaries {
+    /// No functions, but the built-in sizes, which any text may use.
+    fn default() -> Self {
+        Self { functions: BTreeMap::new(), sizes: BTreeMap::new() }.with(SIZES)
+    }
 }
 
 impl Summaries {
@@ -65,13 +64,16 @@ impl Summaries {
     ///
     /// If one of them is wrong, which the tests rule out.
     pub fn built_in(hosted: bool) -> Self {
-        let mut all = Self::default();
-        for (name, text) in FREESTANDING.iter().chain(if hosted { HOSTED } else { &[] }) {
-            if let Err(error) = all.read(text, Dialect::BuiltIn) {
+        Self::default().with(FREESTANDING).with(if hosted { HOSTED } else { &[] })
+    }
+
+    fn with(mut self, files: &[(&str, &str)]) -> Self {
+        for (name, text) in files {
+            if let Err(error) = self.read(text, Dialect::BuiltIn) {
                 panic!("the built-in summaries in {name}.txt are wrong at {error}");
             }
         }
-        all
+        self
     }
 
     /// Adds a user's summaries, which replace built-in ones of the same name.
@@ -106,7 +108,10 @@ impl Summaries {
             read_line(text).map_err(|problem| Error { line: index + 1, problem })?;
         }
         self.functions.append(&mut functions);
-        self.sizes = sizes;
+        // A user's sizes end with their text, so that each text can be checked by itself.
+        if dialect == Dialect::BuiltIn {
+            self.sizes = sizes;
+        }
         self.pair_twins();
         Ok(())
     }

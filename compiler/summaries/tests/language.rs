@@ -38,6 +38,15 @@ fn lengths_are_products_of_constants_sizes_and_parameters() {
 }
 
 #[test]
+fn built_in_sizes_hold_everywhere_and_a_users_only_in_their_text() {
+    let mut summaries = Summaries::default();
+    summaries.add("mine = 3\nf(in[mine*timespec])").unwrap();
+    summaries.add("g(in[mine])").unwrap_err();
+    let all = serde_json::to_value(summaries).unwrap();
+    assert_eq!(steps(&all["f"])[0].length, Length::constant(48));
+}
+
+#[test]
 fn a_length_behind_a_pointer_is_lent_before_its_buffer() {
     let [length, buffer] = steps(&of("f(out[*n], inout[4] n)")["f"])[..] else { panic!() };
     assert_eq!((length.argument, buffer.action), (1, Action::FillToLength));
