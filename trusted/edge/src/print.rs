@@ -2,11 +2,11 @@
 
 use core::ffi::c_int;
 
-use crate::call::variadic::Family;
+use crate::call::format::Family;
 use crate::call::{self, Call};
 use crate::memory::Memory;
-use crate::va_list;
 use crate::wide::Unit;
+use crate::{search, va_list};
 
 /// Longer text is formatted twice: once to measure it.
 const FIRST_TRY: usize = 4096;
@@ -30,15 +30,16 @@ pub fn print(
         (text, vsnprintf(text, size, format, va_list::copy(memory, list)))
     };
     let (mut text, mut result) = attempt(capacity.min(FIRST_TRY));
-    if let Ok(length) = usize::try_from(result) {
-        let size = capacity.min(length + 1);
-        if size > FIRST_TRY {
-            (text, result) = attempt(size);
-        }
-        match place(length) {
-            Some(to) => memory.copy(to, text, size),
-            None => result = -1,
-        }
+    // After a failure, the buffer still gets the start of the text and a terminator.
+    let length = usize::try_from(result)
+        .unwrap_or_else(|_| search::length(memory, text, capacity.clamp(1, FIRST_TRY) - 1));
+    let size = capacity.min(length + 1);
+    if size > FIRST_TRY {
+        (text, result) = attempt(size);
+    }
+    match place(length) {
+        Some(to) => memory.copy(to, text, size),
+        None => result = -1,
     }
     call::end(memory, call.pending, 0);
     result

@@ -29,6 +29,12 @@ pub enum Written {
     String(Unit),
 }
 
+/// A string that `scanf` allocates: null or its address, where it belongs, the size of a character,
+/// and null or the next such record. They are in the format's order, as two may share a buffer.
+pub type Scanned = [usize; 4];
+/// The offset of the link in a [`Scanned`].
+pub const NEXT_SCANNED: usize = 3 * WORD;
+
 #[derive(Clone, Copy)]
 pub enum Chore {
     /// The result may point into this.
@@ -39,8 +45,8 @@ pub enum Chore {
     Cursor { home: usize, cell: usize, lent: Lent },
     /// The buffer is a copy.
     CopyBack(Lent, Written),
-    /// `cell` is null, or holds a string from libc's heap that belongs at `to`.
-    Adopt { to: usize, cell: usize, unit: Unit },
+    /// The first of the [`Scanned`] strings is at this address.
+    Adopt(usize),
     /// `copy` stood in for the message headers at `home`.
     Messages { home: usize, copy: usize, many: Option<usize>, received: bool },
 }
@@ -111,11 +117,15 @@ fn finish(memory: impl Memory, chore: Chore, result: usize) -> usize {
             };
             memory.copy(lent.pointer, lent.plain, size.min(lent.size));
         }
-        Chore::Adopt { to, cell, unit } => {
-            let text = memory.load(cell);
-            if text != 0 {
-                memory.copy(to, text, unit.extent(memory, text, UNBOUNDED));
-                memory.free(text);
+        Chore::Adopt(mut record) => {
+            while record != 0 {
+                let [text, to, size, next]: Scanned = memory.load(record);
+                if text != 0 {
+                    let unit = if size == 1 { Unit::Byte } else { Unit::Wide };
+                    memory.copy(to, text, unit.extent(memory, text, UNBOUNDED));
+                    memory.free(text);
+                }
+                record = next;
             }
         }
         Chore::Messages { home, copy, many, received } => {

@@ -1,13 +1,15 @@
 //! Reads the formats of `printf` and `scanf` as glibc does, to learn what the arguments are.
 
-use crate::memory::{Memory, WORD};
+use crate::memory::WORD;
 use crate::va_list::Class;
 use crate::wide::Unit;
 
 /// Whose format it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Family {
+    /// `printf`'s.
     Print,
+    /// `scanf`'s.
     Scan,
 }
 
@@ -24,34 +26,39 @@ pub enum Use {
     WriteString(Unit, usize),
 }
 
+/// A width or a precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Amount {
+    /// There is none.
     Unstated,
+    /// In the format itself.
     Fixed(usize),
     /// In the argument with this index.
     Argument(usize),
 }
 
+/// What follows one `%`.
 #[derive(Clone, Copy, Debug)]
 pub struct Conversion {
     /// The index of its argument, and what becomes of that.
     pub operand: Option<(usize, Use)>,
     /// Whether the format gave that index, so that other conversions may have the same.
     pub positional: bool,
+    /// The least that is printed.
     pub width: Amount,
+    /// For a string, the most.
     pub precision: Amount,
 }
 
 /// A conversion's use of an argument, its width and its precision.
 type Specification = (Option<Use>, Amount, Amount);
 
-/// The conversions of a format in plain memory.
+/// The conversions of a format.
 #[derive(Clone)]
-pub struct Format<M> {
-    memory: M,
+pub struct Format<T> {
     family: Family,
     unit: Unit,
-    text: usize,
+    text: T,
     index: usize,
     next_argument: usize,
 }
@@ -74,14 +81,15 @@ impl Modifier {
     }
 }
 
-impl<M: Memory> Format<M> {
-    pub const fn new(memory: M, family: Family, unit: Unit, text: usize) -> Self {
-        Self { memory, family, unit, text, index: 0, next_argument: 0 }
+impl<T: Fn(usize) -> u32> Format<T> {
+    /// `text` gives the character at an index, and is never asked for one past the terminator.
+    pub const fn new(family: Family, unit: Unit, text: T) -> Self {
+        Self { family, unit, text, index: 0, next_argument: 0 }
     }
 
     /// The next character. No wide one beyond a byte's range means anything here.
     fn peek(&self) -> u8 {
-        u8::try_from(self.unit.at(self.memory, self.text, self.index)).unwrap_or(u8::MAX)
+        u8::try_from((self.text)(self.index)).unwrap_or(u8::MAX)
     }
 
     /// Passes the next character, unless it is the terminator.
@@ -221,7 +229,7 @@ impl<M: Memory> Format<M> {
     }
 }
 
-impl<M: Memory> Iterator for Format<M> {
+impl<T: Fn(usize) -> u32> Iterator for Format<T> {
     type Item = Conversion;
 
     fn next(&mut self) -> Option<Conversion> {

@@ -4,10 +4,10 @@
 //! return will leave. [`end`] does them. Plain pointers, null among them, pass as they are.
 
 mod chores;
-mod format;
+pub mod format;
 mod numeral;
 mod requests;
-pub(crate) mod variadic;
+mod variadic;
 pub(crate) mod vectors;
 
 use ringfort_abi::calls::Loan;

@@ -2,9 +2,8 @@
 
 use ringfort_abi::calls::Loan;
 
-use super::chores::Chore;
-pub use super::format::Family;
-use super::format::{Amount, Conversion, Format, Use};
+use super::chores::{Chore, NEXT_SCANNED, Scanned};
+use super::format::{Amount, Conversion, Family, Format, Use};
 use super::{Call, LONGEST_CHARACTER, vectors};
 use crate::memory::{Memory, UNBOUNDED, WORD, address_of, is_stored};
 use crate::recipe::{Action, Step};
@@ -42,7 +41,7 @@ impl<M: Memory> Call<M> {
     ) -> usize {
         let memory = self.memory;
         let format = vectors::string(memory, unit, format, UNBOUNDED);
-        let conversions = Format::new(memory, family, unit, format);
+        let conversions = Format::new(family, unit, |index| unit.at(memory, format, index));
         let (mut count, mut follows_pointers) = (0, false);
         for Conversion { operand, width, precision, .. } in conversions.clone() {
             for amount in [width, precision] {
@@ -89,8 +88,8 @@ impl<M: Memory> Call<M> {
         mut slot: impl FnMut(usize) -> Option<usize>,
     ) -> usize {
         let memory = self.memory;
-        let conversions = Format::new(memory, family, unit, format);
-        let mut rewrite = None;
+        let conversions = Format::new(family, unit, |index| unit.at(memory, format, index));
+        let (mut rewrite, mut last_scanned) = (None, None);
         for conversion in conversions.clone() {
             let Some((index, usage)) = conversion.operand else { continue };
             let Some(at) = slot(index) else { continue };
@@ -120,9 +119,12 @@ impl<M: Memory> Call<M> {
                 // Nothing says how large the buffer is. With `m`, libc allocates one that fits.
                 Use::WriteString(width, modifier) => {
                     rewrite.get_or_insert_with(|| Rewrite::new(memory, unit, format)).add(modifier);
-                    let cell = memory.keep(0_usize).address();
-                    self.defer(Chore::Adopt { to: pointer, cell, unit: width });
-                    cell
+                    let record = memory.keep::<Scanned>([0, pointer, width.size(), 0]).address();
+                    match last_scanned.replace(record) {
+                        Some(last) => memory.store(last + NEXT_SCANNED, record),
+                        None => self.defer(Chore::Adopt(record)),
+                    }
+                    record
                 }
             };
             memory.store(at, plain);

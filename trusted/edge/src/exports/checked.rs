@@ -119,7 +119,9 @@ export! {
         let most = c_int::try_from(room).unwrap_or(c_int::MAX);
         let result = stdio::line(memory, to, capacity.min(most), stream);
         let is_full = || Byte.length(memory, to, room) + 1 == room;
-        if result != 0 && capacity > most && is_full() && !ends_line(memory, to, room) {
+        // SAFETY: the program gave the stream.
+        let has_more = || unsafe { libc::fgetc(stream) } != libc::EOF;
+        if result != 0 && capacity > most && is_full() && !ends_line(memory, to, room) && has_more() {
             libc::__chk_fail();
         }
         result

@@ -56,11 +56,17 @@ pub fn directory(memory: Runtime, to: usize, size: usize) -> usize {
 }
 
 fn format(memory: Runtime, result: usize, format: (c_int, usize, usize)) -> c_int {
-    stdio::format(memory, UNBOUNDED, format, |length| {
-        let block = Some(__ringfort_malloc(length + 1)).filter(|&block| block != 0)?;
+    let mut block = 0;
+    let length = stdio::format(memory, UNBOUNDED, format, |length| {
+        block = __ringfort_malloc(length + 1);
+        (block != 0).then_some(block)
+    });
+    if length < 0 {
+        memory.free(block);
+    } else {
         memory.store(result, block);
-        Some(block)
-    })
+    }
+    length
 }
 
 fn delimited(memory: Runtime, line: usize, room: usize, delimiter: c_int, stream: usize) -> isize {

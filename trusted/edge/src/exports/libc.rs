@@ -28,6 +28,9 @@ pub struct Poll {
     pub ready: i16,
 }
 
+/// Room for a `struct _pthread_cleanup_buffer`.
+pub type Cleanup = [usize; 4];
+
 unsafe extern "C" {
     safe fn __errno_location() -> *mut c_int;
     pub safe fn __chk_fail() -> !;
@@ -60,11 +63,14 @@ unsafe extern "C" {
     pub fn fread(to: usize, size: usize, count: usize, stream: usize) -> usize;
     pub fn fwrite(from: usize, size: usize, count: usize, stream: usize) -> usize;
     pub fn fgets(to: usize, size: c_int, stream: usize) -> usize;
+    pub fn fgetc(stream: usize) -> c_int;
     pub fn fputc(byte: c_int, stream: usize) -> c_int;
     pub fn feof(stream: usize) -> c_int;
     pub fn getdelim(line: &mut usize, size: &mut usize, delimiter: c_int, stream: usize) -> isize;
     pub fn flockfile(stream: usize);
     pub fn funlockfile(stream: usize);
+    pub fn _pthread_cleanup_push(at: *mut Cleanup, run: unsafe extern "C" fn(usize), with: usize);
+    pub fn _pthread_cleanup_pop(at: *mut Cleanup, run: c_int);
     pub fn __vsnprintf_chk(
         to: usize,
         size: usize,

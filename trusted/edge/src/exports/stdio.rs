@@ -13,11 +13,16 @@ fn locked<T>(stream: usize, needed: bool, work: impl FnOnce() -> T) -> T {
     if !needed {
         return work();
     }
-    // SAFETY: the program gave it as a stream.
-    unsafe { libc::flockfile(stream) };
+    // Cancellation and `longjmp` run the handler, as they do that of glibc's `printf`.
+    let mut handler = libc::Cleanup::default();
+    // SAFETY: the program gave it as a stream, and the handler is removed before its frame ends.
+    unsafe {
+        libc::flockfile(stream);
+        libc::_pthread_cleanup_push(&raw mut handler, libc::funlockfile, stream);
+    }
     let result = work();
-    // SAFETY: this thread has the lock.
-    unsafe { libc::funlockfile(stream) };
+    // SAFETY: it is the newest handler, and this thread has the lock that it releases.
+    unsafe { libc::_pthread_cleanup_pop(&raw mut handler, 1) };
     result
 }
 
