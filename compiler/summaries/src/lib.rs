@@ -2,7 +2,7 @@
 //!
 //! A summary is one line, much like a prototype; `docs/libraries.md` describes the language. The
 //! built-in ones are in `library/`, which also has a guide to the words that only they may use.
-//! [`syntax`] reads a line, and [`lower`] turns it into what the pass needs.
+//! `syntax` reads a line, and `lower` turns it into what the pass needs.
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change.
 
