@@ -84,6 +84,8 @@ unsafe extern "C" {
     ) -> usize;
     /// A debt: the thread's heap allocations go to this store. Returns the mark from before.
     pub safe fn __ringfort_scope(store: usize) -> usize;
+    /// Likewise, but they go to plain memory.
+    pub safe fn __ringfort_plain_scope() -> usize;
 
     /// As C's `malloc`: from the open annotation's store, else by the heap rules, else from libc.
     /// Likewise `__ringfort_calloc`, `_realloc`, `_reallocarray`, `_aligned_alloc`, `_memalign`,

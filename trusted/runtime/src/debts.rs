@@ -5,6 +5,7 @@ use core::cell::Cell;
 use ringfort_abi::calls::Loan;
 use ringfort_abi::{HELD_SLOTS, LARGEST_LOAD};
 
+use crate::heap::Scope;
 use crate::memory::{List, Region, exhausted};
 use crate::stop::stop;
 use crate::store::{Pin, Store};
@@ -38,7 +39,7 @@ enum Debt {
         key: usize,
     },
     /// An open annotation, with the one that it hides.
-    Scope(Option<&'static Store>),
+    Scope(Scope),
     /// A signal handler, which interrupted the last of the saved contexts.
     #[cfg_attr(not(feature = "hosted"), expect(dead_code, reason = "there are no signals"))]
     Handler,
@@ -49,7 +50,7 @@ struct Context {
     held: [usize; HELD_SLOTS],
     named: [usize; NAMED_SLOTS],
     loaded: [u8; LARGEST_LOAD],
-    scope: Option<&'static Store>,
+    scope: Scope,
     loans: usize,
 }
 
@@ -98,9 +99,9 @@ impl Thread {
         self.enter(|state| state.scratch(size))
     }
 
-    /// Sends heap allocations to `store`.
-    pub fn open_scope(&'static self, store: &'static Store) {
-        self.enter(|state| state.owe(Debt::Scope(self.scope.replace(Some(store)))));
+    /// Sends heap allocations where `scope` says.
+    pub fn open_scope(&'static self, scope: Scope) {
+        self.enter(|state| state.owe(Debt::Scope(self.scope.replace(scope))));
     }
 
     /// A plain address for the `size` bytes at `address`.

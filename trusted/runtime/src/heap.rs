@@ -7,11 +7,26 @@ use crate::thread::Thread;
 /// What `malloc` aligns to.
 pub const ALIGN: usize = 16;
 
+/// What overrules the heap rules.
+#[derive(Clone, Copy, Default)]
+#[repr(u8)]
+pub enum Scope {
+    /// Zero, as in a new thread's block.
+    #[default]
+    Nothing = 0,
+    Plain,
+    Store(&'static Store),
+}
+
 impl Thread {
     /// The store for a new block, if it does not go to plain memory.
     #[inline]
     pub fn store_for(&self, size: usize) -> Option<&'static Store> {
-        self.scope.get().or_else(|| self.runtime().rule(size))
+        match self.scope.get() {
+            Scope::Nothing => self.runtime().rule(size),
+            Scope::Plain => None,
+            Scope::Store(store) => Some(store),
+        }
     }
 
     #[inline]

@@ -13,6 +13,7 @@ use ringfort_abi::store::THREAD_BYTES;
 use ringfort_abi::{HELD_SLOTS, LARGEST_LOAD, PRIVATE_BYTES, TLB_ENTRIES, ThreadBlock};
 
 use crate::debts::Debts;
+use crate::heap::Scope;
 use crate::memory::Region;
 use crate::runtime::Runtime;
 use crate::stop::stop;
@@ -97,8 +98,8 @@ pub struct Private {
     /// direct store, whose addresses must not choose which cache line is read.
     pub unchecked: Cell<Geometry>,
     runtime: Cell<Option<&'static Runtime>>,
-    /// The store of the innermost open annotation.
-    pub scope: Cell<Option<&'static Store>>,
+    /// The innermost open annotation.
+    pub scope: Cell<Scope>,
     /// The number of debts.
     pub height: Cell<usize>,
     /// A bit for each signal that is blocked until the thread leaves the runtime.

@@ -2,6 +2,7 @@
 
 use ringfort_abi::calls::Loan;
 
+use crate::heap::Scope;
 use crate::start;
 use crate::thread::Thread;
 
@@ -50,6 +51,14 @@ unsafe extern "C" fn __ringfort_local(
 extern "C" fn __ringfort_scope(store: usize) -> usize {
     let thread = thread_with_stores();
     let mark = thread.height.get();
-    thread.open_scope(thread.runtime().store(store));
+    thread.open_scope(Scope::Store(thread.runtime().store(store)));
+    mark
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __ringfort_plain_scope() -> usize {
+    let thread = thread_with_stores();
+    let mark = thread.height.get();
+    thread.open_scope(Scope::Plain);
     mark
 }
