@@ -28,9 +28,21 @@ bool needsStub(const Program &program, const Function &function) {
            (!function.isVarArg() && any_of(function.getFunctionType()->params(), isPointer));
 }
 
+/// A function that only a virtual table names may be declared as `void()`, whatever it takes. Its
+/// summary knows better.
+FunctionType *typeOf(const Program &program, const Runtime &runtime, const Function &function) {
+    const Summary *summary = program.summary(&function);
+    if (summary == nullptr || summary->arguments.empty() ||
+        function.getFunctionType() != FunctionType::get(runtime.none, false)) {
+        return function.getFunctionType();
+    }
+    const SmallVector<Type *> words(summary->arguments.size(), runtime.pointer);
+    return FunctionType::get(runtime.pointer, words, false);
+}
+
 void addStub(Program &program, Runtime &runtime, Function &function) {
-    Function *stub =
-        runtime.define(function.getName() + ".stub", function.getFunctionType(), nullptr);
+    FunctionType *type = typeOf(program, runtime, function);
+    Function *stub = runtime.define(function.getName() + ".stub", type, nullptr);
     const AttributeList attributes =
         function.getAttributes().removeFnAttributes(stub->getContext());
     stub->setAttributes(attributes.addFnAttributes(
@@ -40,7 +52,7 @@ void addStub(Program &program, Runtime &runtime, Function &function) {
 
     Builder builder(&stub->getEntryBlock());
     auto arguments = to_vector_of<Value *>(make_pointer_range(stub->args()));
-    FunctionCallee callee = &function;
+    FunctionCallee callee(type, &function);
     if (function.isVarArg()) {
         Value *list = builder.CreateAlloca(ArrayType::get(runtime.word, listWords));
         builder.CreateIntrinsic(runtime.none, Intrinsic::vastart, {list});
