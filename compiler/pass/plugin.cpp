@@ -4,6 +4,7 @@
 // LLVM simplifies and inlines, loops are split, LLVM vectorises, and only then are the accesses
 // that remain given their checks. So the optimiser sees the program as it was written.
 #include "analysis/allocations.h"
+#include "cxx.h"
 #include "loops/split.h"
 #include "placement/annotations.h"
 #include "placement/plan.h"
@@ -40,6 +41,7 @@ class Link {
         constexpr ThinOrFullLTOPhase phase = ThinOrFullLTOPhase::ThinLTOPostLink;
 
         readAnnotations(program, runtime);
+        installStandIns(program);
         Allocations(program).checkAnnotations();
         optimise(parse<ModulePassManager>("globaldce"));
         optimise(passes.buildModuleSimplificationPipeline(level, phase));
@@ -171,6 +173,7 @@ struct LinkPass : PassInfoMixin<LinkPass> {
 
 struct CompilePass : PassInfoMixin<CompilePass> {
     static PreservedAnalyses run(Module &module, ModuleAnalysisManager & /*analyses*/) {
+        separateFromLibrary(module);
         if (Error error = markObject(module)) {
             fail(module, std::move(error));
         }

@@ -1,5 +1,7 @@
 #include "program.h"
 
+#include "cxx.h"
+
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 
@@ -126,7 +128,9 @@ Function *calleeOf(const CallBase &call) {
 }
 
 std::string nameOf(const Value &value) {
-    return demangle(GlobalValue::dropLLVMManglingEscape(value.getName()));
+    StringRef name = GlobalValue::dropLLVMManglingEscape(value.getName());
+    name.consume_back(instanceSuffix);
+    return demangle(name);
 }
 
 std::string placeOf(const Instruction &instruction) {

@@ -1,5 +1,6 @@
 // The edge of the instrumented code. A call that a summary covers goes through a wrapper, which
 // all calls of the same shape share. Any other call is checked for store pointers.
+#include "cxx.h"
 #include "markers.h"
 #include "rewrite/rewriter.h"
 
@@ -56,6 +57,12 @@ class Edge {
         } else if (callee->isDeclaration()) {
             for (Value *pointer : storePointers(call)) {
                 rewriter.refuse(call, pointer, callee, nameOf(*callee));
+            }
+            for (Value *string : stringArguments(call)) {
+                if (pointsTo.mayLeadToStore(string)) {
+                    Value *text = Builder(&call).CreateLoad(runtime.pointer, string);
+                    rewriter.refuse(call, text, callee, nameOf(*callee));
+                }
             }
         }
     }
