@@ -4,6 +4,7 @@ use std::fs::File;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::thread;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use xshell::{Cmd, cmd};
@@ -64,7 +65,8 @@ pub fn with(workspace: &Workspace, programs: &Artifacts) -> Result<PathBuf> {
     let jobs = thread::available_parallelism().map_or(1, NonZero::get);
     make_pass(workspace)?.arg(format!("--jobs={jobs}")).run()?;
     let plugin = format!("pass-{LLVM}.so");
-    copy(&pass_folder(workspace).join(&plugin), &library.join(plugin))?;
+    copy(&pass_folder(workspace).join(&plugin), &library.join(&plugin))?;
+    stand_ins(workspace, &tree, &library.join(plugin))?;
 
     for (name, flags) in RUNTIMES {
         runtime(workspace, programs.file("ringfort-seal")?, flags, &library.join(name))?;
@@ -90,9 +92,30 @@ fn runtime(workspace: &Workspace, seal: &Path, flags: &[&str], sealed: &Path) ->
     let artifacts = Artifacts::of(rustc)?;
     let built = artifacts.file("ringfort_runtime")?;
 
-    let modified = |path: &Path| path.metadata().and_then(|data| data.modified()).ok();
     if modified(sealed) <= modified(built).max(modified(seal)) {
         cmd!(sh, "{seal} ld.lld-{LLVM} {built} {sealed}").quiet().run()?;
     }
     Ok(())
+}
+
+/// Compiles `compiler/cxx` with the staged compiler, into one object of bitcode.
+fn stand_ins(workspace: &Workspace, tree: &Path, plugin: &Path) -> Result<()> {
+    let sh = &workspace.shell;
+    let (from, to) = (workspace.root().join("compiler/cxx"), tree.join("lib/ringfort/cxx"));
+    mirror(&from.join("include"), &to.join("include"))?;
+
+    let mut inputs = sh.read_dir(&from)?;
+    let built = workspace.target().join("stand-ins.o");
+    // The folder's own date tells of a file that has been removed.
+    let newest = inputs.iter().map(PathBuf::as_path).chain([&from, plugin]).map(modified).max();
+    if Some(modified(&built)) <= newest {
+        inputs.retain(|file| file.extension().is_some_and(|extension| extension == "cpp"));
+        let compiler = tree.join("bin/ringfort-c++");
+        cmd!(sh, "{compiler} -std=gnu++20 -O2 -fPIC -r {inputs...} -o {built}").quiet().run()?;
+    }
+    copy(&built, &to.join("stand-ins.o"))
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|data| data.modified()).ok()
 }

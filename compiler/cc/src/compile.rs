@@ -53,6 +53,7 @@ pub fn run(tree: &Tree, language: Language, arguments: Vec<OsString>) -> Result<
     // Ours come first, where no `--` and no flag that lacks its value can swallow them.
     clang.arg("--start-no-unused-arguments").args(BITCODE).arg("-D__RINGFORT__=1");
     clang.arg(joined("-fpass-plugin=", tree.pass())).arg("-isystem").arg(tree.headers());
+    clang.arg("-isystem").arg(tree.cxx_headers());
     clang.arg("-fuse-ld=lld").arg(joined("--ld-path=", tree.linker()?));
     clang.arg("--end-no-unused-arguments").args(kept);
     clang.env(request::VARIABLE, Request::for_compiling(&settings).publish()?);

@@ -71,6 +71,11 @@ impl Tree {
         self.library.join("include")
     }
 
+    /// The headers that adjust those of libstdc++.
+    pub fn cxx_headers(&self) -> PathBuf {
+        self.library.join("cxx/include")
+    }
+
     /// A file or folder in `lib/ringfort`.
     pub fn part(&self, name: &str) -> Result<PathBuf> {
         let path = self.library.join(name);

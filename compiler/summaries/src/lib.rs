@@ -27,7 +27,7 @@ const SIZES: &[(&str, &str)] = library!["sizes-x86_64"];
 /// The files whose replacements need no C library.
 const FREESTANDING: &[(&str, &str)] = library!["core"];
 const HOSTED: &[(&str, &str)] = library![
-    "heap", "text", "numbers", "stdio", "files", "sockets", "time", "process", "threads",
+    "heap", "text", "numbers", "stdio", "files", "sockets", "time", "process", "threads", "cxx",
     "libevent",
 ];
 

@@ -99,15 +99,23 @@ impl Line {
         names.find_map(|name| ALLOCATORS.into_iter().find(|known| name.starts_with(known)))
     }
 
-    /// A link is hosted if the C library is among its inputs, whether clang or the user put it there.
-    pub fn output(&self, freestanding: bool) -> Output {
-        let is_libc = |file: &[u8]| matches!(file, b"libc.a" | b"libc.so" | b"libc.so.6");
-        let mut names = self.libraries.iter().map(|name| name.as_bytes());
+    /// Whether `libNAME` is among the inputs, however it is named, and whether by clang or the user.
+    pub fn has_library(&self, name: &str) -> bool {
+        let is_its_file = |file: &[u8]| {
+            let ending =
+                file.strip_prefix(b"lib").and_then(|rest| rest.strip_prefix(name.as_bytes()));
+            matches!(ending, Some(b".a" | b".so" | b".so.6"))
+        };
+        let mut names = self.libraries.iter().map(|given| given.as_bytes());
         let mut files = self.files.iter().map(PathBuf::as_path).filter_map(Path::file_name);
-        let has_libc = names
-            .any(|name| name == b"c" || name.strip_prefix(b":").is_some_and(is_libc))
-            || files.any(|file| is_libc(file.as_bytes()));
-        match (has_libc && !freestanding, self.is_shared) {
+        names.any(|given| {
+            given == name.as_bytes() || given.strip_prefix(b":").is_some_and(is_its_file)
+        }) || files.any(|file| is_its_file(file.as_bytes()))
+    }
+
+    /// A link is hosted if the C library is among its inputs.
+    pub fn output(&self, freestanding: bool) -> Output {
+        match (self.has_library("c") && !freestanding, self.is_shared) {
             (false, _) => Output::Freestanding,
             (true, false) => Output::Program,
             (true, true) => Output::Library,

@@ -47,7 +47,12 @@ pub fn run(tree: &Tree, arguments: &[OsString]) -> Result<ExitCode> {
             "the pass cannot run, so nothing would go in a store: no object of this link was \
              compiled by ringfort-cc or ringfort-c++"
         );
-    } else if output != Output::Library {
+        return process::hand_over(&mut lld);
+    }
+    if output != Output::Freestanding && line.has_library("stdc++") {
+        lld.arg(tree.part("cxx/stand-ins.o")?);
+    }
+    if output != Output::Library {
         if let Some(name) = line.allocator().filter(|_| settings.report != Report::None) {
             eprintln!(
                 "ringfort-cc: warning: what the program allocates through {name}'s own functions \
