@@ -29,6 +29,7 @@ uint64_t compute(void) {
         }
         mean[i] = sum / columns;
     }
+    const int degrees = columns > 1 ? columns - 1 : 1;
     uint64_t checksum = 0;
     for (int i = 0; i < rows; i++) {
         for (int j = i; j < rows; j++) {
@@ -36,7 +37,7 @@ uint64_t compute(void) {
             for (int k = 0; k < columns; k++) {
                 sum += (matrix[i][k] - mean[i]) * (matrix[j][k] - mean[j]);
             }
-            covariance[i][j] = covariance[j][i] = sum / (columns - 1);
+            covariance[i][j] = covariance[j][i] = sum / degrees;
             checksum = checksum * 31 + covariance[i][j];
         }
     }

@@ -46,6 +46,7 @@ APART static void leave_by_jump(jmp_buf back, int size) {
 
 static void *inner;
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): only the blocks' places matter. */
 int main(int argc, char **argv) {
     *pointer = 1;
     printf("globals: %s %s %s %s %d %s %d\n", where(zeros), where(&entry), where(constant),
@@ -79,3 +80,4 @@ int main(int argc, char **argv) {
                                     ringfort_store_of(wrapper(1)) != NULL);
     return 0;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

@@ -62,7 +62,7 @@ APART static int compare(const void *a, const void *b) {
 
 APART static int *travel(int *pointer) {
     static int *volatile slots[200];
-    void *(*volatile function)(void *) = identity;
+    static void *(*volatile function)(void *) = identity;
     int *arrived = NULL;
     int ends[2];
     pthread_t thread;
@@ -109,6 +109,7 @@ APART static int *travel(int *pointer) {
         /* More objects than one node tells apart. */
 #define TEN(each) each each each each each each each each each each
         size_t used = 0;
+        /* NOLINTNEXTLINE(bugprone-macro-repeated-side-effects, clang-analyzer-unix.MallocSizeof) */
         TEN(TEN(slots[used++] = malloc(sizeof(int *));))
         *(int **)slots[50] = pointer;
         return *(int **)slots[50];

@@ -6,6 +6,7 @@
 typedef unsigned char vector16 __attribute__((vector_size(16)));
 typedef unsigned char vector512 __attribute__((vector_size(512)));
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types. */
 #define UNALIGNED(name, type)                                                                      \
     struct __attribute__((packed, may_alias)) name {                                               \
         type value;                                                                                \
@@ -13,6 +14,7 @@ typedef unsigned char vector512 __attribute__((vector_size(512)));
     APART static void add_##name(void *to, const void *from) {                                     \
         ((struct name *)to)->value += ((const struct name *)from)->value;                          \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 UNALIGNED(u16, uint16_t)
 UNALIGNED(u32, uint32_t)
@@ -47,6 +49,7 @@ APART static struct large by_value(struct large large) {
     return large;
 }
 
+/* NOLINTBEGIN(clang-analyzer-valist.Unterminated): it loses track of lists in an array. */
 APART static long variadic(va_list *lists, ...) {
     va_start(lists[0], lists);
     va_copy(lists[1], lists[0]);
@@ -57,6 +60,7 @@ APART static long variadic(va_list *lists, ...) {
     memset(lists, 0, 2 * sizeof *lists);
     return sum;
 }
+/* NOLINTEND(clang-analyzer-valist.Unterminated) */
 
 static void *count(void *counters) {
     for (int i = 0; i < 20000; i++) {

@@ -1,13 +1,13 @@
 //! Lua, with the whole heap in `paged`.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::{env, fs};
 
 use ringfort_tests::programs::{Built, LUA};
 use ringfort_tests::{Launch, full};
 
-use crate::support::{Exception, SUITE, Scratch, WHOLE_HEAP, assert_same_passes, both};
+use crate::suite::{Exception, Suite, whole};
+use crate::support::{SUITE, Scratch, WHOLE_HEAP, both};
 
 const CACHE: &str = "1M";
 
@@ -39,21 +39,15 @@ fn lua_passes_its_own_suite() {
     Launch::script(copy, scratch.path()).env("SUITE", &suite).run().ok();
     let names = fs::read_dir(&suite).unwrap().map(|file| file.unwrap().file_name());
     let names = names.map(|name| name.into_string().unwrap());
-    let tests: Vec<_> = names
-        .filter(|name| name.strip_suffix(".lua").is_some() && !NOT_TESTS.contains(&&**name))
-        .collect();
+    let is_test =
+        |name: &String| name.strip_suffix(".lua").is_some() && !NOT_TESTS.contains(&&**name);
+    let parts = names.filter(is_test).chain(["-e_U=true all.lua".into()]).collect();
 
-    let passes = |built: Built| {
-        let run = |arguments: &[&str]| {
-            let lua = Launch::new(built.folder().join("src/lua"), scratch.path()).args(arguments);
-            let run = lua.options(scratch.options(CACHE)).patience(SUITE).run();
-            eprint!("{}", if run.status.success() { "" } else { &run.stderr });
-            run.status.success()
-        };
-        let mut passed: BTreeSet<_> = tests.iter().filter(|test| run(&[test])).cloned().collect();
-        passed.extend(run(&["-e", "_U=true", "all.lua"]).then(|| "all.lua".into()));
-        passed
+    let run = |built: &Built, part: &str| {
+        let lua = Launch::new(built.folder().join("src/lua"), scratch.path()).args(part.split(' '));
+        whole(part, &lua.options(scratch.options(CACHE)).patience(SUITE).run())
     };
-    assert_same_passes(&both(LUA, WHOLE_HEAP).map(passes), 20, EXCEPTIONS);
+    Suite { parts, at_least: 25, at_once: 1, timed: false, run: &run, exceptions: EXCEPTIONS }
+        .assert_passes(&both(LUA, WHOLE_HEAP));
     scratch.assert_outgrew(CACHE);
 }

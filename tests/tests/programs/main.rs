@@ -7,5 +7,6 @@ mod lua;
 mod memcached;
 mod redis;
 mod sqlite;
+mod suite;
 mod support;
 mod zlib;

@@ -1,6 +1,5 @@
 //! memcached, with one annotation that puts its slabs in `paged`.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
@@ -10,7 +9,8 @@ use std::time::Duration;
 use ringfort_tests::full;
 use ringfort_tests::programs::{Built, MEMCACHED};
 
-use crate::support::{Exception, Scratch, Server, assert_same_passes, both, offline};
+use crate::suite::{Exception, Suite, whole};
+use crate::support::{Scratch, Server, both, offline};
 
 const CACHE: &str = "8M";
 const EXCEPTIONS: &[Exception] = &[];
@@ -50,22 +50,25 @@ fn memcached_serves_six_times_its_cache() {
     scratch.assert_outgrew(CACHE);
 }
 
+/// Runs what `make test` runs.
 #[test]
 fn memcached_passes_its_own_suite() {
-    if full() {
-        assert_same_passes(&both(MEMCACHED, &[]).map(|built| passes(&built)), 70, EXCEPTIONS);
+    if !full() {
+        return;
     }
-}
+    let builds = both(MEMCACHED, &[]);
+    // The suite skips the tests of a feature that `configure` has left out.
+    let [expected, found] = builds.each_ref().map(|built| built.folder().join("config.h"));
+    assert_eq!(fs::read_to_string(found).unwrap(), fs::read_to_string(expected).unwrap());
 
-/// Runs what `make test` runs, but goes on after a failure.
-fn passes(built: &Built) -> BTreeSet<String> {
-    let files = fs::read_dir(built.folder().join("t")).unwrap().map(|file| file.unwrap().path());
+    let files =
+        fs::read_dir(builds[0].folder().join("t")).unwrap().map(|file| file.unwrap().path());
     let scripts = files.filter(|file| file.extension().is_some_and(|extension| extension == "t"));
     let scripts = scripts.map(|file| format!("prove t/{}", file.file_name().unwrap().display()));
-    let passes = |command: &String| {
-        let run = offline(command, built.folder()).options(format!("cache={CACHE}")).run();
-        eprint!("{}", if run.status.success() { "" } else { &run.stdout });
-        run.status.success()
+    let parts = scripts.chain(["./sizes", "./testapp"].map(String::from)).collect();
+    let run = |built: &Built, part: &str| {
+        whole(part, &offline(part, built.folder()).options(format!("cache={CACHE}")).run())
     };
-    scripts.chain(["./sizes", "./testapp"].map(String::from)).filter(passes).collect()
+    Suite { parts, at_least: 70, at_once: 4, timed: true, run: &run, exceptions: EXCEPTIONS }
+        .assert_passes(&builds);
 }

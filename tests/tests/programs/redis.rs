@@ -1,12 +1,12 @@
 //! Redis, unmodified, with its allocations of 1K to 10K in `paged`.
 
-use std::collections::BTreeSet;
 use std::process::Command;
 
 use ringfort_tests::programs::{Built, REDIS};
 use ringfort_tests::{Launch, full};
 
-use crate::support::{Exception, Scratch, Server, assert_same_passes, both, offline};
+use crate::suite::{Exception, Failures, Suite, whole};
+use crate::support::{Scratch, Server, both, offline};
 
 const FLAGS: &[&str] = &["-fringfort-heap=paged:1K-10K"];
 const CACHE: &str = "8M";
@@ -48,21 +48,23 @@ fn redis_keeps_and_saves_six_times_its_cache() {
 
 #[test]
 fn redis_passes_its_own_suite() {
-    if full() {
-        assert_same_passes(&both(REDIS, FLAGS).map(|built| passes(&built)), 2000, EXCEPTIONS);
+    if !full() {
+        return;
     }
+    let builds = both(REDIS, FLAGS);
+    let list = Launch::script("./runtest --list-tests", builds[0].folder()).run().ok();
+    let parts = list.lines().map(String::from).collect();
+    Suite { parts, at_least: 70, at_once: 3, timed: true, run: &run, exceptions: EXCEPTIONS }
+        .assert_passes(&builds);
 }
 
-fn passes(built: &Built) -> BTreeSet<String> {
-    let suite = offline("./runtest --durable --dont-clean --clients 4", built.folder());
-    let output = suite.env("TERM", "dumb").options(format!("cache={CACHE}")).run().stdout;
-    let failures = output.lines().filter(|line| line.starts_with("[e"));
-    failures.for_each(|line| eprintln!("{line}"));
-    let passed = output.lines().filter_map(|line| line.strip_prefix("[ok]: "));
-    passed.map(|line| name_of(line).to_owned()).collect()
-}
-
-/// Drops the time from `SET and GET an item (1 ms)`.
-fn name_of(line: &str) -> &str {
-    line.rsplit_once(" (").map_or(line, |(name, _)| name)
+fn run(built: &Built, part: &str) -> Failures {
+    let command = format!("./runtest --durable --dont-clean --clients 2 --single {part}");
+    let suite = offline(&command, built.folder()).env("TERM", "dumb");
+    let run = suite.options(format!("cache={CACHE}")).run();
+    // Such a line ends in `NAME in tests/FILE`.
+    let failed = run.stdout.lines().filter_map(|line| line.strip_prefix("[err]: "));
+    let named: Failures = failed.map(String::from).collect();
+    let unnamed = whole(part, &run);
+    if named.is_empty() || !run.stdout.contains("The End") { unnamed } else { named }
 }

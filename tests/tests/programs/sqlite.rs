@@ -1,13 +1,10 @@
 //! SQLite, with the whole heap in `paged`.
 
-use std::collections::BTreeSet;
-use std::sync::Mutex;
-use std::thread;
-
 use ringfort_tests::programs::{Built, SQLITE, SQLITE_FIXTURE};
 use ringfort_tests::{Launch, full};
 
-use crate::support::{Exception, SUITE, Scratch, WHOLE_HEAP, assert_same_passes, both};
+use crate::suite::{Exception, Suite, whole};
+use crate::support::{SUITE, Scratch, WHOLE_HEAP, both};
 
 const CACHE: &str = "4M";
 const EXCEPTIONS: &[Exception] = &[];
@@ -40,43 +37,24 @@ fn sqlite_passes_its_own_suite() {
     if !full() {
         return;
     }
-    let [plain, ours] = both(SQLITE_FIXTURE, WHOLE_HEAP);
-    let scratch = Scratch::new();
+    let (builds, scratch) = (both(SQLITE_FIXTURE, WHOLE_HEAP), Scratch::new());
+    let tests = builds[0].folder().join("test");
     std::fs::write(scratch.path().join("list.tcl"), LIST).unwrap();
-    let list = fixture(&plain, &scratch).env("TESTS", plain.folder().join("test")).arg("list.tcl");
-    let list = list.run().ok();
-    let files: Vec<_> = list.lines().filter_map(|line| line.strip_prefix("file ")).collect();
-    assert_same_passes(&[&plain, &ours].map(|built| passes(built, &files)), 500, EXCEPTIONS);
+    let list = fixture(&builds[0], &scratch).env("TESTS", &tests).arg("list.tcl").run().ok();
+    let prefix = format!("file {}/", tests.display());
+    let parts = list.lines().filter_map(|line| Some(line.strip_prefix(&prefix)?.into())).collect();
+    let run = |built: &Built, part: &str| {
+        let scratch = Scratch::new();
+        whole(part, &fixture(built, &scratch).arg(tests.join(part)).arg("--verbose=0").run())
+    };
+    Suite { parts, at_least: 500, at_once: 3, timed: true, run: &run, exceptions: EXCEPTIONS }
+        .assert_passes(&builds);
 
-    fixture(&ours, &scratch).arg(plain.folder().join("test/select9.test")).run().ok();
+    fixture(&builds[1], &scratch).arg(tests.join("select9.test")).run().ok();
     scratch.assert_outgrew(CACHE);
 }
 
 fn fixture(built: &Built, scratch: &Scratch) -> Launch {
     let fixture = Launch::new(built.folder().join("testfixture"), scratch.path());
     fixture.options(scratch.options(CACHE)).patience(SUITE)
-}
-
-/// Each file has a process of its own, so that one which stops the program hides no other.
-fn passes(built: &Built, files: &[&str]) -> BTreeSet<String> {
-    let (waiting, passed) = (Mutex::new(files.iter()), Mutex::new(BTreeSet::new()));
-    let next = || waiting.lock().unwrap().next();
-    let work = || {
-        while let Some(file) = next() {
-            let (scratch, name) = (Scratch::new(), file.rsplit('/').next().unwrap());
-            let run = fixture(built, &scratch).args([file, "--verbose=0"]).run();
-            if run.status.success() {
-                passed.lock().unwrap().insert(name.to_owned());
-            } else {
-                let failures = run.stdout.lines().find(|line| line.starts_with("!Failures"));
-                eprintln!("{name}: {} {}", failures.unwrap_or_default(), run.stderr);
-            }
-        }
-    };
-    thread::scope(|scope| {
-        for _ in 0..thread::available_parallelism().unwrap().get() {
-            scope.spawn(work);
-        }
-    });
-    passed.into_inner().unwrap()
 }

@@ -1,6 +1,5 @@
 //! What the tests of all the programs share.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -16,8 +15,8 @@ use tempfile::TempDir;
 
 pub const WHOLE_HEAP: &[&str] = &["-fringfort-heap=paged"];
 
-/// How long another project's suite may take.
-pub const SUITE: Duration = Duration::from_hours(4);
+/// How long one part of another project's suite may take.
+pub const SUITE: Duration = Duration::from_mins(15);
 
 /// The plain build and ours.
 pub fn both(recipe: Recipe, flags: &[&str]) -> [Built; 2] {
@@ -69,30 +68,6 @@ pub fn offline(script: &str, folder: &Path) -> Launch {
         .args(["--map-root-user", "--net", "sh", "-ec"])
         .arg(format!("exec 2>&1; PATH=$PATH:/usr/sbin:/sbin ip link set lo up; {script}"))
         .patience(SUITE)
-}
-
-/// A test that passes in the plain build and not in ours, and why that is right.
-pub struct Exception {
-    pub test: &'static str,
-    pub reason: &'static str,
-}
-
-/// Checks that of the tests which pass in the plain build, ours fails the exceptions and no others.
-/// `at_least` guards against a suite that has stopped running, or output that is no longer understood.
-#[track_caller]
-pub fn assert_same_passes(
-    [plain, ours]: &[BTreeSet<String>; 2],
-    at_least: usize,
-    exceptions: &[Exception],
-) {
-    assert!(plain.len() >= at_least, "only {} tests pass in the plain build", plain.len());
-    let is_excepted = |test: &&String| exceptions.iter().any(|known| known.test == *test);
-    let lost: Vec<_> = plain.difference(ours).filter(|test| !is_excepted(test)).collect();
-    assert!(lost.is_empty(), "{} tests pass only in the plain build: {lost:#?}", lost.len());
-    for Exception { test, reason } in exceptions {
-        assert!(!ours.contains(*test), "{test} passes now, but is excepted because {reason}");
-    }
-    println!("{} tests pass in the plain build, and {} in ours", plain.len(), ours.len());
 }
 
 /// A server on a Unix socket. It is killed if the test fails.

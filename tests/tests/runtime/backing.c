@@ -19,7 +19,7 @@ static void carry_on(int signal) {
 
 static void write_secrets(char *block, char version) {
     for (size_t i = 0; i < SIZE; i += 16) {
-        memcpy(block + i, secret, 16);
+        memcpy(block + i, secret, 16); /* NOLINT(bugprone-not-null-terminated-result) */
         block[i + 15] = version;
     }
     ringfort_flush(block, SIZE);

@@ -1,5 +1,4 @@
 /* The malloc family under the rule `paged:1K-`, and the public calls. */
-#define _GNU_SOURCE
 #include "check.h"
 
 #include <errno.h>
@@ -44,7 +43,8 @@ static void moves(void) {
 static void edges(void) {
     void *block = keep(malloc(PAGE));
     CHECK(failed(malloc(huge)) && failed(calloc(huge, 2)) && failed(pvalloc(2 * (huge - 1))));
-    CHECK(failed(realloc(block, huge)) && failed(reallocarray(kept = block, huge, 2)));
+    kept = block;
+    CHECK(failed(realloc(block, huge)) && failed(reallocarray(kept, huge, 2)));
     void **result = keep(malloc(PAGE));
     CHECK(posix_memalign(result, 24, PAGE) == EINVAL && posix_memalign(result, 8, huge) == ENOMEM);
     for (size_t align = 8; align <= MIB; align *= 2) {

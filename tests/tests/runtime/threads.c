@@ -150,10 +150,12 @@ static void jumps(void) {
     CHECK(is_filled(total, 4 * MIB, 7));
 }
 
+/* NOLINTBEGIN(bugprone-signal-handler, cert-msc54-cpp, cert-sig30-c): as crash handlers do. */
 static void report_and_exit(int signal) {
     printf("%d %d\n", signal == SIGSEGV, is_filled(total, 4 * MIB, 7));
     exit(3);
 }
+/* NOLINTEND(bugprone-signal-handler, cert-msc54-cpp, cert-sig30-c) */
 
 static void crash(void) {
     total = paged(4 * MIB);

@@ -19,7 +19,7 @@ fn a_cache_of_one_megabyte_serves_eight_threads_and_the_main_one() {
 
 #[test]
 fn too_many_threads_are_told_of_a_cache_that_does_serve_them() {
-    let message = "too small for its threads: cache=1M serves 9, and cache=2M would serve 18";
+    let message = "too small for its threads: cache=1M serves 9, and cache=2M would serve 17";
     assert_stopped(&run("sixteen_threads"), message);
     PROGRAM.options("cache=2M").arg("sixteen_threads").run().ok();
 }

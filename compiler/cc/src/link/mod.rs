@@ -26,7 +26,8 @@ pub const SETTINGS: &str = "RINGFORT_LINK_SETTINGS";
 pub fn run(tree: &Tree, arguments: &[OsString]) -> Result<ExitCode> {
     let line = Line::read(arguments)?;
     let mut lld = Command::new(tree.lld()?);
-    lld.args(arguments);
+    // As with GNU ld, a version script may name absent symbols. zlib's configure script needs that.
+    lld.arg("--undefined-version").args(arguments);
     if line.is_query {
         return process::hand_over(&mut lld);
     }

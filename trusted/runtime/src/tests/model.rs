@@ -104,7 +104,7 @@ type Slots = [Option<Translation>; HELD_SLOTS + PIECE_SLOTS];
 enum Owed {
     InPlace(Translation),
     /// What the interrupted code has: its slots, and the entries that it may just have checked.
-    Handler(Slots, Vec<Translation>),
+    Handler(Box<Slots>, Vec<Translation>),
     Other,
 }
 
@@ -149,7 +149,7 @@ impl Game {
                 match owed {
                     Owed::InPlace(loan) => usable.push(*loan),
                     Owed::Handler(slots, entries) => {
-                        usable.extend(slots.iter().flatten().chain(entries))
+                        usable.extend(slots.iter().flatten().chain(entries));
                     }
                     Owed::Other => {}
                 }
@@ -174,7 +174,7 @@ impl Game {
         assert_eq!(bytes, self.bytes(address, size));
         let (place, write) = (bytes.as_ptr() as usize, loan != Loan::Read);
         if write {
-            bytes.iter_mut().for_each(|byte| *byte = byte.wrapping_add(1));
+            for byte in &mut *bytes { *byte = byte.wrapping_add(1); }
             self.memory.extend((address..).zip(bytes.iter().copied()));
         }
         let (store, offset) = split(address).unwrap();
@@ -213,7 +213,7 @@ impl Game {
                 Step::Plain { entry } => _ = thread.piece(WAY + entry * GRANULE, true),
                 Step::Sweep { store } => {
                     (20..60).for_each(|granule| {
-                        _ = thread.piece(join(store, granule * GRANULE), false)
+                        _ = thread.piece(join(store, granule * GRANULE), false);
                     });
                 }
                 Step::Lend { address, size, loan } => self.lend(who, address, size, loan),

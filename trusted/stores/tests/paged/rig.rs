@@ -258,7 +258,7 @@ impl Paged {
     pub fn read(&mut self, offset: usize, size: usize) -> Vec<u8> {
         let mut bytes = Vec::new();
         self.pieces(offset, size, false, |pin, within, count| {
-            bytes.extend(pin.read(within, count))
+            bytes.extend(pin.read(within, count));
         });
         bytes
     }
