@@ -13,6 +13,10 @@ constexpr StringLiteral closeMarker = "ringfort.close";
 /// of its granule, or null. It stays valid until the same slot is used again.
 constexpr StringLiteral windowMarker = "ringfort.window";
 
+/// `extent(address, size, write)` is where all those bytes can be used in place, or null. It stays
+/// valid until some other call.
+constexpr StringLiteral extentCall = "__ringfort_extent";
+
 /// The runtime's call for an annotated local. Its first argument is the store's number.
 constexpr StringLiteral localCall = "__ringfort_local";
 constexpr StringLiteral markCall = "__ringfort_mark";
@@ -22,6 +26,11 @@ inline bool calls(const Value &value, StringRef name) {
     const auto *call = dyn_cast<CallBase>(&value);
     return call != nullptr && call->getCalledOperand()->getName() == name &&
            isa<Function>(call->getCalledOperand());
+}
+
+/// Whether this is the same memory as its first argument, but at a plain address.
+inline bool isTranslation(const Value &value) {
+    return calls(value, windowMarker) || calls(value, extentCall);
 }
 
 /// Whether the pass itself wrote the call, and so knows that it takes store pointers.

@@ -5,6 +5,7 @@
 // that remain given their checks. So the optimiser sees the program as it was written.
 #include "analysis/allocations.h"
 #include "cxx.h"
+#include "loops/columns.h"
 #include "loops/split.h"
 #include "placement/annotations.h"
 #include "placement/plan.h"
@@ -85,8 +86,8 @@ class Link {
             if (function->hasOptNone() || function->hasMinSize()) {
                 continue;
             }
-            const bool changed =
-                splitLoops(*function, program, runtime, pointsTo, effects, functions);
+            bool changed = splitLoops(*function, program, runtime, pointsTo, effects, functions);
+            changed |= copyColumnLoops(*function, program, runtime, pointsTo, functions);
             keepCheckedLoopsScalar(functions.getResult<LoopAnalysis>(*function), pointsTo);
             if (changed) {
                 tidy.run(*function, functions);
@@ -112,6 +113,7 @@ class Link {
         }
         lowerWindows(program, runtime);
         lowerScopes(program, runtime);
+        confirmExtents(program, runtime);
         report(rewriter);
     }
 

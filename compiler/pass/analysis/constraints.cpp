@@ -308,7 +308,7 @@ void Constraints::addCall(const CallBase &call) {
     if (isOurs(call)) {
         if (calls(call, localCall)) {
             solver.copy(nodeOf(&call), address(&call, Places{1} << constantArgument(call, 0)));
-        } else if (calls(call, windowMarker)) {
+        } else if (isTranslation(call)) {
             // The same objects, but in plain memory.
             callThrough(nodeOf(call.getArgOperand(0)), {&call, {}, nodeOf(&call)});
         }
@@ -441,7 +441,7 @@ void Constraints::bindOutside(const Call &call) {
 
 void Constraints::found(unsigned id, Object object) {
     const Call &call = indirect[id];
-    if (call.site != nullptr && calls(*call.site, windowMarker)) {
+    if (call.site != nullptr && isTranslation(*call.site)) {
         solver.point(call.result, object);
     } else if (object == outside) {
         bindOutside(call);

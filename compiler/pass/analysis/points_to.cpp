@@ -46,7 +46,7 @@ class PointsTo::Finder {
         Facts facts{constraints.solver.places(node), constraints.solver.leadsToStore(node)};
         const Value *object = getUnderlyingObject(value);
         if (!program.enables("analysis") && !isa<AllocaInst, Constant>(object) &&
-            !calls(*object, windowMarker)) {
+            !isTranslation(*object)) {
             facts = {facts.places | program.everyStore(), true};
         }
         if (inStore(facts.places) || facts.leadsToStore) {

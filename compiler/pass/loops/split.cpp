@@ -1,13 +1,11 @@
 #include "loops/split.h"
 
+#include "loops/prepare.h"
 #include "loops/streams.h"
 #include "markers.h"
 
 #include <llvm/Transforms/Utils/Cloning.h>
-#include <llvm/Transforms/Utils/LCSSA.h>
-#include <llvm/Transforms/Utils/LoopSimplify.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
-#include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 
 namespace ringfort {
 
@@ -353,20 +351,13 @@ bool splitLoops(Function &function, Program &program, Runtime &runtime, PointsTo
     bool changed = false;
     // The loops of one turn do not overlap, so they can share one analysis of the function.
     while (!pending.empty()) {
-        FunctionPassManager normalise;
-        normalise.addPass(LoopSimplifyPass());
-        normalise.addPass(LCSSAPass());
-        normalise.run(function, analyses);
+        normaliseLoops(function, analyses);
         const LoopInfo &loops = analyses.getResult<LoopAnalysis>(function);
         ScalarEvolution &evolution = analyses.getResult<ScalarEvolutionAnalysis>(function);
 
         std::deque<Splitter> splitters;
         {
-#if LLVM_VERSION_MAJOR >= 22
-            SCEVExpander expander(evolution, "stream");
-#else
-            SCEVExpander expander(evolution, function.getDataLayout(), "stream");
-#endif
+            SCEVExpander expander = expanderFor(evolution);
             const auto expandable = [&](const Stream &stream, const Loop &loop) {
                 const auto safe = [&](const SCEV *value) {
                     return expander.isSafeToExpandAt(value,

@@ -128,6 +128,19 @@ APART static uint32_t peek(uint32_t where) {
     return whole[where * 2654435761U % WORDS];
 }
 
+/* Between columns, the matrix loses pages, and gets some of them back in other frames. */
+APART static void tall_columns(uint32_t *a, uint32_t *b, int n) {
+    long width = 130 + n % 200;
+    for (long j = 0; j < n % 50; j++) {
+        for (long k = 0; k < 20 + n % 40; k++) {
+            a[k * width + j] += b[k * (width + 1) + j] * 5;
+        }
+        for (long evicted = 0; j % 8 == 7 && evicted < n % 300; evicted++) {
+            see(peek(draw()));
+        }
+    }
+}
+
 APART static void calling(uint32_t *a, uint32_t *b, int n) {
     for (int i = 0; i < n; i++) {
         a[i] += peek(b[i] + i) + (memcmp(&whole[i * 257], b, hide(8)) > 0);
@@ -167,7 +180,7 @@ int main(void) {
         LOOP(odd_stride),     LOOP(early_exit),   LOOP(uncounted),   LOOP(short_inner),
         LOOP(backward_inner), LOOP(columns),      LOOP(rows_upward), LOOP(scattered),
         LOOP(calling),        LOOP(many_streams), LOOP(structures),  LOOP(never_taken),
-        LOOP(wrapping_index),
+        LOOP(wrapping_index), LOOP(tall_columns),
     };
     static uint32_t plain[WORDS / 2];
     whole = pages(PAGES);

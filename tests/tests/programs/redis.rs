@@ -59,7 +59,9 @@ fn redis_passes_its_own_suite() {
 }
 
 fn run(built: &Built, part: &str) -> Failures {
-    let command = format!("./runtest --durable --dont-clean --clients 2 --single {part}");
+    // Each run begins by emptying that folder.
+    let command =
+        format!("mount -t tmpfs none tests/tmp; ./runtest --durable --clients 2 --single {part}");
     let suite = offline(&command, built.folder()).env("TERM", "dumb");
     let run = suite.options(format!("cache={CACHE}")).run();
     // Such a line ends in `NAME in tests/FILE`.

@@ -20,7 +20,7 @@ pub struct Exception {
 pub struct Suite<'a> {
     /// Each runs in a process of its own, so that one which stops the program hides no other.
     pub parts: Vec<String>,
-    /// Guards against a list of parts that has gone missing.
+    /// How many must pass, or the suite is not really running.
     pub at_least: usize,
     /// How many parts run together.
     pub at_once: usize,
@@ -34,7 +34,6 @@ impl Suite<'_> {
     /// The plain build runs only the parts that fail in ours.
     #[track_caller]
     pub fn assert_passes(&self, [plain, ours]: &[Built; 2]) {
-        assert!(self.parts.len() >= self.at_least, "only {} parts", self.parts.len());
         let expected: Failures = self.exceptions.iter().map(|each| each.case.into()).collect();
         let failing = self.failing_parts(ours);
         let mut lost = Failures::new();
@@ -46,9 +45,11 @@ impl Suite<'_> {
             }
             lost.append(&mut failures);
         }
-        println!("{} of {} parts pass whole", self.parts.len() - failing.len(), self.parts.len());
+        let passing = self.parts.len() - failing.len();
+        println!("{passing} of {} parts pass whole", self.parts.len());
         let unexplained = &lost - &expected;
         assert!(unexplained.is_empty(), "these pass only in the plain build: {unexplained:#?}");
+        assert!(passing >= self.at_least, "too few parts pass");
         for Exception { case, reason } in self.exceptions {
             assert!(lost.contains(*case), "{case} is excepted because {reason}, but need not be");
         }

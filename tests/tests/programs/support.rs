@@ -62,10 +62,10 @@ impl Scratch {
 }
 
 /// Runs a script in a network of its own, which has only loopback. Some suites listen on every
-/// address, and they all use fixed ports.
+/// address, and they all use fixed ports. Its mounts are its own too.
 pub fn offline(script: &str, folder: &Path) -> Launch {
     Launch::new("unshare", folder)
-        .args(["--map-root-user", "--net", "sh", "-ec"])
+        .args(["--map-root-user", "--net", "--mount", "sh", "-ec"])
         .arg(format!("exec 2>&1; PATH=$PATH:/usr/sbin:/sbin ip link set lo up; {script}"))
         .patience(SUITE)
 }

@@ -8,7 +8,11 @@ mod threads;
 use ringfort_tests::{Build, Run};
 
 fn build(source: &str) -> Build {
-    Build::c(source).source("check.h", include_str!("check.h")).flags(["-O2", "-pthread", "-D_GNU_SOURCE"])
+    Build::c(source).source("check.h", include_str!("check.h")).flags([
+        "-O2",
+        "-pthread",
+        "-D_GNU_SOURCE",
+    ])
 }
 
 #[track_caller]

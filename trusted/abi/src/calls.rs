@@ -45,6 +45,10 @@ unsafe extern "C" {
     /// wild address, since loops ask ahead of their accesses. It fills the TLB, also for a plain
     /// address, which it always returns as it is.
     pub safe fn __ringfort_span(address: usize, size: usize, write: bool) -> *mut u8;
+    /// Where the `size` bytes at `address` can be used in place, if they are plain, or if the TLB
+    /// has all their granules and the frames are in order. Otherwise null. Unlike the other calls,
+    /// it drops no translation.
+    pub safe fn __ringfort_extent(address: usize, size: usize, write: bool) -> *mut u8;
     /// Where the `size` bytes at `address` can be read until the next call: in place as above, or
     /// else in a copy that is aligned to 64. `size` is at most [`crate::LARGEST_LOAD`].
     pub safe fn __ringfort_load(address: usize, size: usize) -> *const u8;

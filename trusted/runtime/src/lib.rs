@@ -32,6 +32,7 @@ mod copy;
 mod debts;
 #[expect(unsafe_code, reason = "the functions that C calls")]
 mod exports;
+mod extent;
 #[cfg(not(feature = "hosted"))]
 #[expect(unsafe_code, reason = "calls the program's hooks")]
 mod freestanding;

@@ -13,6 +13,7 @@ use ringfort_abi::store::THREAD_BYTES;
 use ringfort_abi::{HELD_SLOTS, LARGEST_LOAD, PRIVATE_BYTES, TLB_ENTRIES, ThreadBlock};
 
 use crate::debts::Debts;
+use crate::extent::Extent;
 use crate::heap::Scope;
 use crate::memory::Region;
 use crate::runtime::Runtime;
@@ -111,6 +112,8 @@ pub struct Private {
     pub exiting: Cell<bool>,
     /// The runtime's own slots that work as `held` does.
     pub named: [Cell<usize>; NAMED_SLOTS],
+    /// For reading and for writing: the last run of entries whose frames were found in order.
+    pub extents: [Cell<Extent>; 2],
     state: UnsafeCell<MaybeUninit<State>>,
 }
 

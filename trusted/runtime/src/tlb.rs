@@ -325,6 +325,7 @@ impl State {
     fn remove(&mut self, entry: usize) -> Option<Pin> {
         let pin = self.thread.pin_at(entry)?;
         self.thread.set_entry(self.runtime.geometry, entry, Pin::default());
+        self.thread.forget_extents();
         self.pins.ages.remove(entry);
         Some(pin)
     }

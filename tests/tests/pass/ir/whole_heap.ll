@@ -107,3 +107,23 @@ loop:
 exit:
   ret i32 %more
 }
+
+; A walk down a column has a copy with no check.
+; CHECK-LABEL: @column(
+; CHECK:       call ptr @__ringfort_extent(ptr %p,
+define i32 @column(ptr %p, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %sum = phi i32 [ 0, %entry ], [ %more, %loop ]
+  %index = mul nsw i64 %i, %n
+  %at = getelementptr inbounds i32, ptr %p, i64 %index
+  %element = load i32, ptr %at
+  %more = add i32 %sum, %element
+  %next = add nuw nsw i64 %i, 1
+  %again = icmp slt i64 %next, %n
+  br i1 %again, label %loop, label %done
+done:
+  ret i32 %more
+}

@@ -31,6 +31,14 @@ extern "C" fn span(address: usize, size: usize, write: bool) -> usize {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn __ringfort_extent(address: usize, size: usize, write: bool) -> usize {
+    if pointer::split(address).is_none() {
+        return address;
+    }
+    system::known_thread().and_then(|thread| thread.extent(address, size, write)).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn __ringfort_load(address: usize, size: usize) -> usize {
     hit(address, size, false).unwrap_or_else(|| load(address, size))
 }

@@ -96,7 +96,10 @@ impl Drop for World {
         for &thread in &self.threads {
             // SAFETY: `new` allocated it thus.
             unsafe {
-                dealloc(core::ptr::from_ref(thread).cast_mut().cast(), Layout::new::<ThreadBlock>());
+                dealloc(
+                    core::ptr::from_ref(thread).cast_mut().cast(),
+                    Layout::new::<ThreadBlock>(),
+                );
             };
         }
     }

@@ -174,7 +174,9 @@ impl Game {
         assert_eq!(bytes, self.bytes(address, size));
         let (place, write) = (bytes.as_ptr() as usize, loan != Loan::Read);
         if write {
-            for byte in &mut *bytes { *byte = byte.wrapping_add(1); }
+            for byte in &mut *bytes {
+                *byte = byte.wrapping_add(1);
+            }
             self.memory.extend((address..).zip(bytes.iter().copied()));
         }
         let (store, offset) = split(address).unwrap();
@@ -228,7 +230,8 @@ impl Game {
                     player.debts.push((mark, Owed::Other));
                 }
                 Step::Signal => {
-                    let interrupted = Owed::Handler(mem::take(&mut player.slots), entries(thread));
+                    let interrupted =
+                        Owed::Handler(mem::take(&mut player.slots).into(), entries(thread));
                     player.debts.push((mark, interrupted));
                     thread.interrupt();
                 }
@@ -237,7 +240,7 @@ impl Game {
                     for (mark, owed) in player.debts.drain(kept..).rev() {
                         thread.unwind(mark);
                         if let Owed::Handler(slots, _) = owed {
-                            player.slots = slots;
+                            player.slots = *slots;
                         }
                     }
                 }
