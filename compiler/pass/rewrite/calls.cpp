@@ -307,8 +307,9 @@ class Edge {
 
 void guardCalls(Rewriter &rewriter, ArrayRef<Function *> functions) {
     Edge edge(rewriter);
+    // C++'s constructors of globals have a section of their own, but take no pointer.
     const auto liesElsewhere = [](const Function *each) {
-        return each->hasSection() && each->hasAddressTaken();
+        return each->hasSection() && each->hasAddressTaken() && !each->arg_empty();
     };
     edge.textIsExact = none_of(functions, liesElsewhere) && rewriter.program.module.ifunc_empty();
     for (Function *function : functions) {
