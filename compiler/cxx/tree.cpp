@@ -18,6 +18,8 @@ Side opposite(Side side) {
 }
 
 Node *&child(Node *node, Side side) {
+    // The analyser cannot know which children the rules of the tree promise.
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn)
     return side == Left ? node->_M_left : node->_M_right;
 }
 

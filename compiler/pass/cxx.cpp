@@ -9,6 +9,9 @@ namespace {
 
 constexpr StringLiteral standInPrefix = "ringfort.for.";
 constexpr StringLiteral entryPrefix = "ringfort.entry.";
+constexpr StringLiteral startName = "ringfort.start.cxx";
+/// The last that is reserved for the implementation, so before any constructor of the program's.
+constexpr int startPriority = 100;
 
 /// Whether the mangled name is in `std`, for which every `S` here stands, or in `__gnu_cxx`.
 bool isStandard(StringRef name) {
@@ -81,11 +84,15 @@ void separateFromLibrary(Module &module) {
 void installStandIns(Program &program) {
     const auto isOfCxx = [](const Constant *kept) {
         return kept->getName().starts_with(standInPrefix) ||
-               kept->getName().starts_with(entryPrefix);
+               kept->getName().starts_with(entryPrefix) || kept->getName() == startName;
     };
     removeFromUsedLists(program.module, isOfCxx);
     if (!program.meetsStores()) {
         return;
+    }
+    if (Function *start = program.module.getFunction(startName);
+        start != nullptr && !program.isLibrary()) {
+        appendToGlobalCtors(program.module, start, startPriority);
     }
     for (Function &function : program.module) {
         StringRef name = function.getName();

@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-template <class Iterator> static void print(const char *name, Iterator at, Iterator end) {
+template <class Iterator> static void print(const char *name, Iterator at, const Iterator &end) {
     unsigned long digest = 0;
     for (; at != end; ++at) {
         digest = digest * 31 + *at;

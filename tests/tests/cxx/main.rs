@@ -64,13 +64,28 @@ fn an_annotation_places_only_what_its_expression_allocates() {
 }
 
 #[test]
-fn uninstrumented_code_that_is_given_a_string_in_a_store_is_named() {
-    let main = "#include <string>
-        int last(const std::string &);
-        int main() { return last(std::string(40, 0)); }";
+fn what_cannot_go_on_says_why() {
     let library = "#include <string>
         int last(const std::string &text) { return text.back(); }";
-    let run = Build::cxx(main).native("last.cpp", library).flags([HEAP]).link().run();
-    assert!(!run.status.success());
-    assert!(run.stderr.contains("to `last(std::__cxx11::basic_string<"), "{}", run.stderr);
+    let build = build(include_str!("stops.cpp")).native("last.cpp", library);
+    let program = build.flags([HEAP]).link();
+    for (case, message) in [
+        ("string", "to `last(std::__cxx11::basic_string<"),
+        ("virtual", "runtime_error"),
+        (
+            "uncaught",
+            "an instance of 'Failure'\n  what():  a text too long to be inside its string\n",
+        ),
+    ] {
+        let run = program.args([case]).run();
+        assert!(!run.status.success() && run.stderr.contains(message), "{case}: {run:?}");
+    }
+}
+
+#[test]
+fn the_library_may_be_linked_statically() {
+    let build = build(include_str!("strings.cpp")).flags([HEAP]);
+    let expected = build.plain().launch().stdin(INPUT).run().ok();
+    let program = build.flags(["-static-libstdc++"]).link();
+    assert_eq!(program.launch().stdin(INPUT).run().ok(), expected);
 }

@@ -98,7 +98,8 @@ struct Leaf : Whole {};
 
 template <class To, class From> static void printCast(From *from) {
     const auto *to = reinterpret_cast<const char *>(dynamic_cast<To *>(from));
-    std::printf(" %td", to == nullptr ? -1 : to - static_cast<char *>(dynamic_cast<void *>(from)));
+    const void *whole = dynamic_cast<void *>(from);
+    std::printf(" %td", to == nullptr ? -1 : to - static_cast<const char *>(whole));
 }
 
 template <class From> static void printCasts(From *from) {

@@ -24,7 +24,7 @@ static void standardStreams() {
     std::getline(std::cin, words[2]);
     for (const std::string &word : words) {
         CHECK_STORED(word.data());
-        std::cout << std::setw(50) << word << '|' << word.c_str() << std::endl;
+        std::cout << std::setw(50) << word << '|' << word.c_str() << '\n' << std::flush;
     }
 }
 
@@ -53,6 +53,16 @@ static void stringStreams(const std::string &text) {
     }
 }
 
+/// Both ways of handing a string over, which are moves from C++20 on.
+static void moves(const std::string &text) {
+    std::stringstream stream{std::string(text)};
+    CHECK(stream.str() == text);
+    stream.str(text + "!");
+    const std::unique_ptr<std::string> back(new std::string(std::move(stream).str()));
+    CHECK(*back == text + "!");
+    CHECK_STORED(back->data());
+}
+
 static void files(const std::string &text) {
     const std::string name = "a name too long to be inside its string.txt";
     const std::unique_ptr<std::ofstream> out(new std::ofstream(name));
@@ -79,5 +89,6 @@ int main() {
     CHECK_STORED(text.data());
     standardStreams();
     stringStreams(text);
+    moves(text);
     files(text);
 }
