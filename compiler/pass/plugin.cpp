@@ -45,6 +45,11 @@ class Link {
         installStandIns(program);
         Allocations(program).checkAnnotations();
         optimise(parse<ModulePassManager>("globaldce"));
+        if (program.meetsStores()) {
+            for (Function *function : definitions(module)) {
+                hoistAssemblyLoads(*function);
+            }
+        }
         optimise(passes.buildModuleSimplificationPipeline(level, phase));
         if (program.meetsStores()) {
             addStubs(program, runtime);

@@ -21,6 +21,9 @@ struct Rewriter {
     void refuse(Instruction &user, Value *pointer, Value *callee, StringRef name);
 };
 
+/// Makes ordinary loads of those in the simplest inline assembly. Runs before the optimiser.
+void hoistAssemblyLoads(Function &function);
+
 /// Gives each library function whose address is taken an instrumented stand-in. Runs before the
 /// analysis, which can then follow calls through pointers.
 void addStubs(Program &program, Runtime &runtime);

@@ -193,7 +193,10 @@ void lend(Rewriter &rewriter, Use &operand, uint64_t size, uint64_t loan) {
 /// An operand in memory has a size, and so can be lent. One in a register can lead anywhere.
 void expandAssembly(Rewriter &rewriter, CallBase &call, Use &argument) {
     const auto *assembly = cast<InlineAsm>(call.getCalledOperand());
-    if (StringRef(assembly->getAsmString()).trim().empty() || call.doesNotAccessMemory()) {
+    // Much assembly reads memory without declaring it, so brackets count as well.
+    const StringRef text = assembly->getAsmString();
+    if (text.trim().empty() ||
+        (call.doesNotAccessMemory() && text.find_first_of("([") == StringRef::npos)) {
         return;
     }
     Type *type = call.getParamElementType(argument.getOperandNo());

@@ -110,6 +110,13 @@ int main(void) {
         __asm__("addq $3, %0" : "+m"(((struct u64 *)(edge - back))->value));
         __asm__ volatile("" : : "r"(edge) : "memory");
         __builtin_prefetch(edge);
+        uint64_t first = 1;
+        uint64_t second = 2;
+        __asm__("crc32q (%2), %0\n\tcrc32b -4000(%2), %1; addq 0x8(%2), %0"
+                : "+&r"(first), "+&r"(second)
+                : "r"(edge - back)
+                : "memory");
+        see(first ^ second);
     }
     see_bytes(edge - 16, 32);
     show("assembly");

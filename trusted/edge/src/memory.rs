@@ -38,6 +38,8 @@ pub struct Piece {
 pub unsafe trait Memory: Copy {
     /// `__ringfort_piece`, for reading. `None` in a direct store.
     fn piece(self, address: usize, slot: usize) -> Option<Piece>;
+    /// `__ringfort_extent`, for reading.
+    fn extent(self, address: usize, size: usize) -> Option<usize>;
     /// Whether `__ringfort_span` finds the bytes usable in place.
     fn is_contiguous(self, address: usize, size: usize, write: bool) -> bool;
     /// `__ringfort_memmove`.

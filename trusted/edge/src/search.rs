@@ -13,6 +13,9 @@ pub use crate::memory::{Order, UNBOUNDED};
 /// How much is copied at a time from a direct store. Aligned, so it never leaves its page.
 const BOUNCE: usize = 64;
 
+/// No longer than the smallest page.
+const SHORT: usize = 512;
+
 /// A view of one piece after another.
 struct Window {
     slot: usize,
@@ -125,6 +128,18 @@ pub fn last_offset_of(memory: impl Memory, start: usize, byte: u8, size: usize) 
         end = block;
     }
     None
+}
+
+/// As `memcmp`. Most calls are for a few bytes, which the TLB has in one piece.
+#[inline]
+pub fn compare_bytes(memory: impl Memory, left: usize, right: usize, size: usize) -> c_int {
+    if size <= SHORT
+        && let Some(left) = memory.extent(left, size)
+        && let Some(right) = memory.extent(right, size)
+    {
+        return memory.compare(Order::Bytes, left, right, size);
+    }
+    compare(memory, Order::Bytes, left, right, size)
 }
 
 /// Compares up to `limit` bytes.

@@ -13,6 +13,7 @@ pub struct Extent {
 impl Thread {
     /// The place of `size` bytes in a store, if the TLB has them all and their frames are in order.
     /// A loop asks for much the same bytes for each column, so the last answer is kept.
+    #[inline(never)]
     pub fn extent(&self, address: usize, size: usize, write: bool) -> Option<usize> {
         let geometry = self.unchecked.get();
         let place = self.lookup(geometry, address, 0, write)?;

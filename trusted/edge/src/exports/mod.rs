@@ -54,6 +54,12 @@ unsafe impl Memory for Runtime {
     }
 
     #[inline]
+    fn extent(self, address: usize, size: usize) -> Option<usize> {
+        Some(calls::__ringfort_extent(address, size, false).expose_provenance())
+            .filter(|&at| at != 0)
+    }
+
+    #[inline]
     fn is_contiguous(self, address: usize, size: usize, write: bool) -> bool {
         !calls::__ringfort_span(address, size, write).is_null()
     }

@@ -30,7 +30,7 @@ fn next_token(memory: Runtime, text: usize, delimiters: usize, saved: usize) -> 
 
 export! {
     fn memcmp(memory, left: usize, right: usize, size: usize) -> c_int {
-        search::compare(memory, Order::Bytes, left, right, size)
+        search::compare_bytes(memory, left, right, size)
     }
 
     fn memchr(memory, start: usize, value: c_int, size: usize) -> usize {

@@ -35,7 +35,8 @@ extern "C" fn __ringfort_extent(address: usize, size: usize, write: bool) -> usi
     if pointer::split(address).is_none() {
         return address;
     }
-    system::known_thread().and_then(|thread| thread.extent(address, size, write)).unwrap_or(0)
+    let longer = || system::known_thread()?.extent(address, size, write);
+    hit(address, size, write).or_else(longer).unwrap_or(0)
 }
 
 #[unsafe(no_mangle)]

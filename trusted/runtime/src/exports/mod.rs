@@ -78,7 +78,9 @@ fn escaped(argument: usize, callee: *const c_void, name: Option<&CStr>, place: &
     let place = Text(place.to_bytes());
     let passes = format_args!("{place} passes a pointer into store `{store}` to");
     match name.or_else(|| system::name_of(callee)).map(|name| Excerpt(name.to_bytes())) {
-        Some(name) => stop!("{passes} `{name}`, which is not instrumented and has no summary"),
+        Some(name) => {
+            stop!("{passes} `{name}`, which is not instrumented and has no summary that allows it")
+        }
         None => stop!("{passes} the code at {callee:p}, which is not instrumented"),
     }
 }
