@@ -27,8 +27,9 @@ pub fn seal(lld: &Path, from: &Path, to: &Path) -> Result<()> {
     let (object, archive) = (folder.path().join(MEMBER), folder.path().join("sealed.a"));
 
     // A local symbol in a group would vanish if the program had a group of the same name.
+    // `--gc-sections` would drop the unwind tables.
     let mut merge = Command::new(lld);
-    merge.args(["-r", "--force-group-allocation", "--gc-sections", "--strip-debug"]);
+    merge.args(["-r", "--force-group-allocation", "--strip-debug"]);
     merge.args(exported.iter().map(|name| joined("--undefined=", name)));
     finish(merge.arg(from).arg("-o").arg(&object))?;
 

@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <errno.h>
+#include <execinfo.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -174,6 +175,24 @@ static void old_handlers(void) {
     CHECK(sigaction(1000, old, NULL) == -1 && errno == EINVAL);
 }
 
+static void *volatile outermost;
+
+static void find_outermost(int signal) {
+    void *frames[64];
+    int depth =
+        backtrace(frames, 64); /* NOLINT(bugprone-signal-handler, cert-msc54-cpp, cert-sig30-c) */
+    outermost = signal == SIGUSR1 ? frames[depth - 1] : NULL;
+}
+
+static void backtraces(void) {
+    fill(paged(PAGE), PAGE, 1);
+    find_outermost(SIGUSR1);
+    void *expected = outermost;
+    find_outermost(0);
+    CHECK(signal(SIGUSR1, find_outermost) == SIG_DFL && raise(SIGUSR1) == 0);
+    CHECK(outermost == expected);
+}
+
 int main(int argc, char **argv) {
     CASE(eight_threads)
     CASE(sixteen_threads)
@@ -183,5 +202,6 @@ int main(int argc, char **argv) {
     CASE(jumps)
     CASE(crash)
     CASE(old_handlers)
+    CASE(backtraces)
     return 1;
 }

@@ -54,3 +54,8 @@ fn a_crash_handler_can_read_a_store_and_exit() {
 fn the_program_sees_its_own_handlers_as_the_old_ones() {
     run("old_handlers").ok();
 }
+
+#[test]
+fn a_backtrace_in_a_handler_reaches_the_start_of_the_program() {
+    run("backtraces").ok();
+}
