@@ -72,7 +72,7 @@ fn tamper(name: &str, change: impl Fn(&mut [u8], &[u8], [usize; 2])) -> [Run; 2]
 }
 
 fn assert_caught(runs: &[Run]) {
-    for run in &runs {
+    for run in runs {
         assert_stopped(run, "integrity");
     }
 }
@@ -91,7 +91,7 @@ fn an_untouched_file_reads_back_and_shows_neither_plaintext_nor_equal_pages() {
         assert!(!shows_secret(now) && !shows_secret(earlier));
         assert!(sealed_pages(now).len() >= 1024);
     });
-    for run in &runs {
+    for run in runs {
         run.ok();
     }
     assert!(shows_secret(&fs::read(PROGRAM.path()).unwrap()));

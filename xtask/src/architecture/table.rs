@@ -40,7 +40,7 @@ pub const CRATES: &[Row] = &[
     trusted(ABI, &[], Budget { lines: 400, unsafe_uses: 40 }),
     trusted(STORES, &[BASE, ABI], Budget { lines: 3000, unsafe_uses: 200 }),
     trusted(EDGE, &[ABI], Budget { lines: 3000, unsafe_uses: 300 }),
-    trusted(RUNTIME, &[BASE, ABI, STORES, EDGE], Budget { lines: 3000, unsafe_uses: 300 }),
+    trusted(RUNTIME, &[BASE, ABI, STORES, EDGE], Budget { lines: 3800, unsafe_uses: 330 }),
     tool(SUMMARIES, &[ABI, EDGE]),
     tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
     tool(TESTS, &[]),

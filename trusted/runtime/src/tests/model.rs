@@ -1,6 +1,7 @@
 //! Random programs, played as generated code would play them. After every step, each translation
 //! that a thread may still use must be pinned, and every byte must be as in plain memory.
 
+use std::boxed::Box;
 use std::collections::HashMap;
 use std::vec::Vec;
 use std::{format, mem, ptr, slice, vec};
