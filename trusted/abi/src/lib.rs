@@ -1,6 +1,6 @@
 //! What the pass, the runtime and the stores agree on.
 //!
-//! The pass is C++. It learns these numbers from a header that [`header`] writes at build time, and
+//! The pass is C++. It learns these numbers from a header that [`header()`] writes at build time, and
 //! it names its [`Plan`] after [`VERSION`], so a pass and a runtime that disagree cannot be linked.
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change. Only [`store`]
