@@ -36,10 +36,14 @@ pub const LUA: Recipe = Recipe {
 };
 
 /// zlib, static and shared, with its test programs.
+///
+/// `infcover` makes a wrong version by reading the byte before a string literal. That is undefined,
+/// and stops any build with link-time optimisation; later releases of zlib pass `"!"`.
 pub const ZLIB: Recipe = Recipe {
     name: "zlib",
     packages: &["zlib"],
     script: r#"
+        sed -i 's/ZLIB_VERSION - 1/"!"/' test/infcover.c
         CFLAGS="-O2 $FLAGS" ./configure
         make all infcover"#,
 };
