@@ -27,6 +27,16 @@ extern "C" {
 enum { RINGFORT_CIPHER_AEGIS, RINGFORT_CIPHER_AES_GCM };
 enum { RINGFORT_FORK_PREPARE, RINGFORT_FORK_PARENT, RINGFORT_FORK_CHILD };
 
+/* The store that another is stacked on, as `over` names it in the config file. It serves no other,
+ * and takes one call at a time: the rest wait. */
+struct ringfort_below {
+    /* The offset of `size` bytes with any contents, which last for ever, or RINGFORT_NO_BLOCK. */
+    uint64_t (*alloc)(const struct ringfort_below *below, size_t size);
+    void (*read)(const struct ringfort_below *below, uint64_t offset, void *to, size_t size);
+    void (*write)(const struct ringfort_below *below, uint64_t offset, const void *from,
+                  size_t size);
+};
+
 /* What the runtime does for a store, with or without a C library. */
 struct ringfort_host {
     /* Zeros, aligned to 4096, or null. */
@@ -41,6 +51,10 @@ struct ringfort_host {
     void (*pause)(void);
     /* Prints the message and ends the program. */
     void (*stop)(const char *message) __attribute__((noreturn));
+    /* A hint that all of this trusted memory will be used, at random. */
+    void (*expect_dense)(void *memory, size_t size);
+    /* Null unless the store is stacked. If it is, `untrusted_alloc` stops the program. */
+    const struct ringfort_below *below;
 };
 
 /* Valid during `open`. `host`, `name` and `settings` stay valid for ever. */
@@ -53,6 +67,7 @@ struct ringfort_params {
     uint64_t reserved;    /* So many bytes at the start are in use, and read as zeros at first. */
     uint32_t prefetch;    /* The most pages to fetch ahead of a miss. */
     uint32_t cipher;
+    size_t table_size;    /* The bytes that a store may spend on a flat table of its pages. */
 };
 
 /* The last three are zero for a direct store. */

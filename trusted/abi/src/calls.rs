@@ -49,6 +49,19 @@ unsafe extern "C" {
     /// has all their granules and the frames are in order. Otherwise null. Unlike the other calls,
     /// it drops no translation.
     pub safe fn __ringfort_extent(address: usize, size: usize, write: bool) -> *mut u8;
+    /// For a loop over an oblivious store: a buffer that stands for the `size` bytes that start
+    /// `before` bytes ahead of `address`, at most [`crate::FETCHED_BYTES`]. With `read` it is filled.
+    /// The result is where `address` is in it, and is valid until the same held slot is used again.
+    /// It is null if `address` is not in a direct store, and in a signal handler.
+    pub safe fn __ringfort_fetch(
+        address: usize,
+        before: usize,
+        size: usize,
+        slot: usize,
+        read: bool,
+    ) -> *mut u8;
+    /// Writes back what `__ringfort_fetch` gave as `place`, unless `address` is null.
+    pub fn __ringfort_commit(address: usize, before: usize, size: usize, place: usize);
     /// Where the `size` bytes at `address` can be read until the next call: in place as above, or
     /// else in a copy that is aligned to 64. `size` is at most [`crate::LARGEST_LOAD`].
     pub safe fn __ringfort_load(address: usize, size: usize) -> *const u8;

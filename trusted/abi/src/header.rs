@@ -4,9 +4,10 @@ use core::fmt::{self, Display};
 use core::mem::offset_of;
 
 use crate::calls::Loan;
+use crate::files::INTERPOSED;
 use crate::pointer::{MAX_STORES, SPAN, STORE_SHIFT, TAG, TAG_SHIFT};
 use crate::{Global, HeapRule, Plan, PlannedStore};
-use crate::{HELD_SLOTS, LARGEST_LOAD, TLB_ENTRIES, ThreadBlock, VERSION};
+use crate::{FETCHED_BYTES, HELD_SLOTS, LARGEST_LOAD, TLB_ENTRIES, ThreadBlock, VERSION};
 
 /// Names the offset of each field, and the size of the whole.
 macro_rules! layout {
@@ -28,6 +29,7 @@ const CONSTANTS: &[(&str, u64)] = &[
     ("span", SPAN),
     ("tlb_entries", TLB_ENTRIES as u64),
     ("held_slots", HELD_SLOTS as u64),
+    ("fetched_bytes", FETCHED_BYTES as u64),
     ("largest_load", LARGEST_LOAD as u64),
     ("loan_read", Loan::Read as u64),
     ("loan_write", Loan::Write as u64),
@@ -39,7 +41,7 @@ const LAYOUTS: &[(&str, &[(&str, usize)])] = &[
     layout!(Plan: stores, store_count, heap, heap_count, globals, global_count, granule_shift,
         options, options_locked),
     layout!(PlannedStore: name, operations, direct, page_size, options, settings, reserved,
-        annotated),
+        annotated, below, files, format),
     layout!(HeapRule: store, least, most),
     layout!(Global: address, value, size),
 ];
@@ -52,6 +54,11 @@ pub fn header() -> impl Display {
         for (name, value) in CONSTANTS {
             writeln!(f, "inline constexpr std::uint64_t {name} = {value:#x};")?;
         }
+        writeln!(f, "inline constexpr const char *interposed[] = {{")?;
+        for names in INTERPOSED {
+            writeln!(f, "    \"{names}\",")?;
+        }
+        writeln!(f, "}};")?;
         for (name, fields) in LAYOUTS {
             writeln!(f, "struct {name} {{")?;
             for (field, offset) in *fields {

@@ -2,6 +2,7 @@
 
 use core::ffi::c_char;
 
+use crate::files::Format;
 use crate::store::Operations;
 
 /// The constant `__ringfort_plan_v1`. It is part of what an enclave measures.
@@ -46,6 +47,12 @@ pub struct PlannedStore {
     pub reserved: usize,
     /// Nonzero if an annotation names the store. Then `realloc` never moves a block out of it.
     pub annotated: usize,
+    /// The number of the store that it is stacked on, which is higher than its own, or zero.
+    pub below: usize,
+    /// The patterns of the files that it serves, each ended by a line break. Never null.
+    pub files: *const c_char,
+    /// How those files are kept. Null for the encrypted format.
+    pub format: *const Format,
 }
 
 /// Sends the allocations of some sizes to a store.

@@ -11,7 +11,16 @@ pub const THREAD_BYTES: usize = 4096;
 /// `RINGFORT_NO_BLOCK`.
 pub const NO_BLOCK: u64 = u64::MAX;
 
+/// `struct ringfort_below`.
+#[repr(C)]
+pub struct Below {
+    pub alloc: unsafe extern "C" fn(&Self, size: usize) -> u64,
+    pub read: unsafe extern "C" fn(&Self, offset: u64, to: *mut u8, size: usize),
+    pub write: unsafe extern "C" fn(&Self, offset: u64, from: *const u8, size: usize),
+}
+
 /// `struct ringfort_host`.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Host {
     pub trusted_alloc: extern "C" fn(size: usize) -> *mut u8,
@@ -20,6 +29,8 @@ pub struct Host {
     pub random: unsafe extern "C" fn(bytes: *mut u8, size: usize),
     pub pause: extern "C" fn(),
     pub stop: unsafe extern "C" fn(message: *const c_char) -> !,
+    pub expect_dense: extern "C" fn(memory: *mut u8, size: usize),
+    pub below: Option<&'static Below>,
 }
 
 /// `struct ringfort_params`.
@@ -33,6 +44,7 @@ pub struct Params {
     pub reserved: u64,
     pub prefetch: u32,
     pub cipher: u32,
+    pub table_size: usize,
 }
 
 /// `RINGFORT_CIPHER_AEGIS`.

@@ -1,4 +1,4 @@
-//! The store interface, its building blocks and `paged`.
+//! The store interface, its building blocks, `paged` and `oram`.
 //!
 //! A store implements [`Store`] and one of [`CachedStore`] and [`DirectStore`], and is given its
 //! name by [`export_cached!`] or [`export_direct!`]. Most cached stores need only implement
@@ -10,6 +10,7 @@
 mod cache;
 mod cached;
 mod heap;
+mod oram;
 mod paged;
 #[expect(unsafe_code, reason = "raw memory and the C interface, behind safe types")]
 mod raw;
@@ -38,3 +39,4 @@ pub mod __private {
 }
 
 export_cached!(paged, blocks::Cached<paged::Sealed>);
+export_direct!(oram, oram::Oblivious);

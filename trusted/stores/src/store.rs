@@ -26,6 +26,8 @@ pub struct Params {
     pub prefetch: usize,
     /// What a store that encrypts should use.
     pub cipher: Cipher,
+    /// The bytes that a store may spend on a flat table of its pages.
+    pub table_size: usize,
 }
 
 /// The value of the option `cipher`.

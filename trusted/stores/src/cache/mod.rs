@@ -53,6 +53,15 @@ pub trait Backing: Sized + Sync + 'static {
     /// Drops whatever was saved of the page.
     fn forget(&self, page: usize);
 
+    /// The first of these pages that may have been saved. It lets a huge block be freed quickly,
+    /// and may come at any time.
+    fn first_saved(&self, mut pages: Range<usize>) -> Option<usize> {
+        pages.next()
+    }
+
+    /// Says that each of very many pages has just been forgotten. It may come at any time.
+    fn vacated(&self, _pages: Range<usize>) {}
+
     /// A hint that the page is about to be loaded. It may come at any time.
     fn expect(&self, _page: usize) {}
 
@@ -273,14 +282,24 @@ impl<B: Backing> FrameCache<B> {
         let pages = pages.start..pages.end.min(self.untouched.load(Relaxed));
         let mut trip = self.trip(pages.start % LANES);
         let _inside = trip.lane.enter(self.host);
-        for page in pages {
+        let mut forget = |page| {
             self.directory.hold(page, &mut trip, |found| {
                 self.backing.forget(page);
                 if let Some((frame, _)) = found {
                     resident(frame);
                 }
             });
+        };
+        let frames = 0..self.directory.slots.len();
+        if pages.len() <= frames.len() {
+            return pages.for_each(forget);
         }
+        // A page that leaves its frame before the first sweep finds it is found by the second.
+        let present = frames.filter_map(|frame| self.directory.state(frame).page());
+        present.filter(|page| pages.contains(page)).for_each(&mut forget);
+        let from = |page| self.backing.first_saved(page..pages.end);
+        core::iter::successors(from(pages.start), |page| from(page + 1)).for_each(forget);
+        self.backing.vacated(pages);
     }
 
     /// Zeroes bytes within one page. Its pin is brief, and a spare frame is always left for it.

@@ -13,6 +13,19 @@ pub type Tag = [u8; 16];
 /// The 96 bits that both ciphers take. One must never seal twice under one key.
 pub type Nonce = [u8; 12];
 
+/// Page numbers have at most 37 bits, so no two pairs of page and count share a nonce.
+///
+/// # Panics
+/// If the count has more than 56 bits.
+#[inline]
+pub fn nonce(page: usize, count: u64) -> Nonce {
+    assert!(count < 1 << 56);
+    let mut nonce = Nonce::default();
+    nonce[..5].copy_from_slice(&page.to_le_bytes()[..5]);
+    nonce[5..].copy_from_slice(&count.to_le_bytes()[..7]);
+    nonce
+}
+
 /// A key, and the cipher that it is for.
 #[cfg_attr(not(feature = "fixed-cpu"), expect(clippy::large_enum_variant, reason = "never moved"))]
 pub enum Key {
@@ -110,7 +123,7 @@ impl Key {
     }
 }
 
-fn random<const N: usize>(host: Host) -> [u8; N] {
+pub fn random<const N: usize>(host: Host) -> [u8; N] {
     let mut bytes = [0; N];
     host.random(&mut bytes);
     bytes

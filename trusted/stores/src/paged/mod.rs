@@ -1,138 +1,137 @@
 //! The backing of `paged`: pages sealed in untrusted memory.
 //!
-//! A page is sealed in its frame and then copied out, and is copied in and then opened, so the
-//! cipher only ever works in trusted memory. The nonce is the page's number and version, and the
-//! version is in trusted memory. So only the latest sealing of that very page can be opened.
+//! A page's nonce is its number and a count that the host cannot change. So only the latest sealing
+//! of that very page can be opened. The first pages have their counts in a flat table in trusted
+//! memory, and the rest in a tree.
 
-mod cipher;
+pub mod cipher;
+mod pages;
 mod segments;
+mod tree;
 mod versions;
 
+use core::ops::Range;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use self::cipher::{Key, Tag};
-use self::segments::{Place, Segments};
-use self::versions::{GENERATIONS, Versions};
+use self::pages::Pages;
+use self::tree::{Protected, Tree};
+use self::versions::Versions;
 use crate::cache::Backing;
 use crate::raw::memory::Link;
 use crate::{Counters, Fork, Params};
 
-/// How much of a page is asked for ahead of its copy. The CPU follows on by itself.
-const EXPECTED_BYTES: usize = 4096;
-
-/// A process's key. It seals with no other, but opens what its ancestors sealed with theirs.
-struct Generation {
-    number: u64,
-    key: Key,
-    parent: Option<&'static Generation>,
-}
-
 /// Encrypts and authenticates pages, and keeps them outside.
 pub struct Sealed {
-    params: Params,
-    generation: Link<Generation>,
+    pages: Pages,
     versions: Versions,
-    segments: Segments,
-    reserved: AtomicUsize,
+    /// The pages that the flat table may have, and those that it has.
+    flat: usize,
+    listed: AtomicUsize,
+    tree: Link<Tree>,
 }
 
 impl Sealed {
-    fn new_key(&self) -> Option<()> {
-        let Params { host, cipher, .. } = self.params;
-        let parent = self.generation.get();
-        let number = parent.map_or(0, |parent| parent.number + 1);
-        if number == GENERATIONS {
-            self.stop(format_args!(
-                "this process descends from {GENERATIONS} forks, which is too many"
-            ));
-        }
-        let generation = host.keep(Generation { number, key: Key::new(host, cipher), parent })?;
-        self.generation.set(Some(generation));
-        Some(())
+    fn protected(&self) -> Option<Protected<'_>> {
+        self.tree.get().map(|tree| Protected { tree, pages: &self.pages })
     }
 
-    #[cold]
-    fn stop(&self, why: core::fmt::Arguments) -> ! {
-        self.params.host.stop(format_args!("store {}: {why}", self.params.name))
+    /// The tree, if the page is in it.
+    #[inline]
+    fn tree_of(&self, page: usize) -> Option<Protected<'_>> {
+        (page >= self.flat).then(|| self.protected().expect("the page is reserved"))
+    }
+
+    fn make_room(&self, pages: usize) -> Option<()> {
+        if pages > self.flat {
+            if self.tree.get().is_none() {
+                self.tree.set(Some(self.pages.params.host.keep(Tree::new(&self.pages)?)?));
+            }
+            self.tree.get()?.reserve(pages)?;
+        }
+        self.pages.segments.reserve(pages)?;
+        let listed = pages.min(self.flat);
+        self.versions.reserve(self.listed.load(Relaxed)..listed).then(|| self.listed.store(listed, Relaxed))
     }
 }
 
 impl Backing for Sealed {
     fn open(params: &Params) -> Option<Self> {
-        let sealed = Self {
-            params: *params,
-            generation: Link::empty(),
+        Some(Self {
+            pages: Pages::new(params)?,
             versions: Versions::new(params.host)?,
-            segments: Segments::new(params.host, params.page_size),
-            reserved: 0.into(),
-        };
-        sealed.new_key().map(|()| sealed)
+            flat: params.table_size / size_of::<u64>(),
+            listed: 0.into(),
+            tree: Link::empty(),
+        })
     }
 
     fn reserve(&self, pages: usize) -> bool {
-        let reserved = self.segments.reserve(pages).is_some()
-            && self.versions.reserve(self.reserved.load(Relaxed)..pages);
-        if reserved {
-            self.reserved.store(pages, Relaxed);
-        }
-        reserved
+        self.make_room(pages).is_some()
     }
 
     fn load(&self, page: usize, frame: &mut [u8]) -> bool {
-        let Some(version) = self.versions.current(page) else { return false };
-        let Place { memory, data, tag: tag_at } = self.segments.place(page);
-        let mut tag = Tag::default();
-        memory.read(tag_at, &mut tag);
-        memory.read(data, frame);
-
-        let generation = core::iter::successors(self.generation.get(), |newer| newer.parent)
-            .find(|generation| generation.number == version.generation)
-            .expect("this process or an ancestor sealed the page");
-        if !generation.key.open(version.nonce(page), frame, &tag) {
-            self.stop(format_args!(
-                "integrity check failed: page {page} was changed, moved or replayed in the backing memory"
-            ));
+        if let Some(tree) = self.tree_of(page) {
+            return tree.load(page, frame);
         }
-        true
+        let Some(version) = self.versions.current(page) else { return false };
+        let by = self.pages.generation(|generation| generation.number == version.generation);
+        self.pages.open(by, page, version.count, frame) || self.pages.tampered(page)
     }
 
     fn save(&self, page: usize, frame: &mut [u8]) {
-        let Place { memory, data, tag: tag_at } = self.segments.place(page);
-        let Generation { number, key, .. } = self.generation.get().expect("`open` made a key");
-        let Some(version) = self.versions.advance(page, *number) else {
-            self.stop(format_args!("page {page} has used up its nonces"));
+        if let Some(tree) = self.tree_of(page) {
+            return tree.save(page, frame);
+        }
+        let Some(version) = self.versions.advance(page, self.pages.generation(|_| true).number) else {
+            self.pages.stop(format_args!("page {page} has used up its nonces"));
         };
-        let tag = key.seal(version.nonce(page), frame);
-        memory.write(data, frame);
-        memory.write(tag_at, &tag);
+        self.pages.seal(page, version.count, frame);
     }
 
     fn forget(&self, page: usize) {
-        self.versions.forget(page);
+        match self.tree_of(page) {
+            Some(tree) => tree.forget(page),
+            None => self.versions.forget(page),
+        }
+    }
+
+    fn first_saved(&self, pages: Range<usize>) -> Option<usize> {
+        let mut listed = pages.start..pages.end.min(self.flat);
+        let found = listed.find(|&page| self.versions.current(page).is_some());
+        found.or_else(|| self.protected()?.first_saved(pages.start.max(self.flat)..pages.end))
+    }
+
+    fn vacated(&self, pages: Range<usize>) {
+        if let Some(tree) = self.protected() {
+            tree.revoke(pages);
+        }
     }
 
     #[inline]
     fn expect(&self, page: usize) {
-        if self.versions.current(page).is_some() {
-            let Place { memory, data, tag } = self.segments.place(page);
-            memory.prefetch(tag..tag + 1);
-            memory.prefetch(data..data + self.params.page_size.min(EXPECTED_BYTES));
+        if page >= self.flat || self.versions.current(page).is_some() {
+            self.pages.expect(page);
         }
     }
 
     fn base(&self) -> usize {
-        self.segments.base()
+        self.pages.segments.base()
     }
 
+    /// Parent and child count up from the same values, so they must not share a key.
     fn fork(&self, phase: Fork) {
-        // Parent and child count versions up from the same values, so they must not share a key.
-        if phase == Fork::Child && self.new_key().is_none() {
-            self.stop(format_args!("no trusted memory is left for the key of a forked child"));
+        if phase == Fork::Child {
+            let first_stamp = self.protected().map_or(0, |tree| tree.forest().new_key());
+            if self.pages.new_keys(first_stamp).is_none() {
+                self.pages.stop(format_args!("no trusted memory is left for the key of a forked child"));
+            }
         }
     }
 
     fn counters(&self, report: &mut Counters) {
-        report(c"backing_bytes", self.segments.bytes() as u64);
+        let tree = self.tree.get().map_or(0, Tree::bytes);
+        report(c"backing_bytes", (self.pages.segments.bytes() + tree) as u64);
+        report(c"tree_bytes", tree as u64);
     }
 }

@@ -38,7 +38,7 @@ impl Segments {
     /// Makes sure that every page below `pages` has a place. One thread at a time may call it.
     pub fn reserve(&self, pages: usize) -> Option<()> {
         let earlier = self.newest.get();
-        let start = earlier.map_or(0, |segment| segment.pages.end);
+        let start = self.pages();
         if pages <= start {
             return Some(());
         }
@@ -55,6 +55,11 @@ impl Segments {
         let pages = start..start + memory.size() / stride;
         self.newest.set(Some(self.host.keep(Segment { pages, memory, earlier })?));
         Some(())
+    }
+
+    /// How many pages have a place.
+    pub fn pages(&self) -> usize {
+        self.newest.get().map_or(0, |segment| segment.pages.end)
     }
 
     #[inline]

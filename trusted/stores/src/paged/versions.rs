@@ -1,9 +1,8 @@
-//! Knows which sealing of each page is the latest. This alone stops replay.
+//! A flat table in trusted memory that knows which sealing of each page is the latest.
 
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::cipher::Nonce;
 use crate::Host;
 use crate::table::PageTable;
 
@@ -21,17 +20,7 @@ pub struct Version {
     /// Which key sealed it.
     pub generation: u64,
     /// How often the page has been sealed, this time included. It never goes back.
-    count: u64,
-}
-
-impl Version {
-    /// Page numbers have at most 37 bits, so no two pairs of page and count share a nonce.
-    pub fn nonce(self, page: usize) -> Nonce {
-        let mut nonce = Nonce::default();
-        nonce[..6].copy_from_slice(&page.to_le_bytes()[..6]);
-        nonce[6..].copy_from_slice(&self.count.to_le_bytes()[..6]);
-        nonce
-    }
+    pub count: u64,
 }
 
 /// A word of trusted memory for each page. The cache orders the calls for any one page.

@@ -64,7 +64,7 @@ pub(super) struct Area<T> {
 }
 
 #[expect(clippy::cast_possible_truncation, reason = "addresses have 64 bits")]
-pub(super) const fn word(value: u64) -> usize {
+pub(crate) const fn word(value: u64) -> usize {
     const { assert!(usize::BITS == u64::BITS) };
     value as usize
 }
@@ -119,6 +119,7 @@ pub(super) unsafe fn convert(params: &abi::Params) -> Option<Params> {
             abi::CIPHER_AES_GCM => Cipher::AesGcm,
             _ => return None,
         },
+        table_size: params.table_size,
     })
 }
 

@@ -32,6 +32,18 @@ impl Host {
         Some(unsafe { NonNull::slice_from_raw_parts(memory, size).as_mut() })
     }
 
+    /// As [`Self::trusted`], for memory that will all be used, at random.
+    pub fn dense(self, size: usize) -> Option<&'static mut [u8]> {
+        let memory = self.trusted(size)?;
+        (self.0.expect_dense)(memory.as_mut_ptr(), size);
+        Some(memory)
+    }
+
+    /// Whether the store is stacked on another, which then holds what [`Self::untrusted`] gives.
+    pub fn is_stacked(self) -> bool {
+        self.0.below.is_some()
+    }
+
     pub(super) fn trusted_raw(self, size: usize) -> Option<NonNull<u8>> {
         isize::try_from(size).ok()?;
         NonNull::new((self.0.trusted_alloc)(size.max(1)))
@@ -41,7 +53,15 @@ impl Host {
     /// system call at least, so ask for few and large pieces.
     pub fn untrusted(self, size: usize) -> Option<Untrusted> {
         let size = size.checked_next_multiple_of(HOST_PAGE)?;
-        NonNull::new((self.0.untrusted_alloc)(size)).map(|start| Untrusted { start, size })
+        let place = match self.0.below {
+            None => Place::Memory(NonNull::new((self.0.untrusted_alloc)(size))?),
+            // SAFETY: the runtime made the table.
+            Some(below) => match unsafe { (below.alloc)(below, size) } {
+                abi::NO_BLOCK => return None,
+                start => Place::Below(below, start),
+            },
+        };
+        Some(Untrusted { place, size })
     }
 
     /// Fills `bytes` with randomness that is fit for a key.
@@ -96,8 +116,15 @@ impl Write for Text {
 /// whatever is checked after a copy cannot change before it is used.
 #[derive(Clone, Copy)]
 pub struct Untrusted {
-    start: NonNull<u8>,
+    place: Place,
     size: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Memory(NonNull<u8>),
+    /// From this offset of the store beneath.
+    Below(&'static abi::Below, u64),
 }
 
 // SAFETY: the memory is never unmapped, and no reference to it is ever made. Another thread can do
@@ -112,9 +139,12 @@ impl Untrusted {
         self.size
     }
 
-    /// The address of its first byte.
+    /// The address of its first byte, or zero if it is in another store.
     pub fn address(self) -> usize {
-        self.start.addr().get()
+        match self.place {
+            Place::Memory(start) => start.addr().get(),
+            Place::Below(..) => 0,
+        }
     }
 
     /// Copies the bytes at `offset` in.
@@ -123,10 +153,15 @@ impl Untrusted {
     /// If they reach past the end.
     #[inline]
     pub fn read(self, offset: usize, to: &mut [u8]) {
-        let from = self.at(offset, to.len());
-        // SAFETY: `at` checked the bounds, and no slice overlaps untrusted memory.
-        unsafe { ptr::copy_nonoverlapping(from, to.as_mut_ptr(), to.len()) };
-        hide(to.as_mut_ptr());
+        let (to, size) = (to.as_mut_ptr(), to.len());
+        // SAFETY: `at` checks the bounds, and no slice overlaps untrusted memory.
+        unsafe {
+            match self.at(offset, size) {
+                Place::Memory(from) => ptr::copy_nonoverlapping(from.as_ptr(), to, size),
+                Place::Below(below, from) => (below.read)(below, from, to, size),
+            }
+        }
+        hide(to);
     }
 
     /// Copies bytes out to `offset`.
@@ -135,25 +170,35 @@ impl Untrusted {
     /// If they reach past the end.
     #[inline]
     pub fn write(self, offset: usize, from: &[u8]) {
-        let to = self.at(offset, from.len());
-        hide(from.as_ptr());
+        let (from, size) = (from.as_ptr(), from.len());
+        hide(from);
         // SAFETY: as in `read`.
-        unsafe { ptr::copy_nonoverlapping(from.as_ptr(), to, from.len()) };
+        unsafe {
+            match self.at(offset, size) {
+                Place::Memory(to) => ptr::copy_nonoverlapping(from, to.as_ptr(), size),
+                Place::Below(below, to) => (below.write)(below, to, from, size),
+            }
+        }
     }
 
     /// Starts to bring these bytes into the CPU's cache.
     #[inline]
     pub(crate) fn prefetch(self, bytes: Range<usize>) {
+        let Place::Memory(start) = self.place else { return };
         for offset in bytes.step_by(CACHE_LINE) {
             // SAFETY: a prefetch never faults, and every x86-64 CPU has SSE.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(self.start.as_ptr().wrapping_add(offset).cast()) };
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(start.as_ptr().wrapping_add(offset).cast()) };
         }
     }
 
     #[inline]
-    fn at(self, offset: usize, size: usize) -> *mut u8 {
+    fn at(self, offset: usize, size: usize) -> Place {
         assert!(offset <= self.size && size <= self.size - offset, "outside the backing memory");
-        self.start.as_ptr().wrapping_add(offset)
+        match self.place {
+            // SAFETY: it is within the memory.
+            Place::Memory(start) => Place::Memory(unsafe { start.add(offset) }),
+            Place::Below(below, start) => Place::Below(below, start + offset as u64),
+        }
     }
 }
 

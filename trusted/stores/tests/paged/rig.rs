@@ -27,6 +27,8 @@ pub struct Setup {
     pub prefetch: u32,
     pub cipher: u32,
     pub backing_size: usize,
+    /// With zero, every page has its counter in the tree.
+    pub table_size: usize,
     /// Every key is the same.
     pub bad_random: bool,
 }
@@ -38,6 +40,7 @@ pub const SETUP: Setup = Setup {
     prefetch: 0,
     cipher: abi::CIPHER_AEGIS,
     backing_size: 1 << 40,
+    table_size: 4 * MIB,
     bad_random: false,
 };
 
@@ -118,8 +121,10 @@ unsafe extern "C" fn stop(message: *const c_char) -> ! {
     }
 }
 
+extern "C" fn expect_dense(_: *mut u8, _: usize) {}
+
 static HOST: abi::Host =
-    abi::Host { trusted_alloc, trusted_free, untrusted_alloc, random, pause, stop };
+    abi::Host { trusted_alloc, trusted_free, untrusted_alloc, random, pause, stop, expect_dense, below: None };
 
 /// The message with which a store stops the test, if it does. The test's thread then never wakes.
 pub fn stop_of(test: impl FnOnce() + Send + 'static) -> Option<String> {
@@ -174,6 +179,7 @@ impl Paged {
             reserved: setup.reserved as u64,
             prefetch: setup.prefetch,
             cipher: setup.cipher,
+            table_size: setup.table_size,
         };
         // SAFETY: the parameters are as `store.h` asks.
         let this = unsafe { ringfort_store_paged.open.unwrap()(&params) } as usize;

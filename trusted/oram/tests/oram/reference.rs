@@ -1,0 +1,119 @@
+//! Random use beside an array.
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+use ringfort_oram::{Algorithm, Overflow, Settings, Vectors};
+
+use crate::rig::{ALGORITHMS, Oram, filled, rig, settings};
+
+#[derive(Clone, Debug)]
+enum Step {
+    Grow(usize),
+    /// Where, how many bytes, whether aligned to that size, and what to write if not reading.
+    Access(Index, usize, bool, Option<u8>),
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let size = prop_oneof![1..700_usize, (0..11).prop_map(|bit| 1_usize << bit)];
+    let access = (any::<Index>(), size, any::<bool>(), any::<Option<u8>>());
+    prop_oneof![
+        1 => (1..20_000_usize).prop_map(Step::Grow),
+        12 => access.prop_map(|(at, size, aligned, byte)| Step::Access(at, size, aligned, byte)),
+    ]
+}
+
+fn assert_holds(oram: &mut Oram, offset: usize, expected: &[u8]) {
+    let mut found = vec![0xee; expected.len()];
+    oram.read(offset, &mut found).unwrap();
+    assert!(found == expected, "{} bytes at {offset} differ", expected.len());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn random_accesses_agree_with_an_array(
+        algorithm in select(&ALGORITHMS),
+        block_size in select(&[64, 128, 512]),
+        vectors in select(Vectors::available().collect::<Vec<_>>()),
+        (seed, stacked) in any::<(u64, bool)>(),
+        steps in prop::collection::vec(step(), 0..60),
+    ) {
+        let mut platform = rig(seed);
+        platform.stacked = stacked;
+        let mut oram = Oram::new(platform, Settings { vectors, ..settings(algorithm, block_size) }).unwrap();
+        let mut array = Vec::new();
+        for step in [Step::Grow(1024)].into_iter().chain(steps) {
+            match step {
+                Step::Grow(more) => {
+                    array.resize(array.len() + more, 0);
+                    assert_eq!(oram.reserve(array.len()), Ok(true));
+                }
+                Step::Access(at, size, aligned, byte) => {
+                    let at = at.index(array.len() - size + 1);
+                    let at = if aligned { at - at % size } else { at };
+                    let bytes = &mut array[at..][..size];
+                    if let Some(byte) = byte {
+                        bytes.iter_mut().zip(0..).for_each(|(each, step)| *each = byte ^ step as u8);
+                        oram.write(at, bytes).unwrap();
+                    } else {
+                        assert_holds(&mut oram, at, bytes);
+                    }
+                }
+            }
+        }
+        assert_holds(&mut oram, 0, &array);
+    }
+}
+
+#[test]
+fn the_contents_survive_each_new_tree_of_labels() {
+    for algorithm in ALGORITHMS {
+        let mut oram = Oram::new(rig(1), settings(algorithm, 64)).unwrap();
+        let mut written = Vec::new();
+        for blocks in [100, 18_000, 19_000, 1 << 20, 5 << 18] {
+            assert_eq!(oram.reserve(blocks * 64), Ok(true));
+            for offset in (0..blocks * 64).step_by(blocks / 50 * 64) {
+                oram.write(offset, &offset.to_le_bytes()).unwrap();
+                written.push(offset);
+            }
+            written.iter().for_each(|&at| assert_holds(&mut oram, at, &at.to_le_bytes()));
+        }
+    }
+}
+
+#[test]
+fn a_long_unaligned_copy_is_whole() {
+    let mut oram = filled(settings(Algorithm::Circuit, 4096), 200);
+    let bytes: Vec<_> = (0..700_001).map(|index| (index % 251) as u8).collect();
+    oram.write(777, &bytes).unwrap();
+    assert_holds(&mut oram, 776, &[&[1], &bytes[..], &[1]].concat());
+}
+
+#[test]
+fn the_number_of_accesses_depends_on_the_size_and_not_on_where_blocks_end() {
+    let mut oram = filled(settings(Algorithm::Circuit, 512), 16);
+    for (size, stride, expected) in
+        [(1, 1, 1), (8, 8, 1), (64, 64, 1), (512, 512, 1), (1024, 512, 2), (16, 8, 2), (100, 100, 2)]
+    {
+        for offset in (0..4096).step_by(stride) {
+            let before = oram.accesses();
+            oram.read(offset, &mut vec![0; size]).unwrap();
+            assert_eq!(oram.accesses() - before, expected, "{size} bytes at {offset}");
+        }
+    }
+}
+
+#[test]
+fn a_stash_that_is_too_small_reports_its_overflow() {
+    for algorithm in ALGORITHMS {
+        let outcome = |stash| {
+            let mut oram = Oram::new(rig(1), Settings { stash, ..settings(algorithm, 64) }).unwrap();
+            oram.reserve(1 << 16)?;
+            (0..16).try_for_each(|_| oram.write(0, &vec![1; 1 << 16]))
+        };
+        assert_eq!(outcome(1), Err(Overflow));
+        assert_eq!(outcome(algorithm.stash()), Ok(()));
+    }
+}
