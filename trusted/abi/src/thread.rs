@@ -8,6 +8,8 @@ pub const HELD_SLOTS: usize = 8;
 pub const PRIVATE_BYTES: usize = 2048;
 /// The most bytes that one call of `__ringfort_load` asks for.
 pub const LARGEST_LOAD: usize = 256;
+/// The most bytes that one call of `__ringfort_fetch` asks for.
+pub const FETCHED_BYTES: usize = 64 << 10;
 
 /// One thread's translations. The pass defines the variable, and it starts as zeros.
 ///
