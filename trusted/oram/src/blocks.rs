@@ -74,7 +74,9 @@ impl<P: Platform> Blocks<P> {
             let mut made = None;
             let tree = match &mut self.trees[depth] {
                 Some(tree) => tree,
-                None => made.insert(Tree::new(&mut self.platform, &self.settings, MAP_LINES, false)?),
+                None => {
+                    made.insert(Tree::new(&mut self.platform, &self.settings, MAP_LINES, false)?)
+                }
             };
             let leaves = tree.leaves();
             tree.reserve(&mut self.platform, blocks)?;

@@ -145,7 +145,10 @@ mod tests {
                         bits ^= 1 << low | 1 << high;
                     }
                 }
-                assert!(bits == 0 || bits.trailing_zeros() + bits.count_ones() == count.try_into().unwrap());
+                assert!(
+                    bits == 0
+                        || bits.trailing_zeros() + bits.count_ones() == count.try_into().unwrap()
+                );
             }
         }
     }

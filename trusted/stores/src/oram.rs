@@ -101,8 +101,10 @@ impl Store for Oblivious {
         } else {
             Vectors::available().next()?
         };
-        let machine = Machine { host, key: Key::new(host, Cipher::Aegis), draws: 0, trusted_bytes: 0 };
-        let oram = Oram::new(machine, Settings { algorithm, block_size: page_size, stash, vectors })?;
+        let machine =
+            Machine { host, key: Key::new(host, Cipher::Aegis), draws: 0, trusted_bytes: 0 };
+        let oram =
+            Oram::new(machine, Settings { algorithm, block_size: page_size, stash, vectors })?;
         let array = Array { params: *params, vectors, oram: Lock::new(oram) };
         Heap::new(&Params { page_size: page_size.max(SMALLEST_PAGE), ..*params }, array).map(Self)
     }

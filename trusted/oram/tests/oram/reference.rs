@@ -94,9 +94,15 @@ fn a_long_unaligned_copy_is_whole() {
 #[test]
 fn the_number_of_accesses_depends_on_the_size_and_not_on_where_blocks_end() {
     let mut oram = filled(settings(Algorithm::Circuit, 512), 16);
-    for (size, stride, expected) in
-        [(1, 1, 1), (8, 8, 1), (64, 64, 1), (512, 512, 1), (1024, 512, 2), (16, 8, 2), (100, 100, 2)]
-    {
+    for (size, stride, expected) in [
+        (1, 1, 1),
+        (8, 8, 1),
+        (64, 64, 1),
+        (512, 512, 1),
+        (1024, 512, 2),
+        (16, 8, 2),
+        (100, 100, 2),
+    ] {
         for offset in (0..4096).step_by(stride) {
             let before = oram.accesses();
             oram.read(offset, &mut vec![0; size]).unwrap();
@@ -109,7 +115,8 @@ fn the_number_of_accesses_depends_on_the_size_and_not_on_where_blocks_end() {
 fn a_stash_that_is_too_small_reports_its_overflow() {
     for algorithm in ALGORITHMS {
         let outcome = |stash| {
-            let mut oram = Oram::new(rig(1), Settings { stash, ..settings(algorithm, 64) }).unwrap();
+            let mut oram =
+                Oram::new(rig(1), Settings { stash, ..settings(algorithm, 64) }).unwrap();
             oram.reserve(1 << 16)?;
             (0..16).try_for_each(|_| oram.write(0, &vec![1; 1 << 16]))
         };

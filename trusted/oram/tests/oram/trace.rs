@@ -46,7 +46,8 @@ fn access(oram: &mut Oram, offset: usize, write: bool, seed: u32) -> (usize, u64
     oram.platform().stuck = Some(std::array::from_fn(|word| seed.wrapping_mul(word as u32 + 1)));
     let mut bytes = [seed as u8; 24];
     let mut work = || {
-        let outcome = if write { oram.write(offset, &bytes) } else { oram.read(offset, &mut bytes) };
+        let outcome =
+            if write { oram.write(offset, &bytes) } else { oram.read(offset, &mut bytes) };
         outcome.unwrap();
     };
     // The dynamic linker binds what the child needs, and the state moves on.
@@ -74,7 +75,8 @@ fn neither_the_offset_nor_the_leaves_nor_the_data_change_an_instruction() {
 
 #[test]
 fn the_same_trace_tells_a_search_that_stops_early() {
-    let search = |wanted| trace(&mut || _ = black_box((0..100).position(|at| black_box(at) == wanted)));
+    let search =
+        |wanted| trace(&mut || _ = black_box((0..100).position(|at| black_box(at) == wanted)));
     assert_eq!(search(3), search(3));
     assert_ne!(search(3), search(4));
 }

@@ -51,7 +51,9 @@ impl Sealed {
         }
         self.pages.segments.reserve(pages)?;
         let listed = pages.min(self.flat);
-        self.versions.reserve(self.listed.load(Relaxed)..listed).then(|| self.listed.store(listed, Relaxed))
+        self.versions
+            .reserve(self.listed.load(Relaxed)..listed)
+            .then(|| self.listed.store(listed, Relaxed))
     }
 }
 
@@ -83,7 +85,8 @@ impl Backing for Sealed {
         if let Some(tree) = self.tree_of(page) {
             return tree.save(page, frame);
         }
-        let Some(version) = self.versions.advance(page, self.pages.generation(|_| true).number) else {
+        let Some(version) = self.versions.advance(page, self.pages.generation(|_| true).number)
+        else {
             self.pages.stop(format_args!("page {page} has used up its nonces"));
         };
         self.pages.seal(page, version.count, frame);
@@ -124,7 +127,8 @@ impl Backing for Sealed {
         if phase == Fork::Child {
             let first_stamp = self.protected().map_or(0, |tree| tree.forest().new_key());
             if self.pages.new_keys(first_stamp).is_none() {
-                self.pages.stop(format_args!("no trusted memory is left for the key of a forked child"));
+                self.pages
+                    .stop(format_args!("no trusted memory is left for the key of a forked child"));
             }
         }
     }

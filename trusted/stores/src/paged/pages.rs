@@ -47,7 +47,13 @@ impl Pages {
             ));
         }
         let (key, tree_key) = (Key::new(host, cipher), random(host).into());
-        self.newest.set(Some(host.keep(Generation { number, first_stamp, tree_key, key, parent })?));
+        self.newest.set(Some(host.keep(Generation {
+            number,
+            first_stamp,
+            tree_key,
+            key,
+            parent,
+        })?));
         Some(())
     }
 

@@ -68,7 +68,8 @@ impl Tree {
 
     fn locate(&self, address: u64) -> (Untrusted, usize) {
         let within = word(address % (1 << SUBTREE_SHIFT));
-        match word(address >> SUBTREE_SHIFT).checked_sub(1).map(|subtree| self.nodes.place(subtree)) {
+        match word(address >> SUBTREE_SHIFT).checked_sub(1).map(|subtree| self.nodes.place(subtree))
+        {
             Some(place) => (place.memory, place.data + within),
             None => (self.meta_zone, within),
         }
@@ -116,9 +117,11 @@ impl<'a> Protected<'a> {
     pub fn first_saved(self, mut pages: Range<usize>) -> Option<usize> {
         while !pages.is_empty() {
             let leaf = self.leaf(pages.start);
-            let end = (pages.start + 1).next_multiple_of(if leaf.is_some() { LEAF } else { SUBTREE });
+            let end =
+                (pages.start + 1).next_multiple_of(if leaf.is_some() { LEAF } else { SUBTREE });
             let written = |leaf: Leaf| {
-                (pages.start..end.min(pages.end)).find(|&page| leaf.counter(page as u64).is_written())
+                (pages.start..end.min(pages.end))
+                    .find(|&page| leaf.counter(page as u64).is_written())
             };
             if let Some(page) = leaf.and_then(written) {
                 return Some(page);

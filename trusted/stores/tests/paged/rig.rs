@@ -123,8 +123,16 @@ unsafe extern "C" fn stop(message: *const c_char) -> ! {
 
 extern "C" fn expect_dense(_: *mut u8, _: usize) {}
 
-static HOST: abi::Host =
-    abi::Host { trusted_alloc, trusted_free, untrusted_alloc, random, pause, stop, expect_dense, below: None };
+static HOST: abi::Host = abi::Host {
+    trusted_alloc,
+    trusted_free,
+    untrusted_alloc,
+    random,
+    pause,
+    stop,
+    expect_dense,
+    below: None,
+};
 
 /// The message with which a store stops the test, if it does. The test's thread then never wakes.
 pub fn stop_of(test: impl FnOnce() + Send + 'static) -> Option<String> {
