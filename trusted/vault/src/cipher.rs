@@ -58,6 +58,13 @@ impl Sealer {
         Self { key, check: derived[0], nonce: 0 }
     }
 
+    pub fn cipher(&self) -> Cipher {
+        match self.key {
+            FileKey::Aegis(_) => Cipher::Aegis,
+            FileKey::AesGcm(_) => Cipher::AesGcm,
+        }
+    }
+
     /// Encrypts `bytes` in place, under a new nonce.
     pub fn seal(&mut self, bytes: &mut [u8]) -> Seal {
         let mut seal = Seal::default();

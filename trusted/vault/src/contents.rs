@@ -164,6 +164,8 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Contents<D, M> {
             entries.iter().for_each(|entry| tree.space.give(&mut tree.disk, entry.place));
             return Err(error);
         }
-        (first..).zip(entries).try_for_each(|(index, entry)| tree.replace(Block::data(index), *entry))
+        (first..)
+            .zip(entries)
+            .try_for_each(|(index, entry)| tree.replace(Block::data(index), *entry))
     }
 }

@@ -78,7 +78,13 @@ pub struct Header {
 
 impl Header {
     /// Fills `block` with the header of an empty file that is still [`state::UNBORN`].
-    pub fn create(block: &mut [u8], key: &Key, cipher: Cipher, salt: &[u8], nonce: u128) -> (Self, Sealer) {
+    pub fn create(
+        block: &mut [u8],
+        key: &Key,
+        cipher: Cipher,
+        salt: &[u8],
+        nonce: u128,
+    ) -> (Self, Sealer) {
         block.fill(0);
         block[..MAGIC.len()].copy_from_slice(&MAGIC);
         block[VERSION_AT].copy_from_slice(&VERSION.to_le_bytes());
@@ -110,7 +116,8 @@ impl Header {
             return Err(Fault::Altered);
         }
         let valid = (0..2).filter_map(|index| Some((index, Commit::open(slots[index], &sealer)?)));
-        let (newest, commit) = valid.max_by_key(|(_, commit)| commit.sequence).ok_or(Fault::Altered)?;
+        let (newest, commit) =
+            valid.max_by_key(|(_, commit)| commit.sequence).ok_or(Fault::Altered)?;
         match u64::from(commit.blocks) * BLOCK as u64 {
             expected if length < expected => Err(Fault::Cut),
             expected if length > expected && closed => Err(Fault::Extended),
@@ -129,7 +136,7 @@ fn identify(block: &[u8], length: u64, key: &Key) -> Result<Sealer, Fault> {
         return Err(Fault::Empty);
     }
     if !block.iter().zip(MAGIC).zip(0..length).all(|((&found, magic), _)| found == magic) {
-        return Err(Fault::Plain);
+        return Err(if block[SUM_AT] == sum_of(block) { Fault::Altered } else { Fault::Plain });
     }
     match u16::from_le_bytes([block[VERSION_AT.start], block[VERSION_AT.start + 1]]) {
         newer if newer > VERSION => return Err(Fault::Newer(newer)),
@@ -143,15 +150,18 @@ fn identify(block: &[u8], length: u64, key: &Key) -> Result<Sealer, Fault> {
     if block[CHECK_AT] == sealer.check { Ok(sealer) } else { Err(Fault::WrongKey) }
 }
 
-/// Whether the block could be any part of what [`Header::create`] makes.
+/// Whether the block could be any part of what [`Header::create`] makes. A writer will replace it.
 fn is_unborn(block: &[u8]) -> bool {
+    let start = MAGIC.into_iter().chain(VERSION.to_le_bytes());
     block[STATE_AT] == state::UNBORN
-        && block.iter().zip(MAGIC).all(|(&found, magic)| found == 0 || found == magic)
+        && block.iter().zip(start).all(|(&found, made)| found == 0 || found == made)
+        && block[CIPHER_AT] <= Cipher::AesGcm as u8
         && block[SLOTS_AT[0] + size_of::<Slot>()..].iter().all(|&byte| byte == 0)
 }
 
 fn sum_of(block: &[u8]) -> [u8; 4] {
     let mut summed: [u8; SUM_AT.start] = *block.first_chunk().expect("the block is longer");
+    summed[..MAGIC.len()].copy_from_slice(&MAGIC);
     summed[STATE_AT] = 0;
     *sha256(&summed).first_chunk().expect("the digest is longer")
 }

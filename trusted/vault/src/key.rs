@@ -25,7 +25,11 @@ impl Key {
     /// If their number is wrong.
     pub fn new(raw: &[u8]) -> Result<Self, BadKey> {
         let (mut bytes, length) = ([0; 32], raw.len());
-        bytes.get_mut(..length).filter(|_| matches!(length, 16 | 32)).ok_or(BadKey)?.copy_from_slice(raw);
+        bytes
+            .get_mut(..length)
+            .filter(|_| matches!(length, 16 | 32))
+            .ok_or(BadKey)?
+            .copy_from_slice(raw);
         Ok(Self { bytes, length })
     }
 
@@ -35,12 +39,17 @@ impl Key {
     /// If they are neither the digits of a key nor its bytes.
     pub fn parse(file: &[u8]) -> Result<Self, BadKey> {
         let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii();
-        if !text.iter().all(u8::is_ascii_hexdigit) {
+        let text = text.strip_prefix(b"0x").unwrap_or(text);
+        // `xxd -p` and `od` break the digits into lines and words.
+        let typed = text.iter().filter(|byte| !byte.is_ascii_whitespace());
+        if file.len() > LONGEST_KEY_FILE || !typed.clone().all(u8::is_ascii_hexdigit) {
             return Self::new(file);
         }
-        let mut bytes = [0; 32];
-        let raw = bytes.get_mut(..text.len() / 2).ok_or(BadKey)?;
-        hex::decode_to_slice(text, raw).map_err(|_| BadKey)?;
+        let (mut digits, mut bytes) = ([0; 64], [0; 32]);
+        let digits = digits.get_mut(..typed.clone().count()).ok_or(BadKey)?;
+        digits.iter_mut().zip(typed).for_each(|(to, from)| *to = *from);
+        let raw = &mut bytes[..digits.len() / 2];
+        hex::decode_to_slice(digits, raw).map_err(|_| BadKey)?;
         Self::new(raw)
     }
 
@@ -77,7 +86,8 @@ mod tests {
     fn a_key_file_may_be_raw_or_typed() {
         let raw = *b"\x00\x11\x22\x33\x44\x55\x66\x77\x88\x99\xaa\xbb\xcc\xdd\xee\n";
         let typed = "\u{feff} 00112233445566778899AAbbCCddEE0a\r\n";
-        for file in [&raw, typed.as_bytes()] {
+        let broken = "0x0011 2233 4455 6677\n8899 aabb ccdd ee0a\n";
+        for file in [&raw, typed.as_bytes(), broken.as_bytes()] {
             assert_eq!(Key::parse(file).unwrap().bytes(), raw);
         }
     }

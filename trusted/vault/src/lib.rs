@@ -77,7 +77,9 @@ pub enum Fault {
     Empty,
     #[error("it is not an encrypted file; `ringfort file seal` makes one of it")]
     Plain,
-    #[error("it has format version {0}, and needs a newer Ringfort than this, which reads {VERSION}")]
+    #[error(
+        "it has format version {0}, and needs a newer Ringfort than this, which reads {VERSION}"
+    )]
     Newer(u16),
     #[error("it has cipher {0}, and needs a newer Ringfort than this")]
     UnknownCipher(u8),
@@ -89,7 +91,9 @@ pub enum Fault {
     Extended,
     #[error("integrity check failed: the file has been altered")]
     Altered,
-    #[error("integrity check failed: the file was rolled back or replaced, and lacks the pinned root")]
+    #[error(
+        "integrity check failed: the file was rolled back or replaced, and lacks the pinned root"
+    )]
     WrongRoot,
     #[error("an encrypted file holds at most 8 TiB")]
     TooLarge,

@@ -65,6 +65,10 @@ impl Block {
         self.index << (ARITY.ilog2() as usize * self.level)
     }
 
+    fn end(self) -> u64 {
+        Self { index: self.index + 1, ..self }.start()
+    }
+
     fn children(self) -> impl Iterator<Item = Self> {
         let count = if self.level == 0 { 0 } else { ARITY };
         (0..count).map(move |each| Self { level: self.level - 1, index: self.index * ARITY + each })
@@ -72,7 +76,8 @@ impl Block {
 
     fn slot(self) -> usize {
         let ways = WAYS[self.level - 1];
-        WAYS[..self.level - 1].iter().sum::<usize>() + usize::from(self.index.to_le_bytes()[0]) % ways
+        WAYS[..self.level - 1].iter().sum::<usize>()
+            + usize::from(self.index.to_le_bytes()[0]) % ways
     }
 }
 
@@ -113,6 +118,15 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Tree<D, M> {
         Ok(Entry::decode(self.entry_in(slot, block)))
     }
 
+    /// The end of the widest subtree that has this block of the contents and takes no room.
+    pub fn end_of_hole(&mut self, index: u64) -> Result<Option<u64>, D> {
+        let (mut block, mut end) = (Block::data(index), None);
+        while block.level <= self.height && self.get(block)?.place == 0 {
+            (end, block) = (Some(block.end()), block.parent());
+        }
+        Ok(end)
+    }
+
     /// Replaces the block's entry, and frees its old place. A failure changes neither.
     pub fn replace(&mut self, block: Block, entry: Entry) -> Result<(), D> {
         let old = if block.level == self.height {
@@ -138,7 +152,8 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Tree<D, M> {
     /// Adds levels until `size` bytes fit. A failure leaves the tree as it was.
     pub fn raise(&mut self, size: u64, old_size: u64) -> Result<(), D> {
         while self.height < height_for(size) {
-            let (old, child) = (core::mem::take(&mut self.top), Block { level: self.height, index: 0 });
+            let (old, child) =
+                (core::mem::take(&mut self.top), Block { level: self.height, index: 0 });
             self.height += 1;
             if old.place != 0
                 && let Err(error) = self.replace(child, old)
@@ -191,8 +206,7 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Tree<D, M> {
     }
 
     fn cut_below(&mut self, block: Block, kept: u64) -> Result<(), D> {
-        let end = Block { index: block.index + 1, ..block }.start();
-        if end <= kept || self.get(block)?.place == 0 {
+        if block.end() <= kept || self.get(block)?.place == 0 {
             Ok(())
         } else if block.start() < kept {
             block.children().try_for_each(|child| self.cut_below(child, kept))
@@ -288,7 +302,8 @@ pub fn read_run<D: Disk>(
         to.fill(0);
     } else if !disk.read(offset_of(run[0].place), to).map_err(Error::Disk)? {
         return Err(Fault::Cut.into());
-    } else if !run.iter().zip(to.chunks_mut(BLOCK)).all(|(entry, to)| sealer.open(&entry.seal, to)) {
+    } else if !run.iter().zip(to.chunks_mut(BLOCK)).all(|(entry, to)| sealer.open(&entry.seal, to))
+    {
         return Err(Fault::Altered.into());
     }
     Ok(())

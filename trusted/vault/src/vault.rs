@@ -22,7 +22,8 @@ enum Stage {
     Poisoned,
 }
 
-/// An encrypted file. No other may use its disk while this one writes.
+/// An encrypted file. No other may use its disk while this one writes. A copy of it, such as `fork`
+/// makes, must not write or commit at all: it would repeat this one's nonces.
 ///
 /// Changes last from the next [`Vault::commit`] on. After a [`Fault::is_tampering`] it must not be
 /// used again.
@@ -90,6 +91,11 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Vault<D, M> {
         self.header.root()
     }
 
+    /// Its cipher.
+    pub fn cipher(&self) -> Cipher {
+        self.contents.tree.sealer.cipher()
+    }
+
     /// Whether its last writer closed it.
     pub fn was_closed(&self) -> bool {
         self.header.closed
@@ -102,6 +108,22 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Vault<D, M> {
     pub fn read(&mut self, offset: u64, to: &mut [u8]) -> Result<usize, D> {
         self.check_health()?;
         self.contents.read(offset, to)
+    }
+
+    /// As `SEEK_DATA`: the first offset from `offset` on that is in no hole, or else the size.
+    ///
+    /// # Errors
+    /// As for [`Self::read`].
+    pub fn next_data(&mut self, offset: u64) -> Result<u64, D> {
+        self.check_health()?;
+        let (size, mut offset) = (self.size(), offset);
+        while offset < size {
+            match self.contents.tree.end_of_hole(offset / BLOCK as u64)? {
+                Some(end) => offset = end * BLOCK as u64,
+                None => break,
+            }
+        }
+        Ok(offset.min(size))
     }
 
     /// As `pwrite`.
@@ -142,7 +164,8 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Vault<D, M> {
         self.sync()?;
 
         let Contents { tree, size, .. } = &mut self.contents;
-        let (sequence, blocks) = (self.header.commit.sequence + 1, tree.space.needed(&mut tree.disk));
+        let (sequence, blocks) =
+            (self.header.commit.sequence + 1, tree.space.needed(&mut tree.disk));
         let commit = Commit { sequence, size: *size, blocks, top: tree.top };
         let (slot, other) = (commit.seal(&mut tree.sealer), 1 - self.header.newest);
         self.write_header(SLOTS_AT[other], &slot)?;

@@ -1,6 +1,6 @@
 //! A crash after every call of the disk, with what was not synced lost, torn and reordered.
 
-use proptest::prelude::RngCore;
+use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use ringfort_vault::{BLOCK, Cipher, Fault};
 
@@ -61,7 +61,9 @@ fn apply_part(call: &Call, bytes: &mut Vec<u8>, random: &mut TestRng) {
 /// What a new writer finds. It must be able to carry on.
 fn recover(bytes: &[u8]) -> Result<Vec<u8>, Fault> {
     let mut vault = match open(bytes) {
-        Err(Fault::Empty) => Vault::create(holding(bytes), workspace(), &key(), Cipher::Aegis).unwrap(),
+        Err(Fault::Empty) => {
+            Vault::create(holding(bytes), workspace(), &key(), Cipher::Aegis).unwrap()
+        }
         other => other?,
     };
     let found = contents(&mut vault)?;

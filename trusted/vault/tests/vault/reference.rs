@@ -45,6 +45,8 @@ fn assert_agree(vault: &mut Vault, plain: &File, offset: u64, size: usize) {
     let (mut found, mut expected) = (vec![1; size], vec![1; size]);
     assert_eq!(vault.read(offset, &mut found), Ok(plain.read_at(&mut expected, offset).unwrap()));
     assert!(found == expected, "{size} bytes at {offset} differ");
+    let hole = vault.next_data(offset).unwrap().saturating_sub(offset).min(size as u64);
+    assert!(expected[..hole as usize].iter().all(|&byte| byte == 0), "data at {offset} is skipped");
 }
 
 fn reopened(mut vault: Vault) -> Vault {
@@ -112,6 +114,7 @@ fn the_largest_file_can_be_written_and_no_larger() {
     assert_eq!(vault.write(LARGEST_FILE - 1, b"z"), Ok(1));
     assert_eq!(vault.write(LARGEST_FILE, b"z"), Err(Fault::TooLarge.into()));
     assert_eq!(vault.resize(u64::MAX), Err(Fault::TooLarge.into()));
+    assert_eq!(vault.next_data(5), Ok(LARGEST_FILE - BLOCK as u64));
     let mut last = [0; 2];
     assert_eq!(reopened(vault).read(LARGEST_FILE - 2, &mut last), Ok(2));
     assert_eq!(&last, b"\0z");

@@ -33,11 +33,7 @@ fn a_change_to_any_byte_is_caught() {
         assert_eq!(read(&bytes), Ok(pattern(1, SIZE)));
         for index in (0..bytes.len()).filter(|index| *index < 700 || index % 61 == 0) {
             bytes[index] ^= 1 << (index % 8);
-            let expected = match index {
-                ..8 => Fault::Plain,
-                9 => Fault::Newer(513),
-                _ => Fault::Altered,
-            };
+            let expected = if index == 9 { Fault::Newer(513) } else { Fault::Altered };
             assert_eq!(read(&bytes).err(), Some(expected), "byte {index}");
             bytes[index] ^= 1 << (index % 8);
         }
@@ -53,6 +49,7 @@ fn each_kind_of_bad_file_has_its_own_fault() {
     assert_eq!(read(&[&bytes[..], &[0]].concat()), Err(Fault::Extended));
     assert_eq!(read(&[]), Err(Fault::Empty));
     assert_eq!(read(b"hello\n"), Err(Fault::Plain));
+    assert_eq!(read(&(7_u128 << 64).to_le_bytes()), Err(Fault::Plain));
     assert_eq!(read(&vec![0; 2 * BLOCK]), Err(Fault::Plain));
     assert_eq!(read(&[&bytes[..8], &[2, 0]].concat()), Err(Fault::Newer(2)));
     let other = Vault::open(holding(&bytes), workspace(), &Key::new(&[8; 32]).unwrap(), None);
@@ -75,7 +72,8 @@ fn no_block_can_stand_in_for_another() {
 fn an_old_block_cannot_be_replayed() {
     let old = sealed(Cipher::Aegis, &pattern(1, SIZE));
     let new = changed(&changed(&old, &[2; BLOCK]).disk().bytes, &[3; BLOCK]).disk().bytes.clone();
-    let stale = (0..new.len().min(old.len()) / BLOCK).map(|block| block * BLOCK..(block + 1) * BLOCK);
+    let stale =
+        (0..new.len().min(old.len()) / BLOCK).map(|block| block * BLOCK..(block + 1) * BLOCK);
     let outcomes = stale.filter(|range| old[range.clone()] != new[range.clone()]).map(|range| {
         let mut replayed = new.clone();
         replayed[range.clone()].copy_from_slice(&old[range]);
@@ -90,7 +88,8 @@ fn a_rollback_is_caught_by_the_root_and_only_by_it() {
     let old = sealed(Cipher::Aegis, &pattern(1, SIZE));
     let mut new = changed(&old, b"new");
     let root = Some(new.root());
-    let pinned = |bytes: &[u8]| Vault::open(holding(bytes), workspace(), &key(), root).err().map(fault);
+    let pinned =
+        |bytes: &[u8]| Vault::open(holding(bytes), workspace(), &key(), root).err().map(fault);
     assert_eq!(pinned(&new.disk().bytes), None);
     assert_eq!(pinned(&old), Some(Fault::WrongRoot));
     assert_eq!(pinned(&[]), Some(Fault::WrongRoot));
@@ -102,9 +101,12 @@ fn a_rollback_is_caught_by_the_root_and_only_by_it() {
 fn the_same_writes_after_a_rollback_share_no_ciphertext() {
     for cipher in [Cipher::Aegis, Cipher::AesGcm] {
         let old = sealed(cipher, &[0; SIZE]);
-        let pieces = |bytes: &[u8]| -> HashSet<_> { bytes[BLOCK..].chunks(16).map(<[u8]>::to_vec).collect() };
+        let pieces = |bytes: &[u8]| -> HashSet<_> {
+            bytes[BLOCK..].chunks(16).map(<[u8]>::to_vec).collect()
+        };
         assert_eq!(pieces(&old).len(), (old.len() - BLOCK) / 16);
-        let [first, second] = [(); 2].map(|()| &pieces(&changed(&old, &[0; BLOCK]).disk().bytes) - &pieces(&old));
+        let [first, second] =
+            [(); 2].map(|()| &pieces(&changed(&old, &[0; BLOCK]).disk().bytes) - &pieces(&old));
         assert!(!first.is_empty() && first.is_disjoint(&second));
     }
 }
