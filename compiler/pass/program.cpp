@@ -18,29 +18,63 @@ Program::Program(Module &module, Request asked) : module(module), request(std::m
         for (const HeapRule &rule : request.policy.heap) {
             use(rule.store, "-fringfort-heap");
         }
+        useFileStores();
     }
 }
 
-std::optional<unsigned> Program::use(StringRef name, const Twine &where) {
-    for (const auto &[number, used] : enumerate(stores)) {
-        if (used.store->name == name) {
-            return number;
-        }
+void Program::useFileStores() {
+    if (!request.policy.files.empty() &&
+        (request.isStatic || request.output == Output::Freestanding)) {
+        error("a file-backed store stands between the program and the shared C library, so it "
+              "cannot be in a static or freestanding link");
+        return;
     }
+    for (const FileRule &rule : request.policy.files) {
+        use(rule.store, "the pattern " + rule.pattern);
+    }
+}
+
+const Store *Program::find(StringRef name, const Twine &where) const {
     const std::vector<Store> &known = request.policy.stores;
     const auto found = find_if(known, [&](const Store &store) { return store.name == name; });
     if (found == known.end()) {
         const auto names =
             map_range(known, [](const Store &store) { return StringRef(store.name); });
         error(where + ": unknown store `" + name + "`; the stores are " + join(names, ", "));
+        return nullptr;
+    }
+    return &*found;
+}
+
+std::optional<unsigned> Program::use(StringRef name, const Twine &where) {
+    for (const auto &[number, used] : enumerate(stores)) {
+        if (used.name == name && !used.isLower) {
+            return number;
+        }
+    }
+    const Store *store = find(name, where);
+    if (store == nullptr) {
         return std::nullopt;
     }
-    if (stores.size() == abi::max_stores) {
-        error(where + ": a program can use at most " + Twine(abi::max_stores) + " stores");
+    SmallVector<UsedStore> stack{{store, store->name, store->options}};
+    while (store->over && stack.size() <= abi::max_stores) {
+        const Store *lower = find(*store->over, where);
+        if (lower == nullptr) {
+            return std::nullopt;
+        }
+        // An ORAM has no cache, so its options are meant for what is beneath it.
+        const std::string handed = store->oblivious ? std::exchange(stack.back().options, "") : "";
+        const std::string options = StringRef(lower->options + "," + handed).trim(',').str();
+        stack.push_back({lower, stack.back().name + "." + lower->name, options, true});
+        store = lower;
+    }
+    if (stores.size() + stack.size() > abi::max_stores) {
+        error(where + ": a program can use at most " + Twine(abi::max_stores) +
+              " stores, and each layer of a stack is one");
         return std::nullopt;
     }
-    stores.push_back({&*found, false});
-    return stores.size() - 1;
+    stores.append(stack);
+    return stores.size() - stack.size();
 }
 
 std::optional<unsigned> Program::annotate(StringRef name, const Twine &where) {
@@ -50,6 +84,11 @@ std::optional<unsigned> Program::annotate(StringRef name, const Twine &where) {
         return std::nullopt;
     }
     const std::optional<unsigned> number = use(name, where);
+    if (number && stores[*number].store->fileBacked) {
+        error(where + ": `" + name +
+              "` holds files, which are chosen by pattern, and cannot be named in an annotation");
+        return std::nullopt;
+    }
     if (number) {
         stores[*number].annotated = true;
     }
@@ -57,7 +96,7 @@ std::optional<unsigned> Program::annotate(StringRef name, const Twine &where) {
 }
 
 unsigned Program::number(const HeapRule &rule) const {
-    const auto named = [&](const UsedStore &used) { return used.store->name == rule.store; };
+    const auto named = [&](const UsedStore &used) { return used.name == rule.store; };
     return find_if(stores, named) - stores.begin();
 }
 
@@ -79,15 +118,30 @@ Places Program::heap(std::optional<uint64_t> size) const {
     return places | plainHeap;
 }
 
+Places Program::storesWhere(function_ref<bool(const Store &)> wanted) const {
+    Places places = isLibrary() ? anyStore : 0;
+    for (const auto &[number, used] : enumerate(stores)) {
+        if (!used.isLower && wanted(*used.store)) {
+            places |= Places{1} << number;
+        }
+    }
+    return places;
+}
+
 Places Program::everyStore() const {
-    return isLibrary() ? anyStore : (Places{1} << stores.size()) - 1;
+    return storesWhere([](const Store &) { return true; });
+}
+
+Places Program::fileStores() const {
+    return storesWhere([](const Store &store) { return store.fileBacked; });
+}
+
+bool Program::mayBeDirect(Places places) const {
+    return (places & storesWhere([](const Store &store) { return store.direct; })) != 0;
 }
 
 bool Program::mayLookUp(Places places) const {
-    const auto direct = [&](const auto &used) {
-        return used.value().store->direct && (places >> used.index() & 1) != 0;
-    };
-    return !isLibrary() && enables("tlb") && none_of(enumerate(stores), direct);
+    return !isLibrary() && enables("tlb") && !mayBeDirect(places);
 }
 
 bool Program::likelyInStore(Places places) const {
@@ -97,7 +151,7 @@ bool Program::likelyInStore(Places places) const {
 uint64_t Program::granule() const {
     std::optional<uint64_t> smallest;
     for (const UsedStore &used : stores) {
-        if (!used.store->direct) {
+        if (!used.store->direct && !used.isLower) {
             smallest = std::min(used.store->pageSize, smallest.value_or(UINT64_MAX));
         }
     }

@@ -19,7 +19,12 @@ constexpr bool inStore(Places places) {
 
 struct UsedStore {
     const Store *store;
-    bool annotated;
+    /// `upper.lower` for a store beneath another.
+    std::string name;
+    std::string options;
+    /// Only the store above it uses it, so the program never holds a pointer to it.
+    bool isLower = false;
+    bool annotated = false;
 };
 
 /// Counts for `-fringfort-report=all`.
@@ -37,7 +42,7 @@ class Program {
 
     Module &module;
     const Request request;
-    /// By number.
+    /// By number. Each is followed by those that it is stacked on.
     SmallVector<UsedStore> stores;
     /// The annotated global variables, with their stores' numbers.
     MapVector<GlobalVariable *, unsigned> globals;
@@ -62,6 +67,10 @@ class Program {
     Places heap(std::optional<uint64_t> size = std::nullopt) const;
     /// Every store that the program can meet.
     Places everyStore() const;
+    /// Those of them that hold files.
+    Places fileStores() const;
+    /// Whether such a pointer may be into a direct store, whose addresses are secret.
+    bool mayBeDirect(Places places) const;
     /// Whether such a pointer may be looked up in the TLB. One into a direct store must not be,
     /// because the entry's position would give away its address.
     bool mayLookUp(Places places) const;
@@ -78,7 +87,10 @@ class Program {
     void warn(const Twine &message) const;
 
   private:
+    const Store *find(StringRef name, const Twine &where) const;
     std::optional<unsigned> use(StringRef name, const Twine &where);
+    void useFileStores();
+    Places storesWhere(function_ref<bool(const Store &)> wanted) const;
 };
 
 /// The function that `call` names, whatever type it calls it by.

@@ -47,7 +47,8 @@ static bool fromJSON(const json::Value &value, Term &out, json::Path path) {
     const StringRef name = text.ltrim('*');
     out.depth = text.size() - name.size();
     return to_integer(name, out.index) ||
-           oneOf(name, out.kind, path, {"argument", "rest", "ret", "new", "outside", "wire"});
+           oneOf(name, out.kind, path,
+                 {"argument", "rest", "ret", "new", "outside", "wire", "mapped"});
 }
 
 static bool fromJSON(const json::Value &value, Summary &out, json::Path path) {
@@ -63,7 +64,14 @@ static bool fromJSON(const json::Value &value, Store &out, json::Path path) {
     json::ObjectMapper object(value, path);
     return object && object.map("name", out.name) && object.map("symbol", out.symbol) &&
            object.map("options", out.options) && object.map("settings", out.settings) &&
-           object.map("direct", out.direct) && object.map("page_size", out.pageSize);
+           object.map("direct", out.direct) && object.map("page_size", out.pageSize) &&
+           object.map("over", out.over) && object.mapOptional("oblivious", out.oblivious) &&
+           object.mapOptional("file_backed", out.fileBacked) && object.map("format", out.format);
+}
+
+static bool fromJSON(const json::Value &value, FileRule &out, json::Path path) {
+    json::ObjectMapper object(value, path);
+    return object && object.map("store", out.store) && object.map("pattern", out.pattern);
 }
 
 static bool fromJSON(const json::Value &value, HeapRule &out, json::Path path) {
@@ -76,13 +84,14 @@ static bool fromJSON(const json::Value &value, Policy &out, json::Path path) {
     json::ObjectMapper object(value, path);
     return object && object.map("stores", out.stores) && object.map("heap", out.heap) &&
            object.map("options", out.options) && object.map("options_locked", out.optionsLocked) &&
-           object.map("disable", out.disable);
+           object.map("disable", out.disable) && object.mapOptional("files", out.files);
 }
 
 static bool fromJSON(const json::Value &value, Request &out, json::Path path) {
     json::ObjectMapper object(value, path);
     return object && object.map("policy", out.policy) && object.map("output", out.output) &&
            object.map("report", out.report) && object.map("level", out.level) &&
+           object.mapOptional("is_static", out.isStatic) &&
            object.mapOptional("summaries", out.summaries);
 }
 

@@ -12,6 +12,17 @@ struct Store {
     std::string settings;
     bool direct = false;
     uint64_t pageSize = 0;
+    /// The store on a private instance of which it is stacked.
+    std::optional<std::string> over;
+    bool oblivious = false;
+    bool fileBacked = false;
+    /// The symbol of a user's format of files.
+    std::optional<std::string> format;
+};
+
+struct FileRule {
+    std::string store;
+    std::string pattern;
 };
 
 struct HeapRule {
@@ -24,6 +35,7 @@ struct HeapRule {
 struct Policy {
     std::vector<Store> stores;
     std::vector<HeapRule> heap;
+    std::vector<FileRule> files;
     std::string options;
     bool optionsLocked = false;
     std::vector<std::string> disable;
@@ -44,7 +56,7 @@ enum class Role : uint8_t {
 
 /// One side of a flow of pointers.
 struct Term {
-    enum Kind : uint8_t { Argument, Rest, Result, New, Outside, Wire };
+    enum Kind : uint8_t { Argument, Rest, Result, New, Outside, Wire, Mapped };
     Kind kind = Argument;
     unsigned index = 0;
     /// How many times it is dereferenced.
@@ -72,6 +84,10 @@ struct Summary {
     Role role(unsigned argument) const {
         return argument < arguments.size() ? arguments[argument] : rest;
     }
+    /// Whether it may map a file.
+    bool maps() const {
+        return any_of(flows, [](const auto &flow) { return flow[1].kind == Term::Mapped; });
+    }
 };
 
 enum class Output : uint8_t { Program, Library, Freestanding };
@@ -80,6 +96,7 @@ enum class Report : uint8_t { None, Uncovered, All };
 struct Request {
     Policy policy;
     Output output = Output::Program;
+    bool isStatic = false;
     Report report = Report::Uncovered;
     uint64_t level = 2;
     std::map<std::string, Summary> summaries;

@@ -29,6 +29,8 @@ pub struct Request<'a> {
     /// What each part of a policy is when no flag sets it.
     defaults: Policy,
     output: Output,
+    /// Whether the C library, if there is one, becomes part of the output.
+    is_static: bool,
     /// How hard to optimise the instrumented program: 2 or 3.
     level: u8,
     report: Report,
@@ -43,16 +45,28 @@ impl<'a> Request<'a> {
             policy: settings.policy.as_ref(),
             defaults: Policy::default(),
             output: Output::Program,
+            is_static: false,
             level: 2,
             report: settings.report,
             summaries: None,
         }
     }
 
-    pub fn for_linking(settings: &'a Settings, output: Output, level: u8) -> Result<Self> {
+    pub fn for_linking(
+        settings: &'a Settings,
+        output: Output,
+        is_static: bool,
+        level: u8,
+    ) -> Result<Self> {
         let mut summaries = Summaries::built_in(output != Output::Freestanding);
         settings.summaries.iter().try_for_each(|text| summaries.add(text))?;
-        Ok(Self { output, level, summaries: Some(summaries), ..Self::for_compiling(settings) })
+        Ok(Self {
+            output,
+            is_static,
+            level,
+            summaries: Some(summaries),
+            ..Self::for_compiling(settings)
+        })
     }
 
     /// Returns the value for [`VARIABLE`].

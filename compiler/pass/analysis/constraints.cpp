@@ -50,8 +50,9 @@ bool hasEvidentOrigin(const Value *integer) {
 
 Constraints::Constraints(const Program &program, const Allocations &allocations)
     : program(program), allocations(allocations), wire(solver.node()) {
-    // An instrumented library allocates as the program does.
-    solver.place(outside, plainHeap | program.heap() | allocations.openOutside());
+    // An instrumented library allocates and maps as the program does.
+    solver.place(outside,
+                 plainHeap | program.heap() | allocations.openOutside() | program.fileStores());
     addGlobals();
     for (const Function &function : program.module) {
         if (!function.isDeclarationForLinker()) {
@@ -366,6 +367,7 @@ void Constraints::addSummary(const CallBase &call, const Summary &summary) {
         case Term::New:
             return block = block != nothing ? block : address(&call, allocations.places(call));
         case Term::Outside:
+        case Term::Mapped:
             return outside;
         case Term::Wire:
             return wire;

@@ -1,5 +1,6 @@
 #include "placement/plan.h"
 
+#include <llvm/Support/FormatVariadic.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
 namespace ringfort {
@@ -84,18 +85,28 @@ Globals placeGlobals(Program &program, Runtime &runtime) {
 SmallVector<Constant *> describeStores(Program &program, Runtime &runtime, const Globals &globals) {
     using Fields = abi::PlannedStore;
     SmallVector<Constant *> records;
-    for (const auto &[used, reserved] : zip(program.stores, globals.reserved)) {
+    for (const auto &[number, used, reserved] : enumerate(program.stores, globals.reserved)) {
         const Store &store = *used.store;
+        std::string patterns;
+        for (const FileRule &rule : program.request.policy.files) {
+            patterns += rule.store == used.name ? rule.pattern + "\n" : "";
+        }
+        Constant *format = store.format
+                               ? program.module.getOrInsertGlobal(*store.format, runtime.word)
+                               : runtime.null();
         records.push_back(Record<Fields>()
-                              .set(Fields::name, runtime.text(store.name))
+                              .set(Fields::name, runtime.text(used.name))
                               .set(Fields::operations,
                                    program.module.getOrInsertGlobal(store.symbol, runtime.word))
                               .set(Fields::direct, runtime.number(store.direct ? 1 : 0))
                               .set(Fields::page_size, runtime.number(store.pageSize))
-                              .set(Fields::options, runtime.text(store.options))
+                              .set(Fields::options, runtime.text(used.options))
                               .set(Fields::settings, runtime.text(store.settings))
                               .set(Fields::reserved, runtime.number(reserved))
                               .set(Fields::annotated, runtime.number(used.annotated ? 1 : 0))
+                              .set(Fields::below, runtime.number(store.over ? number + 1 : 0))
+                              .set(Fields::files, runtime.text(patterns))
+                              .set(Fields::format, format)
                               .get());
     }
     return records;
@@ -148,6 +159,30 @@ void defineThread(Program &program, Runtime &runtime) {
         ->setDSOLocal(false);
 }
 
+/// Defines the C library's functions on files as jumps to the runtime. The linker exports whatever
+/// a shared library defines too, so the calls of other libraries also come here.
+void interpose(Module &module) {
+    for (const StringRef line : abi::interposed) {
+        for (const StringRef name : split(line, ' ')) {
+            GlobalValue *own = module.getNamedValue(name);
+            if (own != nullptr && own->hasLocalLinkage()) {
+                own->setName(name + ".local");
+            } else if (own != nullptr && !own->isDeclarationForLinker()) {
+                continue;
+            }
+            module.appendModuleInlineAsm(formatv(".pushsection .text\n"
+                                                 ".weak {0}\n"
+                                                 ".type {0}, @function\n"
+                                                 "{0}: endbr64\n"
+                                                 "jmp __ringfort_file_{1}@PLT\n"
+                                                 ".size {0}, . - {0}\n"
+                                                 ".popsection",
+                                                 name, line.split(' ').first)
+                                             .str());
+        }
+    }
+}
+
 } // namespace
 
 void writePlan(Program &program, Runtime &runtime) {
@@ -156,6 +191,9 @@ void writePlan(Program &program, Runtime &runtime) {
     }
     definePlan(program, runtime);
     defineThread(program, runtime);
+    if (program.fileStores() != 0) {
+        interpose(program.module);
+    }
     FunctionCallee start =
         runtime.function("__ringfort_start", FunctionType::get(runtime.none, false));
     appendToGlobalCtors(program.module, cast<Function>(start.getCallee()), 0);

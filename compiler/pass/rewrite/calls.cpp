@@ -125,7 +125,8 @@ class Edge {
 
     Trigger triggerOf(CallBase &call, const Summary &summary) {
         Trigger trigger;
-        trigger.always = summary.always || pointsTo.isPlaced(call);
+        trigger.always = summary.always || pointsTo.isPlaced(call) ||
+                         (summary.maps() && program.fileStores() != 0);
         const bool wrappable = summary.recipe || !summary.replace.empty();
         for (const auto &[index, argument] : enumerate(call.args())) {
             const Role role = summary.role(index);

@@ -19,7 +19,7 @@ fn a_wrong_annotation_fails_the_link_with_its_source_line() {
         }";
     let messages = Build::c(&format!("{HEADERS}#line 1\n{source}")).try_link().unwrap_err();
     for expected in [
-        "main.c:1: unknown store `pagde`; the stores are paged",
+        "main.c:1: unknown store `pagde`; the stores are file, oram, oram_paged, paged",
         "main.c:2: `b` cannot be in a store, because it is thread-local",
         "main.c:3: a member cannot be in a store by itself",
         "main.c:4: `function` cannot be in a store",

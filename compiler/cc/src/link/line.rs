@@ -10,18 +10,7 @@ use crate::request::Output;
 use crate::response;
 
 /// Flags whose value is the next word, and may be a file that is not an input.
-const WITH_VALUE: &[&str] = &[
-    "-dynamic-linker",
-    "--dynamic-linker",
-    "-e",
-    "-h",
-    "-plugin",
-    "-rpath",
-    "-soname",
-    "--soname",
-    "-u",
-    "-z",
-];
+const WITH_VALUE: &[&str] = &["-e", "-h", "-plugin", "-rpath", "-soname", "--soname", "-u", "-z"];
 
 const ALLOCATORS: [&str; 4] = ["jemalloc", "mimalloc", "snmalloc", "tcmalloc"];
 
@@ -34,6 +23,8 @@ pub struct Line {
     pub is_partial: bool,
     pub is_x86_64: bool,
     is_shared: bool,
+    /// It names no dynamic linker.
+    pub is_static: bool,
     /// How hard to optimise: 2 or 3.
     pub level: u8,
     pub result: PathBuf,
@@ -55,6 +46,7 @@ impl Line {
             is_partial: false,
             is_x86_64: true,
             is_shared: false,
+            is_static: true,
             level: 2,
             result: "a.out".into(),
             files: Vec::new(),
@@ -74,6 +66,7 @@ impl Line {
             "--version" | "--help" => self.is_query = true,
             "-r" | "--relocatable" | "-relocatable" => self.is_partial = true,
             "-shared" | "--shared" | "-Bshareable" => self.is_shared = true,
+            "-dynamic-linker" | "--dynamic-linker" => self.is_static = next().is_empty(),
             "-plugin-opt=O3" => self.level = 3,
             "-m" => self.is_x86_64 = next() == "elf_x86_64",
             "-o" => self.result = next().into(),

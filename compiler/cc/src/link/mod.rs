@@ -40,7 +40,8 @@ pub fn run(tree: &Tree, arguments: &[OsString]) -> Result<ExitCode> {
 
     lld.args(["--lto=full", "--lto-newpm-passes=ringfort"]);
     lld.arg(joined("--load-pass-plugin=", tree.pass()));
-    lld.env(request::VARIABLE, Request::for_linking(&settings, output, line.level)?.publish()?);
+    let request = Request::for_linking(&settings, output, line.is_static, line.level)?;
+    lld.env(request::VARIABLE, request.publish()?);
 
     if !inputs::any(&line, Format::Bitcode) {
         ensure!(

@@ -1,6 +1,6 @@
 //! The config file. Every message about it starts with its name and a line.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
@@ -9,14 +9,28 @@ use toml_edit::{Document, Item, Key, TableLike, Value};
 
 use super::draft::Draft;
 use super::names::{look_up, unknown};
-use super::store::{KINDS, Kind};
-use super::{Code, Store};
+use super::store::{FILE, KINDS, Kind};
+use super::{Code, Store, stack};
 
-const KEYS: [&str; 8] =
-    ["heap", "options", "lock_options", "freestanding", "summaries", "report", "disable", "stores"];
-const STORE_KEYS: [&str; 5] = ["kind", "page_size", "cache", "prefetch", "cipher"];
+const KEYS: [&str; 9] = [
+    "heap",
+    "files",
+    "options",
+    "lock_options",
+    "freestanding",
+    "summaries",
+    "report",
+    "disable",
+    "stores",
+];
+const STORE_KEYS: [&str; 9] =
+    ["kind", "page_size", "cache", "prefetch", "cipher", "over", "algorithm", "stash", "files"];
 /// The further keys of a store whose code the user supplies.
 const CODE_KEYS: [&str; 6] = ["settings", "sources", "cflags", "objects", "libraries", "crate"];
+
+const ALGORITHMS: &[(&str, &str)] = &[("circuit", "circuit"), ("path", "path")];
+/// Less than either algorithm needs. Only a test of overflow wants that.
+const STASH_SIZES: RangeInclusive<u32> = 1..=32;
 
 pub fn read(draft: &mut Draft, path: &Path) -> Result<()> {
     let text = draft.text_of(path)?;
@@ -27,9 +41,9 @@ pub fn read(draft: &mut Draft, path: &Path) -> Result<()> {
 
     // Heap rules name stores, wherever in the file those are defined.
     if let Some(stores) = entries.iter().find(|entry| entry.name() == "stores") {
-        for definition in stores.table()? {
-            define_store(draft, &definition)?;
-        }
+        let definitions = stores.table()?;
+        definitions.iter().try_for_each(|definition| define_store(draft, definition))?;
+        definitions.iter().try_for_each(|definition| check_stack(draft, definition))?;
     }
     entries.iter().try_for_each(|entry| set(draft, entry))
 }
@@ -38,6 +52,7 @@ fn set(draft: &mut Draft, entry: &Entry) -> Result<()> {
     let folder = entry.file.folder();
     match entry.name() {
         "heap" => entry.each(|rule| draft.add_heap_rule(rule)),
+        "files" => entry.each(|pattern| draft.add_pattern(FILE, pattern)),
         "options" => entry.text(|text| draft.add_options(text)),
         "lock_options" => entry.switch().map(|on| draft.policy().options_locked = on),
         "freestanding" => entry.switch().map(|on| draft.settings.freestanding = on),
@@ -62,21 +77,27 @@ fn define_store(draft: &mut Draft, definition: &Entry) -> Result<()> {
     let mut store = Store::new(name, kind);
     let mut code = Code {
         store: name.into(),
-        symbol: store.symbol.clone(),
+        symbol: store.format.as_ref().unwrap_or(&store.symbol).clone(),
         folder: definition.file.folder().into(),
         ..Code::default()
     };
     let mut own_options = Vec::new();
+    let mut stash = None;
     for entry in &entries {
         match entry.name() {
+            key if !kind.takes(key) => {
+                let kinds = KINDS.iter().filter(|row| row.1.takes(key)).map(|row| row.0);
+                let kinds = kinds.collect::<Vec<_>>().join("` or `");
+                return Err(entry.fault(anyhow!("only a store of kind `{kinds}` has this key")));
+            }
             "kind" => {}
+            "over" => store.over = Some(entry.text(|lower| Ok(lower.trim().into()))?),
+            "algorithm" => store.settings = entry.text(algorithm_named)?.into(),
+            "stash" => stash = Some(entry.scalar(stash_size)?),
+            "files" => entry.each(|pattern| draft.add_pattern(name, pattern))?,
             "page_size" => entry.scalar(|size| store.set_page_size(size))?,
             key @ ("cache" | "prefetch" | "cipher") => {
                 own_options.push(entry.scalar(|value| store_option(key, value))?);
-            }
-            _ if kind.built_in.is_some() => {
-                let error = anyhow!("only a store of kind `cached` or `direct` has this key");
-                return Err(entry.fault(error));
             }
             "settings" => store.settings = entry.text(|text| Ok(text.into()))?,
             "sources" => code.sources = entry.each(|path| Ok(path.into()))?,
@@ -86,13 +107,40 @@ fn define_store(draft: &mut Draft, definition: &Entry) -> Result<()> {
             _ => code.rust_crate = Some(entry.text(|path| Ok(path.into()))?),
         }
     }
+    if let Some(blocks) = stash {
+        store.settings = format!("{} {blocks}", store.settings);
+    }
+    if store.oblivious && store.over.is_none() && !own_options.is_empty() {
+        return Err(definition.fault(anyhow!(
+            "an ORAM has no cache, which would reveal its accesses; `cache`, `prefetch` and \
+             `cipher` are for the store beneath one, as in oram_paged"
+        )));
+    }
     own_options.sort();
     store.options = own_options.join(",");
     draft.define(store);
-    if kind.built_in.is_none() {
+    if kind.is_users() {
         draft.settings.code.push(code);
     }
     Ok(())
+}
+
+/// A store may be stacked on one that is defined further down, so this waits until all are.
+fn check_stack(draft: &mut Draft, definition: &Entry) -> Result<()> {
+    let stores = &draft.policy().stores;
+    let entries = definition.table()?;
+    let blamed = entries.iter().find(|entry| entry.name() == "over").unwrap_or(definition);
+    let mut named = stores.iter().filter(|store| store.name == definition.name());
+    named.try_for_each(|top| stack::check(stores, top)).map_err(|error| blamed.fault(error))
+}
+
+fn algorithm_named(name: &str) -> Result<&'static str> {
+    look_up("algorithm", &name.trim().to_lowercase(), ALGORITHMS)
+}
+
+fn stash_size(text: &str) -> Result<u32> {
+    let blocks = text.trim().parse().ok().filter(|blocks| STASH_SIZES.contains(blocks));
+    blocks.with_context(|| format!("expected a number of blocks from 1 to {}", STASH_SIZES.end()))
 }
 
 fn check_store_key(entry: &Entry) -> Result<()> {
@@ -117,7 +165,7 @@ fn kind_of(name: &str, stated: Option<Kind>) -> Result<Kind> {
         is_word && name.starts_with(|c: char| !c.is_ascii_digit()),
         "a store's name is a C identifier: letters, digits and underscores"
     );
-    let built_in = KINDS.iter().map(|row| row.1).find(|kind| kind.built_in == Some(name));
+    let built_in = KINDS.iter().find(|row| row.0 == name && !row.1.is_users()).map(|row| row.1);
     match (built_in, stated) {
         (Some(own), Some(other)) if own != other => bail!("this is a built-in store's name"),
         (Some(kind), _) | (_, Some(kind)) => Ok(kind),

@@ -5,12 +5,12 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use ringfort_runtime::options;
 use ringfort_summaries::Summaries;
 
 use super::names::{look_up, unknown};
-use super::{HeapRule, Policy, Reader, Report, Settings, Store};
+use super::{FileRule, HeapRule, Policy, Reader, Report, Settings, Store};
 
 const OPTIMISATIONS: [&str; 4] = ["analysis", "loops", "sharing", "tlb"];
 const REPORTS: &[(&str, Report)] =
@@ -50,7 +50,11 @@ impl Draft {
 
     pub fn add_heap_rule(&mut self, text: &str) -> Result<()> {
         let rule: HeapRule = text.parse()?;
-        self.store(&rule.store)?;
+        ensure!(
+            !self.store(&rule.store)?.file_backed,
+            "`{}` holds files, which are chosen by pattern, and cannot hold the heap",
+            rule.store
+        );
         let rules = &mut self.policy().heap;
         if let Err(index) = rules.binary_search(&rule) {
             if let Some(other) = rules.iter().find(|other| other.overlaps(&rule)) {
@@ -59,6 +63,17 @@ impl Draft {
             }
             rules.insert(index, rule);
         }
+        Ok(())
+    }
+
+    pub fn add_pattern(&mut self, store: &str, text: &str) -> Result<()> {
+        let rule = FileRule::new(store, text)?;
+        let rules = &mut self.policy().files;
+        let is_rival = |other: &&FileRule| other.pattern == rule.pattern && other.store != store;
+        if let Some(other) = rules.iter().find(is_rival) {
+            bail!("the store `{}` has this pattern too", other.store);
+        }
+        rules.insert(rule);
         Ok(())
     }
 

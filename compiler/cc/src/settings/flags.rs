@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::draft::Draft;
 use super::names::look_up;
-use super::store::PAGED;
+use super::store::{FILE, PAGED};
 use super::{Reader, Settings, config};
 
 const CONFIG: &str = "-fringfort-config";
@@ -23,6 +23,7 @@ const FLAGS: &[(&str, Action)] = &[
     // The file has been read before any flag is applied.
     (CONFIG, Action::Value("ringfort.toml", |_, _| Ok(()))),
     ("-fringfort-disable", Action::Value("loops,tlb", Draft::disable)),
+    ("-fringfort-files", Action::Value("'*.db'", |draft, text| draft.add_pattern(FILE, text))),
     ("-fringfort-freestanding", Action::Switch(|draft| draft.settings.freestanding = true)),
     ("-fringfort-heap", Action::Value(PAGED, Draft::add_heap_rule)),
     ("-fringfort-lock-options", Action::Switch(|draft| draft.policy().options_locked = true)),

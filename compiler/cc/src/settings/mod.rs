@@ -5,9 +5,11 @@
 
 mod config;
 mod draft;
+mod files;
 mod flags;
 mod heap;
 mod names;
+mod stack;
 mod store;
 
 use std::collections::BTreeSet;
@@ -18,6 +20,7 @@ use std::{fs, io};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+pub use self::files::FileRule;
 pub use self::heap::HeapRule;
 pub use self::store::{Code, Store};
 
@@ -46,6 +49,8 @@ pub struct Policy {
     pub stores: Vec<Store>,
     /// In order of size. None overlap.
     pub heap: Vec<HeapRule>,
+    /// No pattern is there twice.
+    pub files: BTreeSet<FileRule>,
     /// Spelt as in `RINGFORT_OPTIONS`.
     pub options: String,
     /// Whether the program ignores `RINGFORT_OPTIONS`.
@@ -59,6 +64,7 @@ impl Default for Policy {
         Self {
             stores: Store::built_in().collect(),
             heap: Vec::new(),
+            files: BTreeSet::new(),
             options: String::new(),
             options_locked: false,
             disable: BTreeSet::new(),

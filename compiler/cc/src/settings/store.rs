@@ -1,5 +1,6 @@
 //! The stores that a program may name.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -9,22 +10,55 @@ use super::heap::size;
 
 /// The name of the built-in store whose page size has a flag.
 pub const PAGED: &str = "paged";
+/// The name of the built-in store whose patterns have a flag.
+pub const FILE: &str = "file";
+const ORAM: &str = "oram";
 
-/// What a store's `kind` may be.
+/// What a store's `kind` may be. A built-in kind is also a store.
 pub const KINDS: &[(&str, Kind)] = &[
-    (PAGED, Kind { built_in: Some(PAGED), direct: false }),
-    ("cached", Kind { built_in: None, direct: false }),
-    ("direct", Kind { built_in: None, direct: true }),
+    (FILE, Kind::File),
+    (ORAM, Kind::Oram),
+    ("oram_paged", Kind::OramPaged),
+    (PAGED, Kind::Paged),
+    ("cached", Kind::Cached),
+    ("direct", Kind::Direct),
+    ("format", Kind::Format),
 ];
 
-const PAGE_SIZES: std::ops::RangeInclusive<u64> = 512..=64 << 20;
+const PAGE_SIZES: RangeInclusive<u64> = 512..=64 << 20;
+const BLOCK_SIZES: RangeInclusive<u64> = 64..=1 << 20;
 const USUAL_PAGE_SIZE: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kind {
-    /// The runtime's store that implements it, or `None` if the user supplies the code.
-    pub built_in: Option<&'static str>,
-    pub direct: bool,
+pub enum Kind {
+    File,
+    Oram,
+    OramPaged,
+    Paged,
+    Cached,
+    Direct,
+    /// File-backed, in a format of the user's.
+    Format,
+}
+
+impl Kind {
+    /// Whether the user supplies the code.
+    pub fn is_users(self) -> bool {
+        matches!(self, Self::Cached | Self::Direct | Self::Format)
+    }
+
+    /// Whether its table may have `key`, which some kind has.
+    pub fn takes(self, key: &str) -> bool {
+        let holds_files = matches!(self, Self::File | Self::Format);
+        match key {
+            "kind" | "cache" | "prefetch" => true,
+            "page_size" | "cipher" => !holds_files,
+            "over" => self != Self::OramPaged,
+            "files" => holds_files,
+            "algorithm" | "stash" => matches!(self, Self::Oram | Self::OramPaged),
+            _ => self.is_users(),
+        }
+    }
 }
 
 /// One store. It serialises as the pass reads it.
@@ -36,36 +70,60 @@ pub struct Store {
     pub symbol: String,
     /// Whether it is called for every access.
     pub direct: bool,
-    /// A power of two.
+    /// A power of two. For an ORAM, the size of a block.
     pub page_size: u64,
     /// Options for this store alone.
     pub options: String,
-    /// Text for a user's store to read.
+    /// Text for the store to read.
     pub settings: String,
+    /// The store on a private instance of which it is stacked.
+    pub over: Option<String>,
+    /// Whether it is an ORAM.
+    pub oblivious: bool,
+    /// Whether it serves files, and not variables or the heap.
+    pub file_backed: bool,
+    /// Its `struct ringfort_format`, if it is a user's file-backed store.
+    pub format: Option<String>,
 }
 
 impl Store {
     pub(super) fn new(name: &str, kind: Kind) -> Self {
+        let table = match kind {
+            Kind::File | Kind::Format => FILE,
+            Kind::Oram | Kind::OramPaged => ORAM,
+            Kind::Paged => PAGED,
+            Kind::Cached | Kind::Direct => name,
+        };
+        let oblivious = table == ORAM;
         Self {
             name: name.into(),
-            symbol: format!("ringfort_store_{}", kind.built_in.unwrap_or(name)),
-            direct: kind.direct,
+            symbol: format!("ringfort_store_{table}"),
+            direct: oblivious || kind == Kind::Direct,
             page_size: USUAL_PAGE_SIZE,
             options: String::new(),
-            settings: String::new(),
+            settings: if oblivious { "circuit" } else { "" }.into(),
+            over: (kind == Kind::OramPaged).then(|| PAGED.into()),
+            oblivious,
+            file_backed: table == FILE,
+            format: (kind == Kind::Format).then(|| format!("ringfort_format_{name}")),
         }
     }
 
     /// The stores that exist without a config file.
     pub(super) fn built_in() -> impl Iterator<Item = Self> {
-        KINDS.iter().filter_map(|&(_, kind)| Some(Self::new(kind.built_in?, kind)))
+        KINDS.iter().filter(|row| !row.1.is_users()).map(|&(name, kind)| Self::new(name, kind))
     }
 
     pub(super) fn set_page_size(&mut self, text: &str) -> Result<()> {
+        let (sizes, rule) = if self.oblivious {
+            (BLOCK_SIZES, "an ORAM's page is its block, whose size is a power of two from 64 to 1M")
+        } else {
+            (PAGE_SIZES, "a page size is a power of two from 512 to 64M")
+        };
         self.page_size = size(text)?;
         ensure!(
-            self.page_size.is_power_of_two() && PAGE_SIZES.contains(&self.page_size),
-            "a page size is a power of two from 512 to 64M, and {} is not",
+            self.page_size.is_power_of_two() && sizes.contains(&self.page_size),
+            "{rule}, and {} is not",
             text.trim()
         );
         Ok(())

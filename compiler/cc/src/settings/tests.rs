@@ -26,14 +26,49 @@ fn flags_that_concern_only_the_link_set_no_policy() {
 
 #[test]
 fn the_policy_serialises_as_the_pass_reads_it() {
-    let settings = flags(&["heap=paged:1K-", "options=cache=8M", "lock-options", "disable=tlb"]);
+    let settings =
+        flags(&["heap=paged:1K-", "files=*.db", "options=cache=8M", "lock-options", "disable=tlb"]);
+    let mut policy = serde_json::to_value(settings.policy).unwrap();
+    let stacked = json!({
+        "name": "oram_paged", "symbol": "ringfort_store_oram", "direct": true, "page_size": 4096,
+        "options": "", "settings": "circuit", "over": "paged", "oblivious": true,
+        "file_backed": false, "format": null,
+    });
+    assert_eq!(policy["stores"].take()[2], stacked);
     let expected = json!({
-        "stores": [{ "name": "paged", "symbol": "ringfort_store_paged", "direct": false,
-                     "page_size": 4096, "options": "", "settings": "" }],
+        "stores": null,
         "heap": [{ "least": 1024, "most": i64::MAX, "store": "paged" }],
+        "files": [{ "store": "file", "pattern": "*.db" }],
         "options": "cache=8M", "options_locked": true, "disable": ["tlb"],
     });
-    assert_eq!(serde_json::to_value(settings.policy).unwrap(), expected);
+    assert_eq!(policy, expected);
+}
+
+#[test]
+fn a_pattern_is_the_same_however_it_is_given() {
+    let plain = flags(&["files=*.db", "files=/srv/*"]);
+    assert_eq!(flags(&["files= /srv/* ", "files='*.db'", "files=\"*.db\""]), plain);
+    assert_eq!(config("files = ['/srv/*', '*.db']").unwrap(), plain);
+    assert_eq!(config("files = '*.db'\n[stores.file]\nfiles = '/srv/*'").unwrap(), plain);
+}
+
+#[test]
+fn an_oram_gets_its_algorithm_and_stash_as_settings() {
+    let text = "[stores.a]\nstash = 3\nalgorithm = ' Path'\nkind = 'oram'\npage_size = 64\nover = 'z'\n\
+                [stores.z]\nkind = 'cached'\nover = 'paged'";
+    let store = &config(text).unwrap().policy.unwrap().stores[0];
+    assert_eq!((&*store.settings, store.page_size), ("path 3", 64));
+    assert_eq!(store.over.as_deref(), Some("z"));
+}
+
+#[test]
+fn a_users_format_is_served_by_the_file_store() {
+    let Settings { policy, code, .. } =
+        config("[stores.a]\nkind = 'format'\nfiles = '*.z'\nsources = 'a.c'").unwrap();
+    let store = &policy.unwrap().stores[0];
+    assert_eq!(store.symbol, "ringfort_store_file");
+    assert_eq!(store.format.as_deref(), Some("ringfort_format_a"));
+    assert_eq!(code[0].symbol, "ringfort_format_a");
 }
 
 #[test]
@@ -68,8 +103,8 @@ fn a_flag_wins_over_the_file_wherever_it_stands() {
     let file = "options = 'cache=1M'\n[stores.paged]\npage_size = '8K'\n[stores.b]\nkind = 'paged'";
     let settings = read(&["page-size=1K", "options=cache=2M", "heap=b", "config=r.toml"], file);
     let policy = settings.unwrap().policy.unwrap();
-    let stores: Vec<_> =
-        policy.stores.iter().map(|s| (&*s.name, &*s.symbol, s.page_size)).collect();
+    let paged = policy.stores.iter().filter(|store| store.symbol.ends_with("paged"));
+    let stores: Vec<_> = paged.map(|s| (&*s.name, &*s.symbol, s.page_size)).collect();
     assert_eq!(
         stores,
         [("b", "ringfort_store_paged", 4096), ("paged", "ringfort_store_paged", 1024)]
@@ -81,7 +116,7 @@ fn a_flag_wins_over_the_file_wherever_it_stands() {
 fn a_users_store_has_its_own_symbol_and_code() {
     let text = "[stores.z]\nkind = 'direct'\nprefetch = 0\ncache = '1M'\nsources = 'z.c'\nlibraries = ['-lm']";
     let Settings { policy, code, .. } = config(text).unwrap();
-    let store = &policy.unwrap().stores[1];
+    let store = policy.unwrap().stores.pop().unwrap();
     assert_eq!((&*store.symbol, store.direct), ("ringfort_store_z", true));
     assert_eq!(store.options, "cache=1M,prefetch=0");
     assert_eq!(code[0].folder.join(&code[0].sources[0]), Path::new("etc/z.c"));
@@ -95,9 +130,17 @@ fn a_bad_flag_is_named_with_its_fault() {
         ("config=", "expected a value"),
         ("lock-options=no", "takes no value"),
         ("page_size=4K", "did you mean `-fringfort-page-size`?"),
-        ("files=*.db", "unknown flag `-fringfort-files`; the choices are"),
+        ("quickly", "unknown flag `-fringfort-quickly`; the choices are"),
+        ("files=", "as in -fringfort-files='*.db'"),
+        ("files=' '", "expected a pattern"),
+        ("files=a\nb", "line break"),
+        ("files=*.db,*.log", "each pattern on its own"),
+        ("files=data/*.db", "start it with / or */"),
+        ("files=/data/", "as in /data/*"),
+        ("files=/data/../*", "would match none"),
+        ("heap=file", "cannot hold the heap"),
         ("heap=Paged", "did you mean `paged`?"),
-        ("heap=oram", "unknown store `oram`; the choices are: paged"),
+        ("heap=disk", "unknown store `disk`; the choices are: file, oram, oram_paged, paged"),
         ("heap=:1-2", "expected the name of a store"),
         ("heap=paged:4K", "such as 1K-10K"),
         ("heap=paged:1K..2K", "such as 1K-10K"),
@@ -137,6 +180,25 @@ fn a_bad_config_is_named_with_its_line_and_its_fault() {
         ("[stores.a]\nknid = 'paged'", 2, "did you mean `kind`?"),
         ("[stores.a]\nkind = 'cache'", 2, "did you mean `cached`?"),
         ("[stores.paged]\nsources = 'a.c'", 2, "only a store of kind"),
+        ("[stores.paged]\nalgorithm = 'path'", 2, "kind `oram` or `oram_paged`"),
+        ("[stores.paged]\nfiles = '*'", 2, "kind `file` or `format`"),
+        ("[stores.file]\npage_size = 512", 2, "only a store of kind"),
+        ("[stores.oram]\nalgorithm = 'circut'", 2, "did you mean `circuit`?"),
+        ("[stores.oram]\npage_size = 32", 2, "from 64 to 1M"),
+        ("[stores.oram]\nstash = 0", 2, "from 1 to 32"),
+        ("[stores.oram]\ncache = '1M'", 1, "an ORAM has no cache"),
+        ("[stores.oram]\nover = 'pagde'", 2, "did you mean `paged`?"),
+        ("[stores.a]\nkind = 'paged'\nover = 'oram'", 3, "`a` is a cache above an ORAM"),
+        (
+            "[stores.a]\nkind = 'cached'\nover = 'b'\n[stores.b]\nkind = 'direct'\nover = 'oram_paged'",
+            3,
+            "a over b over oram_paged: `a` is a cache above an ORAM",
+        ),
+        ("[stores.paged]\nover = 'paged'", 2, "stacked on itself"),
+        ("[stores.oram]\nover = 'a'\n[stores.a]\nkind = 'oram'\nover = 'oram'", 2, "on itself"),
+        ("[stores.oram]\nover = 'file'", 2, "cannot be in a stack"),
+        ("[stores.file]\nover = 'paged'", 2, "cannot be in a stack"),
+        ("files = '*'\n[stores.a]\nkind = 'file'\nfiles = '*'", 1, "`a` has this pattern too"),
         ("[stores.paged]\ncache = 64", 2, "add a unit"),
         ("[stores.paged]\ncache = '1M,prefetch=1'", 2, "one value"),
         ("[stores.a]\nkind = 'direct'\nsettings = \"\\u0000\"", 3, "null"),

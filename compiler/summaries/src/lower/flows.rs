@@ -8,7 +8,9 @@ use crate::syntax::{Dialect, Parameter, Result, Term};
 impl Scope<'_> {
     pub(super) fn term(&self, Term(stars, name): Term) -> Result<String> {
         let base = match name {
-            "ret" | "new" | "outside" | "wire" | "rest" if self.dialect == Dialect::BuiltIn => {
+            "ret" | "new" | "outside" | "wire" | "mapped" | "rest"
+                if self.dialect == Dialect::BuiltIn =>
+            {
                 name.to_owned()
             }
             "cookie" => "outside".to_owned(),
