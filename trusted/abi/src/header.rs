@@ -6,8 +6,8 @@ use core::mem::offset_of;
 use crate::calls::Loan;
 use crate::files::INTERPOSED;
 use crate::pointer::{MAX_STORES, SPAN, STORE_SHIFT, TAG, TAG_SHIFT};
-use crate::{Global, HeapRule, Plan, PlannedStore};
 use crate::{FETCHED_BYTES, HELD_SLOTS, LARGEST_LOAD, TLB_ENTRIES, ThreadBlock, VERSION};
+use crate::{Global, HeapRule, Plan, PlannedStore};
 
 /// Names the offset of each field, and the size of the whole.
 macro_rules! layout {

@@ -20,7 +20,9 @@ mod thread;
 
 pub use header::header;
 pub use plan::{Global, HeapRule, Plan, PlannedStore};
-pub use thread::{FETCHED_BYTES, HELD_SLOTS, LARGEST_LOAD, PRIVATE_BYTES, TLB_ENTRIES, ThreadBlock};
+pub use thread::{
+    FETCHED_BYTES, HELD_SLOTS, LARGEST_LOAD, PRIVATE_BYTES, TLB_ENTRIES, ThreadBlock,
+};
 
 /// Raised with every change to a layout or a call of this crate.
 pub const VERSION: u64 = 1;

@@ -3,9 +3,13 @@
 //! Only translation happens inside the runtime. The bytes move outside it, so a bad plain pointer
 //! faults as it would in the program itself, and a long copy does not hold up signals.
 
+use core::hint::black_box;
 use core::ptr;
 
-use crate::memory::exhausted;
+use ringfort_abi::{FETCHED_BYTES, HELD_SLOTS};
+
+use crate::memory::{Region, exhausted};
+use crate::runtime::Space;
 use crate::store::{Access, Direct};
 use crate::thread::{COPY_SLOT, Thread};
 use crate::tlb::Place;
@@ -44,7 +48,9 @@ impl Thread {
             return self.with_buffer(store, size, |buffer, step| unsafe {
                 ptr::write_bytes(buffer as *mut u8, byte, step);
                 for done in (0..size).step_by(step) {
-                    self.copy(to.wrapping_add(done), buffer, step.min(size - done));
+                    self.enter(|_| {
+                        store.write(to.wrapping_add(done), buffer, step.min(size - done))
+                    });
                 }
             });
         }
@@ -55,6 +61,47 @@ impl Thread {
             unsafe { ptr::write_bytes(place as *mut u8, byte, step) };
             to = to.wrapping_add(step);
             size -= step;
+        }
+    }
+
+    /// As `__ringfort_fetch`.
+    pub fn fetch(
+        &'static self,
+        address: usize,
+        before: usize,
+        size: usize,
+        slot: usize,
+        read: bool,
+    ) -> Option<usize> {
+        let Space::Store(store) = self.runtime().space(address) else { return None };
+        let Access::Direct(store) = &store.access else { return None };
+        assert!(size <= FETCHED_BYTES && slot < HELD_SLOTS);
+        self.enter(|state| {
+            // The buffers are those of the code that the handler interrupted.
+            if state.is_frozen() {
+                return None;
+            }
+            let all =
+                state.fetched.get_or_insert_with(|| Region::needed(HELD_SLOTS * FETCHED_BYTES));
+            let buffer = all.address() + slot * FETCHED_BYTES;
+            if read {
+                // SAFETY: the buffer has room.
+                unsafe { store.read(address.wrapping_sub(before), buffer, size) };
+            }
+            Some(buffer + before)
+        })
+    }
+
+    /// As `__ringfort_commit`.
+    ///
+    /// # Safety
+    /// The arguments are those of a [`Self::fetch`] and its result, or the address is null.
+    pub unsafe fn commit(&'static self, address: usize, before: usize, size: usize, place: usize) {
+        if let Some(store) = self.direct(address) {
+            // SAFETY: the caller's promise.
+            self.enter(|_| unsafe {
+                store.write(address.wrapping_sub(before), place - before, size)
+            });
         }
     }
 
@@ -107,15 +154,26 @@ impl Thread {
 
     /// Copies between two stores, of which `store` is one, through plain memory.
     unsafe fn relay(&'static self, store: &Direct, to: usize, from: usize, size: usize) {
-        let backward = to.wrapping_sub(from) < size;
+        let (source, target) = (self.direct(from), self.direct(to));
+        let is_within_one = source.zip(target).is_some_and(|(a, b)| ptr::eq(a, b));
+        // All ones if the copy must go backward. That depends on secrets, so it is no branch.
+        let overlaps = black_box(usize::from(to.wrapping_sub(from) < size).wrapping_neg());
+        let backward = overlaps & black_box(usize::from(is_within_one).wrapping_neg());
         self.with_buffer(store, size, |buffer, most| {
             for done in (0..size).step_by(most) {
                 let step = most.min(size - done);
-                let start = if backward { size - done - step } else { done };
+                let start = done ^ (backward & (done ^ (size - done - step)));
+                let (from, to) = (from.wrapping_add(start), to.wrapping_add(start));
                 // SAFETY: the caller's promise, and the buffer holds `most` bytes.
                 unsafe {
-                    self.copy(buffer, from.wrapping_add(start), step);
-                    self.copy(to.wrapping_add(start), buffer, step);
+                    match source {
+                        Some(source) => self.enter(|_| source.read(from, buffer, step)),
+                        None => self.copy(buffer, from, step),
+                    }
+                    match target {
+                        Some(target) => self.enter(|_| target.write(to, buffer, step)),
+                        None => self.copy(to, buffer, step),
+                    }
                 }
             }
         });

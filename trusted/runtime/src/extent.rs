@@ -15,7 +15,7 @@ impl Thread {
     /// A loop asks for much the same bytes for each column, so the last answer is kept.
     #[inline(never)]
     pub fn extent(&self, address: usize, size: usize, write: bool) -> Option<usize> {
-        let geometry = self.unchecked.get();
+        let geometry = Some(self.unchecked.get()).filter(|geometry| geometry.granule != 0)?;
         let place = self.lookup(geometry, address, 0, write)?;
         let (start, end) = (geometry.base(address), address.checked_add(size)?);
         let memo = &self.extents[usize::from(write)];

@@ -78,8 +78,8 @@ pub fn environment() -> &'static [u8] {
 }
 
 pub fn configure(options: &Options<'_>, _has_stores: bool) {
-    if options.backing.or(options.stats).is_some() {
-        refuse!("a freestanding program has no files for backing= or stats=");
+    if options.backing.or(options.stats).or(options.key_file).is_some() {
+        refuse!("a freestanding program has no files for backing=, stats= or key_file=");
     }
 }
 

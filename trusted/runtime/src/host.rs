@@ -11,7 +11,16 @@ use crate::memory::PAGE;
 use crate::stop::Text;
 use crate::system;
 
-pub static HOST: Host = Host { trusted_alloc, trusted_free, untrusted_alloc, random, pause, stop };
+pub static HOST: Host = Host {
+    trusted_alloc,
+    trusted_free,
+    untrusted_alloc,
+    random,
+    pause,
+    stop,
+    expect_dense,
+    below: None,
+};
 
 /// What `backing_size=` still allows.
 pub static UNTRUSTED_LEFT: AtomicUsize = AtomicUsize::new(usize::MAX);
@@ -48,6 +57,10 @@ unsafe extern "C" fn random(bytes: *mut u8, size: usize) {
     if !unsafe { system::random(bytes, size) } {
         crate::stop::stop!("no random bytes could be had for a key");
     }
+}
+
+extern "C" fn expect_dense(memory: *mut u8, size: usize) {
+    system::prefer_huge_pages(memory as usize, size);
 }
 
 extern "C" fn pause() {

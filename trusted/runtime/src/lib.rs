@@ -49,6 +49,8 @@ mod lock;
 mod memory;
 pub mod options;
 mod runtime;
+#[expect(unsafe_code, reason = "the functions that a stacked store calls")]
+mod stack;
 #[expect(unsafe_code, reason = "reads the plan")]
 mod start;
 mod stats;

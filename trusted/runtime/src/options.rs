@@ -10,6 +10,7 @@ use crate::stop::Excerpt;
 pub const LONGEST_PATH: usize = 4000;
 const LARGEST_CACHE: u64 = 1 << 40;
 const MOST_PREFETCH: u32 = 1024;
+const MOST_ROOTS: usize = 8;
 
 /// The options of one text. What it does not mention is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +27,12 @@ pub struct Options<'a> {
     pub prefetch: Option<u32>,
     /// One of the `CIPHER_` numbers of the store interface.
     pub cipher: Option<u32>,
+    /// The most bytes for a flat table of the versions of pages.
+    pub versions: Option<usize>,
+    /// The file that has the key of encrypted files.
+    pub key_file: Option<&'a [u8]>,
+    /// Patterns of files, each with the root that such a file must have.
+    pub roots: [Option<(&'a [u8], [u8; 32])>; MOST_ROOTS],
 }
 
 /// An option that was refused, and why.
@@ -38,9 +45,12 @@ pub struct Error<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 enum Fault {
-    #[error("the options are cache, backing, backing_size, stats, prefetch and cipher")]
+    #[error(
+        "the options are cache, backing, backing_size, stats, prefetch, cipher, versions, key_file \
+         and root"
+    )]
     Unknown,
-    #[error("a store's own options are cache, prefetch and cipher")]
+    #[error("a store's own options are cache, prefetch, cipher and versions")]
     NotForStore,
     #[error("expected `=` and a value")]
     NoValue,
@@ -60,6 +70,10 @@ enum Fault {
     Prefetch,
     #[error("the ciphers are aegis and aes-gcm")]
     Cipher,
+    #[error("expected 64 hexadecimal digits, after a file's name and a colon or alone")]
+    Root,
+    #[error("at most {MOST_ROOTS} roots can be given; `ringfort_file_pin` takes more")]
+    ManyRoots,
 }
 
 /// Checks options that are to be fixed at link time.
@@ -95,6 +109,9 @@ impl<'a> Options<'a> {
             stats: self.stats.or(weaker.stats),
             prefetch: self.prefetch.or(weaker.prefetch),
             cipher: self.cipher.or(weaker.cipher),
+            versions: self.versions.or(weaker.versions),
+            key_file: self.key_file.or(weaker.key_file),
+            roots: if self.roots[0].is_some() { self.roots } else { weaker.roots },
         }
     }
 
@@ -107,10 +124,16 @@ impl<'a> Options<'a> {
             _ if spells(key, "cache") => self.cache = Some(size(word?, LARGEST_CACHE)?),
             _ if spells(key, "prefetch") => self.prefetch = Some(prefetch(word?)?),
             _ if spells(key, "cipher") => self.cipher = Some(cipher(word?)?),
+            _ if spells(key, "versions") => self.versions = Some(size(word?, u64::MAX)?),
             _ if for_store => return Err(Fault::NotForStore),
             _ if spells(key, "backing") => self.backing = Some(path(value?)?),
             _ if spells(key, "backing-size") => self.backing_size = Some(size(word?, u64::MAX)?),
             _ if spells(key, "stats") => self.stats = Some(path(value?)?),
+            _ if spells(key, "key-file") => self.key_file = Some(path(value?)?),
+            _ if spells(key, "root") => {
+                let free = self.roots.iter_mut().find(|root| root.is_none());
+                *free.ok_or(Fault::ManyRoots)? = Some(root(value?)?);
+            }
             _ => return Err(Fault::Unknown),
         }
         Ok(())
@@ -142,6 +165,13 @@ fn cipher(value: &[u8]) -> Result<u32, Fault> {
     known.iter().find(|(name, _)| spells(value, name)).map(|known| known.1).ok_or(Fault::Cipher)
 }
 
+fn root(value: &[u8]) -> Result<(&[u8], [u8; 32]), Fault> {
+    let mut parts = value.rsplitn(2, |&byte| byte == b':').map(<[u8]>::trim_ascii);
+    let mut root = [0; _];
+    hex::decode_to_slice(parts.next().unwrap_or_default(), &mut root).map_err(|_| Fault::Root)?;
+    Ok((path(parts.next().unwrap_or(b"*"))?, root))
+}
+
 fn path(value: &[u8]) -> Result<&[u8], Fault> {
     match value {
         [] => Err(Fault::EmptyPath),
@@ -163,9 +193,9 @@ mod tests {
             cache: Some(3 << 19),
             backing: Some(b"/tmp/A b=c"),
             backing_size: Some(1 << 30),
-            stats: None,
             prefetch: Some(0),
             cipher: Some(CIPHER_AES_GCM),
+            ..Options::default()
         };
         let text = "\u{feff}cache=1M, Cache = 1.5 MiB ,,backing= /tmp/A b=c,\r\n\
                     BACKING_SIZE=1g,prefetch=0,cipher=AES_GCM,\r\n";
@@ -187,10 +217,18 @@ mod tests {
             ("stats=a\nb", false, "`stats=a\\nb`: a path is at most"),
             ("prefetch=-1", false, "`prefetch=-1`: expected a number of pages"),
             ("cipher=none", true, "`cipher=none`: the ciphers are"),
+            ("root=a.db:12", false, "`root=a.db:12`: expected 64 hexadecimal digits"),
         ] {
             let error = check(text, for_store).unwrap_err().to_string();
             assert!(error.starts_with(message), "{error}");
         }
+    }
+
+    #[test]
+    fn a_root_is_for_the_named_file_or_for_all() {
+        let text = std::format!("root={},ROOT = a:b.db : {}", "01".repeat(32), "Ff".repeat(32));
+        let roots = Options::parse(text.as_bytes(), false).unwrap().roots;
+        assert_eq!(roots[..3], [Some((&b"*"[..], [1; 32])), Some((b"a:b.db", [255; 32])), None]);
     }
 
     #[test]

@@ -63,6 +63,10 @@ impl Runtime {
     #[cold]
     pub fn wild(&self, address: usize) -> ! {
         match self.space(address) {
+            Space::Store(store) if store.has_files => stop!(
+                "the address {address:#x} in {store} is not mapped for this access, or is beyond \
+                 the end of its file"
+            ),
             Space::Store(store) => {
                 stop!("the address {address:#x} is beyond all that was allocated in {store}")
             }

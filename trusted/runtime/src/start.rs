@@ -14,12 +14,13 @@ use crate::options::Options;
 use crate::runtime::Runtime;
 use crate::stop::{Text, refuse};
 use crate::store::{Description, Store};
-use crate::system;
 use crate::thread::{Geometry, Thread};
 use crate::twins::Twins;
+use crate::{stack, system};
 
 const DEFAULT_CACHE: usize = 64 << 20;
 const DEFAULT_PREFETCH: u32 = 8;
+const DEFAULT_VERSIONS: usize = 4 << 20;
 
 /// Complete when the stores are open.
 static RUNTIME: Once<Runtime> = Once::new();
@@ -87,16 +88,22 @@ fn configure() -> Options<'static> {
     options
 }
 
-fn open(shared: Options<'_>) -> Runtime {
+/// The program's stores, by number.
+pub fn planned() -> &'static [PlannedStore] {
     // SAFETY: the plan's arrays are constants of these lengths.
-    let (planned, heap) =
-        unsafe { (array(PLAN.stores, PLAN.store_count), array(PLAN.heap, PLAN.heap_count)) };
+    unsafe { array(PLAN.stores, PLAN.store_count) }
+}
+
+fn open(shared: Options<'_>) -> Runtime {
+    // SAFETY: as in `planned`.
+    let (planned, heap) = (planned(), unsafe { array(PLAN.heap, PLAN.heap_count) });
     let takes_a_part =
         |store: &&PlannedStore| store.direct == 0 && own_options(store).cache.is_none();
     let parts = planned.iter().filter(takes_a_part).count().max(1);
 
     let mut stores = [const { None }; MAX_STORES];
-    for (number, (planned, store)) in planned.iter().zip(&mut stores).enumerate() {
+    // A store may use the one below it while it opens.
+    for (number, planned) in planned.iter().enumerate().rev() {
         let own = own_options(planned);
         let options = own.or(shared);
         let cache = options.cache.unwrap_or(DEFAULT_CACHE);
@@ -108,10 +115,13 @@ fn open(shared: Options<'_>) -> Runtime {
             operations: unsafe { &*planned.operations },
             direct: planned.direct != 0,
             annotated: planned.annotated != 0,
+            // SAFETY: as above.
+            has_files: !unsafe { text(planned.files) }.is_empty(),
             cache_option: cache,
         };
         let params = Params {
-            host: &HOST,
+            // Store zero, which stands for none, is the last to open.
+            host: stores[planned.below].as_ref().map_or(&HOST, stack::over),
             name: planned.name,
             settings: planned.settings,
             page_size: planned.page_size,
@@ -119,8 +129,9 @@ fn open(shared: Options<'_>) -> Runtime {
             reserved: planned.reserved as u64,
             prefetch: options.prefetch.unwrap_or(DEFAULT_PREFETCH),
             cipher: options.cipher.unwrap_or(CIPHER_AEGIS),
+            table_size: options.versions.unwrap_or(DEFAULT_VERSIONS),
         };
-        *store = Some(Store::open(&description, &params));
+        stores[number] = Some(Store::open(&description, &params));
     }
     let shift = u32::try_from(PLAN.granule_shift).expect("a granule fits in memory");
     Runtime { stores, geometry: Geometry::new(shift), heap, twins: Twins::new() }

@@ -27,6 +27,7 @@ pub struct Description {
     pub operations: &'static Operations,
     pub direct: bool,
     pub annotated: bool,
+    pub has_files: bool,
     /// The value of the `cache=` that its cache comes from, which other stores may share.
     pub cache_option: usize,
 }
@@ -36,6 +37,8 @@ pub struct Store {
     pub name: &'static CStr,
     /// Whether `realloc` keeps its blocks here.
     pub annotated: bool,
+    /// Whether its addresses are those of mapped files.
+    pub has_files: bool,
     pub access: Access,
     this: This,
     operations: &'static Operations,
@@ -65,6 +68,7 @@ pub struct Cache {
     flush: unsafe extern "C" fn(This, u64, u64),
 }
 
+#[derive(Clone, Copy)]
 pub struct Direct {
     pub page_size: usize,
     this: This,
@@ -83,14 +87,14 @@ pub struct Pin {
 }
 
 #[inline]
-fn offset(address: usize) -> u64 {
+pub fn offset(address: usize) -> u64 {
     (address % (1 << pointer::STORE_SHIFT)) as u64
 }
 
 impl Store {
     /// Opens the store, or refuses to start the program.
     pub fn open(description: &Description, params: &Params) -> Self {
-        let &Description { number, name, operations, direct, annotated, cache_option } =
+        let &Description { number, name, operations, direct, annotated, has_files, cache_option } =
             description;
         let shown = Text(name.to_bytes());
         macro_rules! member {
@@ -144,7 +148,30 @@ impl Store {
             })
         };
         let (alloc, free, alloc_size) = (member!(alloc), member!(free), member!(alloc_size));
-        Self { number, name, annotated, access, this, operations, alloc, free, alloc_size }
+        Self {
+            number,
+            name,
+            annotated,
+            has_files,
+            access,
+            this,
+            operations,
+            alloc,
+            free,
+            alloc_size,
+        }
+    }
+
+    /// The same store, for the one that is stacked on it.
+    pub fn alias(&self) -> Self {
+        let access = match &self.access {
+            Access::Direct(direct) => Access::Direct(*direct),
+            Access::Cached(cache) => {
+                let budget = Budget::new(cache.budget.frames()).expect("it was enough before");
+                Access::Cached(Cache { budget, ..*cache })
+            }
+        };
+        Self { access, ..*self }
     }
 
     #[inline]
@@ -259,6 +286,11 @@ impl Cache {
         let start = offset(address).min(SPAN);
         // SAFETY: any bytes of the store may be named.
         unsafe { (self.flush)(self.this, start, (size as u64).min(SPAN - start)) }
+    }
+
+    /// The bytes from `address` to the end of its page.
+    pub fn room(&self, address: usize) -> usize {
+        (1 << self.page_shift) - self.split(address).1
     }
 
     pub fn too_small(&self, name: &'static CStr) -> TooSmall {

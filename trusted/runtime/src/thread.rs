@@ -132,6 +132,8 @@ pub struct State {
     pub runtime: &'static Runtime,
     pub pins: Pins,
     pub debts: Debts,
+    /// A buffer for each held slot, through which loops use direct stores.
+    pub fetched: Option<Region>,
     locals: Region,
     errno: Errno,
 }
@@ -256,6 +258,7 @@ impl Thread {
             runtime,
             pins: Pins::new(),
             debts: Debts::new(),
+            fetched: None,
             locals: Region::needed(runtime.stores().count() * THREAD_BYTES),
             errno: Errno::of_this_thread(),
         };

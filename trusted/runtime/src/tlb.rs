@@ -185,7 +185,7 @@ impl Thread {
 
 impl State {
     #[inline]
-    fn is_frozen(&self) -> bool {
+    pub fn is_frozen(&self) -> bool {
         !self.pins.frozen.is_empty()
     }
 
@@ -225,7 +225,7 @@ impl State {
         }
 
         let pin = match found {
-            Some(pin) if write && !pin.write => self.upgrade(store, cache, pin),
+            Some(pin) if write && !pin.write => self.upgrade(store, cache, pin).unwrap_or(pin),
             Some(pin) => pin,
             None => self.pin(store, cache, granule, write)?,
         };
@@ -235,21 +235,20 @@ impl State {
             self.thread.set_entry(geometry, entry, pin);
             self.pins.ages.push(store.number, entry);
         }
-        Some(pin.frame.wrapping_add(geometry.within(address)))
+        (pin.write || !write).then(|| pin.frame.wrapping_add(geometry.within(address)))
     }
 
-    /// The page stays pinned throughout, and so stays in its frame.
-    fn upgrade(&self, store: &Store, cache: &Cache, pin: Pin) -> Pin {
-        let writable = self.pin_again(store, cache, Pin { write: true, ..pin });
-        cache.unpin(pin);
-        writable
+    /// The page stays pinned throughout, and so stays in its frame. `None` if it is read-only.
+    fn upgrade(&self, store: &Store, cache: &Cache, pin: Pin) -> Option<Pin> {
+        self.pin_again(store, cache, Pin { write: true, ..pin }).inspect(|_| cache.unpin(pin))
     }
 
-    fn pin_again(&self, store: &Store, cache: &Cache, pin: Pin) -> Pin {
-        match cache.pin(self.locals(store), pin.granule, pin.write) {
-            Some(again) if again.frame == pin.frame => again,
-            _ => stop!("{store} moved a page that was in use"),
+    fn pin_again(&self, store: &Store, cache: &Cache, pin: Pin) -> Option<Pin> {
+        let again = cache.pin(self.locals(store), pin.granule, pin.write)?;
+        if again.frame != pin.frame {
+            stop!("{store} moved a page that was in use");
         }
+        Some(again)
     }
 
     /// A new pin, within the budget. `None` for a granule that was never allocated.
@@ -417,7 +416,9 @@ impl State {
     pub fn repin(&self) {
         let again = |pin| {
             let (store, cache) = self.owner(pin);
-            self.pin_again(store, cache, pin);
+            if self.pin_again(store, cache, pin).is_none() {
+                stop!("{store} lost a page that was in use");
+            }
         };
         for (store, cache) in self.caches() {
             let account = &self.pins.accounts[store.number];

@@ -12,7 +12,9 @@ use crate::{start, system};
 #[inline]
 fn hit(address: usize, size: usize, write: bool) -> Option<usize> {
     let thread = system::known_thread()?;
-    thread.lookup(thread.unchecked.get(), address, size, write)
+    let geometry = thread.unchecked.get();
+    // With a direct store in the program, nothing may be decided by the low bits yet.
+    if geometry.granule == 0 { None } else { thread.lookup(geometry, address, size, write) }
 }
 
 #[unsafe(no_mangle)]
@@ -37,6 +39,25 @@ extern "C" fn __ringfort_extent(address: usize, size: usize, write: bool) -> usi
     }
     let longer = || system::known_thread()?.extent(address, size, write);
     hit(address, size, write).or_else(longer).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __ringfort_fetch(
+    address: usize,
+    before: usize,
+    size: usize,
+    slot: usize,
+    read: bool,
+) -> usize {
+    start::thread().and_then(|thread| thread.fetch(address, before, size, slot, read)).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __ringfort_commit(address: usize, before: usize, size: usize, place: usize) {
+    if let Some(thread) = start::thread() {
+        // SAFETY: the caller's promise.
+        unsafe { thread.commit(address, before, size, place) };
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -73,8 +73,18 @@ fn open(path: &Path) -> Result<Guarded> {
 pub fn untrusted_alloc(size: usize) -> *mut u8 {
     match &mut *BACKING.lock() {
         Some(backing) => backing.extend(size).map_or(null_mut(), |address| address as _),
-        None => super::trusted_alloc(size),
+        None => sparse(size),
     }
+}
+
+/// A store may be far larger than the memory, if few of its pages are written.
+fn sparse(size: usize) -> *mut u8 {
+    let memory = super::anonymous(size, libc::MAP_NORESERVE);
+    if !memory.is_null() && size >= 1 << 30 {
+        // SAFETY: this advice changes no contents, and may fail.
+        unsafe { libc::madvise(memory.cast(), size, libc::MADV_NOHUGEPAGE) };
+    }
+    memory
 }
 
 impl Backing {

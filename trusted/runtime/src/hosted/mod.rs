@@ -118,8 +118,12 @@ pub fn configure(options: &Options<'_>, has_stores: bool) {
 }
 
 pub fn trusted_alloc(size: usize) -> *mut u8 {
+    anonymous(size, 0)
+}
+
+fn anonymous(size: usize, flags: i32) -> *mut u8 {
     let (access, kind) =
-        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | flags);
     // SAFETY: a new mapping disturbs nothing.
     let memory = keeping_errno(|| unsafe { libc::mmap(null_mut(), size, access, kind, -1, 0) });
     if memory == libc::MAP_FAILED { null_mut() } else { memory.cast() }

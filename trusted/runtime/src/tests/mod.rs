@@ -46,6 +46,7 @@ impl World {
                 operations: &mock::OPERATIONS,
                 direct: number == DIRECT,
                 annotated: false,
+                has_files: false,
                 cache_option: frames * 4096,
             };
             let params = Params {
@@ -57,6 +58,7 @@ impl World {
                 reserved: 0,
                 prefetch: 0,
                 cipher: 0,
+                table_size: 0,
             };
             stores[number] = Some(Store::open(&description, &params));
             mocks.push(mock::OPENED.get());
