@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -30,6 +31,29 @@ impl Output {
 
     pub fn name(&self) -> String {
         name(&self.0)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Whether the name is taken, if only by a broken link.
+    pub fn exists(&self) -> bool {
+        self.0.symlink_metadata().is_ok()
+    }
+
+    /// Whether what is written cannot be taken back.
+    pub fn is_stream(&self) -> bool {
+        self.is_stdout() || self.is_special() && !self.0.is_dir()
+    }
+
+    /// Opens an output that [`Self::is_stream`], without a buffer.
+    pub fn stream(&self) -> io::Result<File> {
+        if self.is_stdout() {
+            io::stdout().as_fd().try_clone_to_owned().map(File::from)
+        } else {
+            File::options().write(true).open(&self.0)
+        }
     }
 
     pub fn write(&self, contents: &[u8]) -> Result<()> {
@@ -114,7 +138,7 @@ fn unless_closed(result: io::Result<()>) -> io::Result<()> {
 }
 
 /// The file that `path` names, or would name, through any links.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|_| {
         let path = std::path::absolute(path)?;
         let folder = path.parent().unwrap_or(&path).canonicalize()?;

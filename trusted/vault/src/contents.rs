@@ -132,7 +132,7 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Contents<D, M> {
         };
         match written {
             Ok(()) => self.size = size,
-            Err(_) => self.tree.lower(self.size)?,
+            Err(_) => self.tree.undo_growth(self.size)?,
         }
         written.map(|()| count)
     }

@@ -64,7 +64,8 @@ impl Commit {
             blocks: u32::from_le_bytes(*body[16..].first_chunk()?),
             top: Entry::decode(body.last_chunk()?),
         };
-        (commit.size <= LARGEST_FILE && commit.blocks > 0).then_some(commit)
+        (commit.size <= LARGEST_FILE && commit.blocks > 0 && commit.sequence < 1 << 63)
+            .then_some(commit)
     }
 }
 

@@ -37,8 +37,13 @@ impl Space {
         self.lowest_free = 1;
     }
 
-    pub fn keep(&mut self, disk: &mut impl Disk, block: u32) {
+    /// No writer of ours names a block twice, or one beyond the end.
+    pub fn keep(&mut self, disk: &mut impl Disk, block: u32) -> Result<(), Fault> {
+        if self.get(disk, block) != FREE {
+            return Err(Fault::Altered);
+        }
         self.set(disk, block, USED);
+        Ok(())
     }
 
     /// Whether the block is in use, and no commit has it.

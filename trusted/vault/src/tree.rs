@@ -159,7 +159,7 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Tree<D, M> {
                 && let Err(error) = self.replace(child, old)
             {
                 (self.top, self.height) = (old, self.height - 1);
-                self.lower(old_size)?;
+                self.undo_growth(old_size)?;
                 return Err(error);
             }
         }
@@ -182,8 +182,20 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Tree<D, M> {
         self.lower(size)
     }
 
+    /// Frees the nodes that a failed write made beyond `size`. It needs no room, but a disk that
+    /// fails even so leaves the tree of no use.
+    pub fn undo_growth(&mut self, size: u64) -> Result<(), D> {
+        self.cut(size).map_err(|error| match error {
+            Error::Disk(_) => Fault::Poisoned.into(),
+            Error::File(_) => error,
+        })
+    }
+
     /// Visits each block that has a place, children first.
-    pub fn walk(&mut self, visit: &mut impl FnMut(&mut Self, Block, Entry)) -> Result<(), D> {
+    pub fn walk(
+        &mut self,
+        visit: &mut impl FnMut(&mut Self, Block, Entry) -> Result<(), D>,
+    ) -> Result<(), D> {
         self.walk_below(Block { level: self.height, index: 0 }, visit)
     }
 
@@ -195,12 +207,12 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Tree<D, M> {
     fn walk_below(
         &mut self,
         block: Block,
-        visit: &mut impl FnMut(&mut Self, Block, Entry),
+        visit: &mut impl FnMut(&mut Self, Block, Entry) -> Result<(), D>,
     ) -> Result<(), D> {
         if self.get(block)?.place != 0 {
             block.children().try_for_each(|child| self.walk_below(child, visit))?;
             let entry = self.get(block)?;
-            visit(self, block, entry);
+            visit(self, block, entry)?;
         }
         Ok(())
     }
@@ -216,13 +228,14 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Tree<D, M> {
                 if each != block {
                     tree.space.give(&mut tree.disk, entry.place);
                 }
+                Ok(())
             })?;
             self.replace(block, Entry::default())
         }
     }
 
     /// Drops top nodes while their first child covers `size` bytes.
-    pub fn lower(&mut self, size: u64) -> Result<(), D> {
+    fn lower(&mut self, size: u64) -> Result<(), D> {
         while self.height > height_for(size) {
             let child = self.get(Block { level: self.height - 1, index: 0 })?;
             self.uncache(Block { level: self.height, index: 0 });

@@ -132,7 +132,7 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Vault<D, M> {
     /// As for [`Self::read`], and then nothing was written.
     pub fn write(&mut self, offset: u64, from: &[u8]) -> Result<usize, D> {
         self.begin()?;
-        self.contents.write(offset, from)
+        self.contents.write(offset, from).inspect_err(|error| self.heed(error))
     }
 
     /// As `ftruncate`.
@@ -145,7 +145,7 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Vault<D, M> {
         }
         self.begin()?;
         if size > self.size() {
-            return self.contents.grow(size);
+            return self.contents.grow(size).inspect_err(|error| self.heed(error));
         }
         self.contents.clear_tail(size)?;
         self.contents.cut(size).inspect_err(|_| self.stage = Stage::Poisoned)
@@ -202,7 +202,7 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Vault<D, M> {
             let tree = &mut self.contents.tree;
             tree.sealer.nonce = nonce(&mut tree.disk);
             tree.space.forget_all(&mut tree.disk);
-            tree.walk(&mut |tree, _, entry| tree.space.keep(&mut tree.disk, entry.place))?;
+            tree.walk(&mut |tree, _, entry| Ok(tree.space.keep(&mut tree.disk, entry.place)?))?;
             // This also syncs a commit that a killed writer left in the system's cache. The blocks
             // that it freed are about to be used.
             self.set_state(state::WRITING)?;
@@ -224,6 +224,12 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Vault<D, M> {
     /// After a failed sync Linux may drop the pages, and report the next sync a success.
     fn sync(&mut self) -> Result<(), D> {
         self.disk().sync().map_err(Error::Disk).inspect_err(|_| self.stage = Stage::Poisoned)
+    }
+
+    fn heed(&mut self, error: &Error<D::Error>) {
+        if matches!(error, Error::File(Fault::Poisoned)) {
+            self.stage = Stage::Poisoned;
+        }
     }
 
     fn check_health(&self) -> Result<(), D> {

@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod check;
+mod file;
 mod manual;
 mod record;
 mod replay;
@@ -20,6 +21,8 @@ pub enum Command {
     Check(check::Check),
     Verify(verify::Verify),
     Calibrate(calibrate::Calibrate),
+    #[command(subcommand)]
+    File(file::File),
     Completions(manual::Completions),
     Manual(manual::Manual),
 }
@@ -34,6 +37,7 @@ impl Command {
             Self::Check(command) => command.run(),
             Self::Verify(command) => command.run(),
             Self::Calibrate(command) => command.run(),
+            Self::File(command) => command.run(),
             Self::Completions(command) => command.run(),
             Self::Manual(command) => command.run(),
         }

@@ -1,5 +1,6 @@
 //! A disk that remembers every call.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -36,10 +37,18 @@ pub struct Memory {
     pub calls: Vec<Call>,
     /// The most bytes that it can have.
     pub room: Option<usize>,
+    /// The calls that fail, counted from the next. A write that fails is half done.
+    pub failing: Range<isize>,
     notes: Vec<u8>,
 }
 
 impl Memory {
+    fn attempt(&mut self) -> Result<(), Full> {
+        let fails = self.failing.contains(&0);
+        self.failing = self.failing.start - 1..self.failing.end - 1;
+        if fails { Err(Full) } else { Ok(()) }
+    }
+
     fn make(&mut self, call: Call) {
         call.apply(&mut self.bytes);
         self.calls.push(call);
@@ -54,11 +63,14 @@ impl Disk for Memory {
     }
 
     fn read(&mut self, offset: u64, to: &mut [u8]) -> Result<bool, Full> {
+        self.attempt()?;
         let found = self.bytes.get(offset as usize..offset as usize + to.len());
         Ok(found.map(|bytes| to.copy_from_slice(bytes)).is_some())
     }
 
     fn write(&mut self, offset: u64, from: &[u8]) -> Result<(), Full> {
+        let half = &from[..from.len() / 2];
+        self.attempt().inspect_err(|_| self.make(Call::Write(offset as usize, half.to_vec())))?;
         let room = self.room.map_or(usize::MAX, |room| room.max(self.bytes.len()));
         let fits = from.len().min(room.saturating_sub(offset as usize));
         if fits > 0 {
@@ -69,11 +81,13 @@ impl Disk for Memory {
 
     fn truncate(&mut self, length: u64) -> Result<(), Full> {
         assert!(length as usize <= self.bytes.len());
+        self.attempt()?;
         self.make(Call::Truncate(length as usize));
         Ok(())
     }
 
     fn sync(&mut self) -> Result<(), Full> {
+        self.attempt()?;
         self.make(Call::Sync);
         Ok(())
     }

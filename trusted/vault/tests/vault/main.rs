@@ -2,5 +2,7 @@
 
 mod crashes;
 mod disk;
+mod failures;
 mod reference;
+mod samples;
 mod tampering;

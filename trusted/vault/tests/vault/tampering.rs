@@ -43,11 +43,13 @@ fn a_change_to_any_byte_is_caught() {
 #[test]
 fn each_kind_of_bad_file_has_its_own_fault() {
     let bytes = sealed(Cipher::Aegis, &pattern(1, SIZE));
-    for length in [3, 10, 100, BLOCK, bytes.len() - BLOCK, bytes.len() - 1] {
+    for length in [12, 100, BLOCK, bytes.len() - BLOCK, bytes.len() - 1] {
         assert_eq!(read(&bytes[..length]), Err(Fault::Cut), "{length}");
     }
     assert_eq!(read(&[&bytes[..], &[0]].concat()), Err(Fault::Extended));
-    assert_eq!(read(&[]), Err(Fault::Empty));
+    for length in [0, 3, 11] {
+        assert_eq!(read(&bytes[..length]), Err(Fault::Empty), "{length}");
+    }
     assert_eq!(read(b"hello\n"), Err(Fault::Plain));
     assert_eq!(read(&(7_u128 << 64).to_le_bytes()), Err(Fault::Plain));
     assert_eq!(read(&vec![0; 2 * BLOCK]), Err(Fault::Plain));
