@@ -12,6 +12,10 @@
 #pragma GCC diagnostic ignored "-Wvariadic-macros"
 #endif
 
+/* Writes the key of the file at this absolute path, and returns its length: 16 or 32, or 0 for none.
+ * It is called whenever the file is opened or measured, by any thread. */
+typedef size_t ringfort_key_fn(const char *path, unsigned char key[32], void *context);
+
 #ifdef __RINGFORT__
 
 #ifdef __cplusplus
@@ -36,6 +40,18 @@ void ringfort_flush(const void *address, size_t size);
 /* Opens the stores, if that has not been done. Only a program that runs no constructors needs it.
  */
 void ringfort_start(void);
+
+/* From now on, `callback` gives the key of each encrypted file, in place of the option `key_file`.
+ * Null goes back to that option. */
+void ringfort_file_keys(ringfort_key_fn *callback, void *context);
+
+/* Syncs an open encrypted file, and gives the root that names its present contents. Returns 0, or
+ * -1 and sets errno: to EINVAL if the file is not encrypted. */
+int ringfort_file_root(int descriptor, unsigned char root[32]);
+
+/* From now on, opening `path` stops the program unless the file has this root, or one that this
+ * process has since given it. Returns as ringfort_file_root does. */
+int ringfort_file_pin(const char *path, const unsigned char root[32]);
 
 #ifdef __cplusplus
 }
@@ -155,6 +171,24 @@ RINGFORT_INLINE_ void ringfort_flush(const void *address, size_t size) {
 }
 
 RINGFORT_INLINE_ void ringfort_start(void) {}
+
+RINGFORT_INLINE_ void ringfort_file_keys(ringfort_key_fn *callback, void *context) {
+    (void)callback;
+    (void)context;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the real one writes it. */
+RINGFORT_INLINE_ int ringfort_file_root(int descriptor, unsigned char root[32]) {
+    (void)descriptor;
+    (void)root;
+    return -1;
+}
+
+RINGFORT_INLINE_ int ringfort_file_pin(const char *path, const unsigned char root[32]) {
+    (void)path;
+    (void)root;
+    return -1;
+}
 
 #endif
 

@@ -66,7 +66,6 @@ pub const INTERPOSED: &[&str] = &[
     "ioctl",
     "flock",
     "fstat fstat64",
-    "fdopendir",
     "_exit _Exit",
     "read",
     "__read_chk",

@@ -18,6 +18,8 @@ pub struct Region {
 
 // SAFETY: a region is only memory, and has one owner.
 unsafe impl Send for Region {}
+// SAFETY: a shared one is only read.
+unsafe impl Sync for Region {}
 
 impl Region {
     pub fn new(size: usize) -> Option<Self> {
@@ -36,6 +38,49 @@ impl Region {
 
     pub fn size(&self) -> usize {
         self.size
+    }
+}
+
+/// The program may be using other bytes of the region meanwhile.
+#[cfg(feature = "hosted")]
+impl Region {
+    fn at(&self, offset: usize, size: usize) -> *mut u8 {
+        assert!(offset <= self.size && size <= self.size - offset);
+        self.start.as_ptr().wrapping_add(offset)
+    }
+
+    pub fn read(&self, offset: usize, to: &mut [u8]) {
+        // SAFETY: `at` checks the bounds.
+        unsafe { self.at(offset, to.len()).copy_to(to.as_mut_ptr(), to.len()) }
+    }
+
+    pub fn write(&mut self, offset: usize, from: &[u8]) {
+        // SAFETY: `at` checks the bounds.
+        unsafe { self.at(offset, from.len()).copy_from(from.as_ptr(), from.len()) }
+    }
+
+    /// Bytes that the program has no way to.
+    pub fn part(&mut self, offset: usize, size: usize) -> &mut [u8] {
+        // SAFETY: `at` checks the bounds.
+        unsafe { slice::from_raw_parts_mut(self.at(offset, size), size) }
+    }
+}
+
+impl Deref for Region {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the region owns these bytes, which started as zeros.
+        unsafe { slice::from_raw_parts(self.start.as_ptr(), self.size) }
+    }
+}
+
+impl DerefMut for Region {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above.
+        unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.size) }
     }
 }
 

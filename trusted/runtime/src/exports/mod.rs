@@ -40,6 +40,22 @@ pub unsafe fn write<T>(to: usize, value: &T) {
     unsafe { memmove(to, core::ptr::from_ref(value) as usize, size_of::<T>()) };
 }
 
+/// Copies a C string from any address. `None` if it is null or too long.
+///
+/// # Safety
+/// One is there.
+pub unsafe fn text(address: usize, buffer: &mut [u8]) -> Option<&[u8]> {
+    if address == 0 {
+        return None;
+    }
+    let length = buffer.iter_mut().zip(address..).position(|(byte, address)| {
+        // SAFETY: the caller passes a C string, and it has not ended yet.
+        *byte = unsafe { read(address) };
+        *byte == 0
+    })?;
+    Some(&buffer[..length])
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn __ringfort_start() {
     start::thread();

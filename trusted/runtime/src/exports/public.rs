@@ -3,25 +3,12 @@
 use core::ffi::c_char;
 use core::ptr::null;
 
-use super::{memmove, read, write};
+use super::{memmove, text, write};
 use crate::runtime::Space;
 use crate::{start, stats};
 
 /// No store or counter has a longer name.
 const LONGEST_NAME: usize = 256;
-
-/// Copies a C string from any address. `None` if it is null or too long.
-unsafe fn name(address: usize, buffer: &mut [u8; LONGEST_NAME + 1]) -> Option<&[u8]> {
-    if address == 0 {
-        return None;
-    }
-    let length = buffer.iter_mut().zip(address..).position(|(byte, address)| {
-        // SAFETY: the caller passes a C string, and it has not ended yet.
-        *byte = unsafe { read(address) };
-        *byte == 0
-    })?;
-    Some(&buffer[..length])
-}
 
 #[unsafe(no_mangle)]
 extern "C" fn ringfort_start() {
@@ -30,9 +17,9 @@ extern "C" fn ringfort_start() {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ringfort_stat(store: usize, counter: usize) -> i64 {
-    let mut buffers = ([0; _], [0; _]);
+    let mut buffers = ([0; LONGEST_NAME + 1], [0; LONGEST_NAME + 1]);
     // SAFETY: the caller's promise.
-    let names = unsafe { name(store, &mut buffers.0).zip(name(counter, &mut buffers.1)) };
+    let names = unsafe { text(store, &mut buffers.0).zip(text(counter, &mut buffers.1)) };
     let value = names.and_then(|(store, counter)| stats::counter(start::thread()?, store, counter));
     value.map_or(-1, |value| value.try_into().unwrap_or(i64::MAX))
 }

@@ -2,7 +2,8 @@
 
 use core::ptr::{self, null_mut};
 
-use super::file::{Error, File, Path, Result};
+use super::file::{Error, File, Result};
+use super::path::Path;
 use crate::lock::{Lock, Once};
 use crate::memory::{List, PAGE};
 use crate::stop::{Excerpt, refuse, stop};
@@ -61,7 +62,7 @@ pub fn configure(path: Option<&[u8]>) {
 fn open(path: &Path) -> Result<Guarded> {
     let file = File::open(path, libc::O_RDWR | libc::O_CREAT, 0o600)?;
     // Any other failure means that there are no locks here, as under Gramine by default.
-    if let Err(taken @ Error(libc::EWOULDBLOCK)) = file.lock() {
+    if let Err(taken @ Error(libc::EWOULDBLOCK)) = file.lock(libc::LOCK_EX) {
         return Err(taken);
     }
     file.truncate(0)?;

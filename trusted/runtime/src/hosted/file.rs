@@ -2,19 +2,20 @@
 //! be cancelled while it has a store's lock.
 
 use core::ffi::{CStr, c_int, c_long};
-use core::fmt::{self, Write};
+use core::fmt;
 
 use super::Errno;
-use crate::stop::Excerpt;
+use super::path::Path;
+use crate::stop::{Excerpt, Line};
 
 /// A value of `errno`.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Error(pub c_int);
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // SAFETY: `strerror` gives a C string for any number.
-        Excerpt(unsafe { CStr::from_ptr(libc::strerror(self.0)) }.to_bytes()).fmt(f)
+        write!(f, "{}", Excerpt(unsafe { CStr::from_ptr(libc::strerror(self.0)) }.to_bytes()))
     }
 }
 
@@ -41,108 +42,9 @@ pub fn write_all(descriptor: c_int, mut bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// A path of at most `PATH_MAX` bytes, with its null.
-#[derive(Clone)]
-pub struct Path {
-    bytes: [u8; 4096],
-    length: usize,
-}
-
-impl Path {
-    const EMPTY: Self = Self { bytes: [0; _], length: 0 };
-
-    /// `path` as seen from the current directory, so that it means the same after a `chdir`.
-    pub fn absolute(path: &[u8]) -> Result<Self> {
-        let mut whole = Self::EMPTY;
-        if !path.starts_with(b"/") {
-            // SAFETY: the buffer is that long.
-            whole.fill(|buffer, size| unsafe { libc::getcwd(buffer, size) })?;
-            whole.push(b"/")?;
-        }
-        whole.push(path)?;
-        Ok(whole)
-    }
-
-    /// The path without symbolic links, if it exists.
-    pub fn resolved(&self) -> Result<Self> {
-        let mut real = Self::EMPTY;
-        // SAFETY: the buffer has `PATH_MAX` bytes.
-        real.fill(|buffer, _| unsafe { libc::realpath(self.as_ptr(), buffer) })?;
-        Ok(real)
-    }
-
-    /// The directory of an absolute path.
-    pub fn directory(&self) -> Self {
-        let slash = self.bytes().iter().rposition(|&byte| byte == b'/').unwrap_or(0);
-        let mut directory = Self { length: slash.max(1), ..*self };
-        directory.bytes[directory.length] = 0;
-        directory
-    }
-
-    /// A name in the same directory that nobody can guess.
-    pub fn temporary(&self) -> Result<Self> {
-        let mut number = [0; 8];
-        // SAFETY: the array is that long.
-        if !unsafe { super::random(number.as_mut_ptr(), number.len()) } {
-            return Err(Error(libc::EIO));
-        }
-        let mut path = self.directory();
-        let written = write!(path, "/.ringfort-{:016x}", u64::from_ne_bytes(number));
-        written.map(|()| path).map_err(|_| Error(libc::ENAMETOOLONG))
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes[..self.length]
-    }
-
-    /// The `S_IFMT` bits of what it leads to.
-    pub fn kind(&self) -> Result<libc::mode_t> {
-        // SAFETY: the path ends in a null, and `stat` is made of integers.
-        unsafe {
-            let mut status: libc::stat = core::mem::zeroed();
-            retry(|| libc::stat(self.as_ptr(), &raw mut status))?;
-            Ok(status.st_mode & libc::S_IFMT)
-        }
-    }
-
-    pub fn rename(&self, to: &Self) -> Result<()> {
-        // SAFETY: both end in a null.
-        retry(|| unsafe { libc::rename(self.as_ptr(), to.as_ptr()) }).map(drop)
-    }
-
-    pub fn unlink(&self) {
-        // SAFETY: it ends in a null.
-        unsafe { libc::unlink(self.as_ptr()) };
-    }
-
-    fn as_ptr(&self) -> *const libc::c_char {
-        self.bytes.as_ptr().cast()
-    }
-
-    fn fill(
-        &mut self,
-        call: impl FnOnce(*mut libc::c_char, usize) -> *mut libc::c_char,
-    ) -> Result<()> {
-        if call(self.bytes.as_mut_ptr().cast(), self.bytes.len()).is_null() {
-            return Err(Error(Errno::of_this_thread().get()));
-        }
-        self.length = self.bytes.iter().position(|&byte| byte == 0).ok_or(Error(libc::ERANGE))?;
-        Ok(())
-    }
-
-    fn push(&mut self, more: &[u8]) -> Result<()> {
-        let end = self.length + more.len();
-        *self.bytes.get_mut(end).ok_or(Error(libc::ENAMETOOLONG))? = 0;
-        self.bytes[self.length..end].copy_from_slice(more);
-        self.length = end;
-        Ok(())
-    }
-}
-
-impl Write for Path {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.push(text.as_bytes()).map_err(|_| fmt::Error)
-    }
+/// Tells the user of a failure that `errno` cannot explain.
+pub fn complain(message: fmt::Arguments<'_>) {
+    _ = write_all(libc::STDERR_FILENO, Line::new(message).bytes());
 }
 
 /// An open descriptor, which `exec` closes.
@@ -177,8 +79,29 @@ impl File {
         from(512).or_else(|_| from(10)).unwrap_or(self)
     }
 
-    fn from(call: impl FnMut() -> c_long) -> Result<Self> {
+    /// The descriptor that a call returns.
+    pub fn from(call: impl FnMut() -> c_long) -> Result<Self> {
         retry(call)?.try_into().map(Self).map_err(|_| Error(libc::EBADF))
+    }
+
+    /// Hands the descriptor to the program.
+    pub fn into_raw(self) -> c_int {
+        core::mem::ManuallyDrop::new(self).0
+    }
+
+    /// Reads until the file ends or `to` is full, and returns the count.
+    pub fn read_all(&self, to: &mut [u8]) -> Result<usize> {
+        let mut done = 0;
+        while let Some(rest @ [_, ..]) = to.get_mut(done..) {
+            // SAFETY: the kernel writes only the slice.
+            match retry(|| unsafe {
+                libc::syscall(libc::SYS_read, self.0, rest.as_mut_ptr(), rest.len())
+            })? {
+                0 => break,
+                count => done += count.min(rest.len()),
+            }
+        }
+        Ok(done)
     }
 
     pub fn status(&self) -> Result<libc::stat> {
@@ -191,9 +114,9 @@ impl File {
     }
 
     /// Fails with `EWOULDBLOCK` if another process has the lock.
-    pub fn lock(&self) -> Result<()> {
+    pub fn lock(&self, kind: c_int) -> Result<()> {
         // SAFETY: it touches no memory.
-        retry(|| unsafe { libc::flock(self.0, libc::LOCK_EX | libc::LOCK_NB) }).map(drop)
+        retry(|| unsafe { libc::flock(self.0, kind | libc::LOCK_NB) }).map(drop)
     }
 
     pub fn truncate(&self, size: usize) -> Result<()> {

@@ -9,7 +9,7 @@ use core::mem::forget;
 use ringfort_abi::store::{FORK_CHILD, FORK_PARENT, FORK_PREPARE};
 
 use super::backing::{BACKING, Backing};
-use super::{keeping_errno, report};
+use super::{files, keeping_errno, report};
 use crate::start;
 use crate::stop::refuse;
 use crate::thread::Thread;
@@ -46,6 +46,7 @@ extern "C" fn child() {
     report::disown();
     resume(thread, FORK_CHILD, Backing::adopt_snapshot);
     thread.enter(|state| state.repin());
+    files::disown();
     thread.runtime().twins.keep_only(thread);
     thread.unshield();
 }

@@ -2,7 +2,9 @@
 
 mod backing;
 mod file;
+mod files;
 mod fork;
+mod path;
 pub mod plain;
 mod report;
 mod signals;
@@ -106,11 +108,12 @@ pub fn environment() -> &'static [u8] {
 }
 
 /// Acts on the options that name files, and hooks the runtime into the C library.
-pub fn configure(options: &Options<'_>, has_stores: bool) {
+pub fn configure(options: &Options<'static>, has_stores: bool) {
     keeping_errno(|| {
         report::configure(options.stats);
         if has_stores {
             backing::configure(options.backing);
+            files::configure(options);
             threads::install();
             fork::install();
         }
@@ -160,6 +163,11 @@ pub unsafe fn random(bytes: *mut u8, size: usize) -> bool {
         }
     }
     true
+}
+
+fn process() -> i32 {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::getpid() }
 }
 
 pub fn pause() {

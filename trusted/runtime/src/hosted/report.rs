@@ -3,9 +3,11 @@
 use core::sync::atomic::AtomicI32;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::file::{Error, File, Path, Result, write_all};
+use super::file::{Error, File, Result, complain, write_all};
+use super::path::Path;
+use super::process;
 use crate::lock::Once;
-use crate::stop::{Excerpt, Line, refuse};
+use crate::stop::{Excerpt, refuse};
 use crate::{start, stats};
 
 static PATH: Once<Path> = Once::new();
@@ -36,11 +38,6 @@ pub fn disown() {
     WRITER.store(0, Relaxed);
 }
 
-fn process() -> i32 {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::getpid() }
-}
-
 extern "C" fn at_exit() {
     let thread = start::thread();
     match thread {
@@ -53,8 +50,7 @@ extern "C" fn at_exit() {
         let mut json = stats::json(thread);
         json.push(b'\n');
         if let Err(error) = write(path, &json) {
-            let line = Line::new(format_args!("stats={}: {error}", Excerpt(path.bytes())));
-            _ = write_all(libc::STDERR_FILENO, line.bytes());
+            complain(format_args!("stats={path}: {error}"));
         }
     }
 }
