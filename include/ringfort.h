@@ -12,8 +12,8 @@
 #pragma GCC diagnostic ignored "-Wvariadic-macros"
 #endif
 
-/* Writes the key of the file at this absolute path, and returns its length: 16 or 32, or 0 for none.
- * It is called whenever the file is opened or measured, by any thread. */
+/* Writes the key of the file at this absolute path, and returns its length: 16 or 32, or 0 for
+ * none. It is called whenever the file is opened or measured, by any thread. */
 typedef size_t ringfort_key_fn(const char *path, unsigned char key[32], void *context);
 
 #ifdef __RINGFORT__

@@ -67,7 +67,7 @@ struct ringfort_params {
     uint64_t reserved;    /* So many bytes at the start are in use, and read as zeros at first. */
     uint32_t prefetch;    /* The most pages to fetch ahead of a miss. */
     uint32_t cipher;
-    size_t table_size;    /* The bytes that a store may spend on a flat table of its pages. */
+    size_t table_size; /* The bytes that a store may spend on a flat table of its pages. */
 };
 
 /* The last three are zero for a direct store. */

@@ -20,6 +20,9 @@ const BASE: &str = "ringfort-base";
 const PAGES: &str = "ringfort-pages";
 const SGX: &str = "ringfort-sgx";
 const ABI: &str = "ringfort-abi";
+const MMT: &str = "ringfort-mmt";
+const ORAM: &str = "ringfort-oram";
+const VAULT: &str = "ringfort-vault";
 const STORES: &str = "ringfort-stores";
 const EDGE: &str = "ringfort-edge";
 const RUNTIME: &str = "ringfort-runtime";
@@ -37,10 +40,13 @@ pub const CRATES: &[Row] = &[
     trusted(BASE, &[], Budget { lines: 500, unsafe_uses: 0 }),
     trusted(PAGES, &[BASE], Budget { lines: 1800, unsafe_uses: 0 }),
     trusted(SGX, &[BASE, PAGES], Budget { lines: 500, unsafe_uses: 0 }),
-    trusted(ABI, &[], Budget { lines: 400, unsafe_uses: 40 }),
-    trusted(STORES, &[BASE, ABI], Budget { lines: 3000, unsafe_uses: 200 }),
+    trusted(ABI, &[], Budget { lines: 450, unsafe_uses: 50 }),
+    trusted(MMT, &[], Budget { lines: 600, unsafe_uses: 0 }),
+    trusted(ORAM, &[], Budget { lines: 1200, unsafe_uses: 20 }),
+    trusted(VAULT, &[], Budget { lines: 1100, unsafe_uses: 0 }),
+    trusted(STORES, &[BASE, ABI, MMT, ORAM], Budget { lines: 3400, unsafe_uses: 200 }),
     trusted(EDGE, &[ABI], Budget { lines: 3000, unsafe_uses: 300 }),
-    trusted(RUNTIME, &[BASE, ABI, STORES, EDGE], Budget { lines: 3800, unsafe_uses: 330 }),
+    trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6200, unsafe_uses: 460 }),
     tool(SUMMARIES, &[ABI, EDGE]),
     tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
     tool(TESTS, &[]),
@@ -48,7 +54,7 @@ pub const CRATES: &[Row] = &[
     tool(RECORD, &[BASE]),
     tool(CONFIG, &[BASE]),
     tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG]),
-    tool(CLI, &[BASE, PAGES, MODEL, RECORD, CONFIG, TUNE]),
+    tool(CLI, &[BASE, PAGES, MODEL, RECORD, CONFIG, TUNE, VAULT]),
     tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG, TUNE, CLI, TESTS]),
     tool("xtask", &[ABI, TESTS]),
 ];
@@ -58,8 +64,10 @@ pub const TRUSTED_LIBRARIES: &[(&str, &[&str])] = &[
     ("aegis", &["default", "std", "raf", "raf-core"]),
     ("bitflags", &["std"]),
     ("cpufeatures", &[]),
+    ("hex", &["default", "alloc", "std"]),
     ("libc", &["default", "std"]),
     ("ring", &["default", "alloc", "std"]),
+    ("siphasher", &["default", "std"]),
     ("spin", &["std"]),
     ("thiserror", &["default", "std"]),
 ];
