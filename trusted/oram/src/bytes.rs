@@ -1,7 +1,7 @@
 //! Any bytes, at a secret offset, as accesses of whole blocks.
 //!
 //! The size is public. The offset within a block is hidden by rotating the block, and whether the
-//! bytes straddle blocks by always touching as many as they could.
+//! bytes straddle blocks by touching as many as they could. `is_aligned` is the one exception.
 
 use crate::blocks::{Blocks, Visit};
 use crate::secret::Mask;
@@ -15,6 +15,8 @@ const BATCH: usize = 256 << 10;
 pub struct Oram<P: Platform> {
     blocks: Blocks<P>,
     block_size: usize,
+    /// Each bit is a size at which an offset has been unaligned.
+    unaligned: usize,
     /// The caller's bytes, while they are read or written.
     batch: &'static mut [Line],
     /// Room for a block twice over.
@@ -27,12 +29,12 @@ impl<P: Platform> Oram<P> {
     /// # Panics
     /// If the settings are not as their type describes them.
     pub fn new(mut platform: P, settings: Settings) -> Option<Self> {
-        let Settings { block_size, stash, algorithm, .. } = settings;
-        assert!(block_size.is_power_of_two() && block_size >= LINE);
-        assert!((1..=algorithm.stash()).contains(&stash));
+        let Settings { block_size, stash, .. } = settings;
+        assert!(block_size.is_power_of_two() && block_size >= LINE && stash > 0);
         let batch = platform.lines(block_size.max(BATCH) / LINE)?;
         let wheel = platform.lines(2 * block_size / LINE)?;
-        Some(Self { blocks: Blocks::new(platform, settings)?, block_size, batch, wheel })
+        let blocks = Blocks::new(platform, settings)?;
+        Some(Self { blocks, block_size, unaligned: 16 | 32, batch, wheel })
     }
 
     /// What it is built on.
@@ -94,12 +96,19 @@ impl<P: Platform> Oram<P> {
         self.blocks.data().stash_needed()
     }
 
-    /// All that an offset shows. It is asked only of the sizes that are nearly always aligned:
-    /// not of 16 or 32 bytes, into which compilers merge smaller fields.
-    fn is_aligned(&self, offset: usize, size: usize) -> bool {
-        let natural = size.is_power_of_two() && !matches!(size, 16 | 32);
-        (natural || size.is_multiple_of(self.block_size))
-            && core::hint::black_box(offset) & (size.min(self.block_size).wrapping_sub(1)) == 0
+    /// All that an offset shows. It is asked only of the sizes that are nearly always aligned: not
+    /// of 16 or 32 bytes, into which compilers merge smaller fields. Once the answer has been no,
+    /// it is never asked of that size again, so a program cannot leak through it time after time.
+    fn is_aligned(&mut self, offset: usize, size: usize) -> bool {
+        let unit = size.min(self.block_size);
+        if !unit.is_power_of_two() || !size.is_multiple_of(unit) || self.unaligned & unit != 0 {
+            return false;
+        }
+        let aligned = core::hint::black_box(offset) & (unit - 1) == 0;
+        if !aligned {
+            self.unaligned |= unit;
+        }
+        aligned
     }
 
     /// Reads or writes the start of the batch. It is one body of code for both.

@@ -5,7 +5,7 @@
 //! lets one pass over the stash do all four of its jobs.
 
 use crate::secret::Mask;
-use crate::tree::{Buckets, Entry, LEVELS, holds, reach};
+use crate::tree::{Buckets, Entry, LEVELS, holds, reach, words};
 use crate::vectors::{Lanes, Line};
 use crate::{Far, Platform};
 
@@ -16,17 +16,14 @@ const EVICTIONS: usize = 2;
 /// Which slot of each bucket of a path trades places with the block that is being carried down.
 type Trades = [[Mask; BUCKET]; LEVELS];
 
-/// What happens to a slot of the stash.
-#[derive(Clone, Copy)]
-struct Fate {
-    filled: Mask,
-    evicted: [Mask; EVICTIONS],
-    wanted: Mask,
-}
+/// What happens to a slot of the stash: the bits of a mask for each eviction, and of these two.
+type Fate = [u64; EVICTIONS + 2];
+const FILLED: usize = EVICTIONS;
+const WANTED: usize = EVICTIONS + 1;
 
 pub struct Stash {
-    size: usize,
-    entries: [Entry; STASH],
+    entries: &'static mut [Entry],
+    fates: &'static mut [Fate],
     /// The first line of every slot, then the second of every slot, and so on.
     blocks: &'static mut [Line],
     carried: [&'static mut [Line]; EVICTIONS],
@@ -39,8 +36,8 @@ pub struct Stash {
 impl Stash {
     pub fn new(platform: &mut impl Platform, size: usize, lines: usize) -> Option<Self> {
         Some(Self {
-            size,
-            entries: [0; _],
+            entries: words(platform, size)?,
+            fates: words(platform, size * Fate::default().len())?.as_chunks_mut().0,
             blocks: platform.lines(size * lines)?,
             carried: [platform.lines(lines)?, platform.lines(lines)?],
             waiting: 0,
@@ -49,7 +46,7 @@ impl Stash {
     }
 
     pub fn entries(&self) -> &[Entry] {
-        &self.entries[..self.size]
+        self.entries
     }
 
     #[inline(always)]
@@ -61,38 +58,37 @@ impl Stash {
         leaf: usize,
         buffer: &mut [Line],
     ) {
-        let untouched = Fate { filled: Mask::NO, evicted: [Mask::NO; _], wanted: Mask::NO };
-        let mut fates = [untouched; STASH];
-        let (fates, entries) = (&mut fates[..self.size], &mut self.entries[..self.size]);
-
+        let (fates, entries) = (&mut *self.fates, &mut *self.entries);
         let mut homeless = Mask::YES;
         for (entry, fate) in entries.iter_mut().zip(&mut *fates) {
-            fate.filled = homeless & Mask::zero(*entry);
-            homeless = homeless & !fate.filled;
-            *entry = fate.filled.pick(self.waiting, *entry);
+            let filled = homeless & Mask::zero(*entry);
+            homeless = homeless & !filled;
+            (*entry, fate[FILLED]) = (filled.pick(self.waiting, *entry), filled.bits());
         }
         let paths = [self.next_path, self.next_path + 1];
         self.next_path += EVICTIONS;
         let mut trades = [[[Mask::NO; _]; _]; EVICTIONS];
         for (turn, trades) in trades.iter_mut().enumerate() {
             plan(buckets, paths[turn], entries, trades, |slot, taken| {
-                fates[slot].evicted[turn] = taken;
+                fates[slot][turn] = taken.bits();
             });
         }
         for (entry, fate) in entries.iter_mut().zip(&mut *fates) {
-            fate.wanted = remove(entry, block);
+            fate[WANTED] = remove(entry, block).bits();
         }
 
         let [first, second] = &mut self.carried;
         let outputs = buffer.iter_mut().zip(first.iter_mut().zip(second.iter_mut()));
-        for (column, (buffer, (first, second))) in self.blocks.chunks_mut(self.size).zip(outputs) {
+        for (column, (buffer, (first, second))) in self.blocks.chunks_mut(fates.len()).zip(outputs)
+        {
             let (mut wanted, mut evicted) = (Line::default(), [Line::default(); EVICTIONS]);
             let waiting = *buffer;
             for (slot, fate) in column.iter_mut().zip(&*fates) {
-                *slot = lanes.pick(fate.filled, waiting, *slot);
-                evicted[0] = lanes.pick(fate.evicted[0], *slot, evicted[0]);
-                evicted[1] = lanes.pick(fate.evicted[1], *slot, evicted[1]);
-                wanted = lanes.pick(fate.wanted, *slot, wanted);
+                let fate = |job: usize| Mask::from_bits(fate[job]);
+                *slot = lanes.pick(fate(FILLED), waiting, *slot);
+                evicted[0] = lanes.pick(fate(0), *slot, evicted[0]);
+                evicted[1] = lanes.pick(fate(1), *slot, evicted[1]);
+                wanted = lanes.pick(fate(WANTED), *slot, wanted);
             }
             (*buffer, *first, *second) = (wanted, evicted[0], evicted[1]);
         }

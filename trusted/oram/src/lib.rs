@@ -65,7 +65,7 @@ pub struct Settings {
     pub algorithm: Algorithm,
     /// A power of two of at least [`LINE`].
     pub block_size: usize,
-    /// At most [`Algorithm::stash`]. Only a test wants less.
+    /// The blocks in each stash: at least one, and usually [`Algorithm::stash`].
     pub stash: usize,
     /// The instructions to use.
     pub vectors: Vectors,

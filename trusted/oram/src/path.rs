@@ -4,13 +4,12 @@
 //! puts the blocks in the order of their ranks.
 
 use crate::secret::Mask;
-use crate::tree::{Buckets, Entry, LEVELS, holds, reach};
+use crate::tree::{Buckets, Entry, LEVELS, holds, reach, words};
 use crate::vectors::{Lanes, Line};
 use crate::{Far, Platform};
 
 pub const BUCKET: usize = 4;
 pub const STASH: usize = 80;
-const MOST_SLOTS: usize = STASH + BUCKET * LEVELS;
 
 /// The ranks of the slots that stay in the stash. Those of the buckets follow.
 const EMPTY: u64 = 0;
@@ -20,13 +19,16 @@ const ROOT: u64 = 2;
 /// Between accesses its first slot is empty, for the next block to be put.
 pub struct Stash {
     size: usize,
-    entries: [Entry; MOST_SLOTS],
+    entries: &'static mut [Entry],
+    ranks: &'static mut [u64],
     blocks: &'static mut [Line],
 }
 
 impl Stash {
     pub fn new(platform: &mut impl Platform, size: usize, lines: usize) -> Option<Self> {
-        Some(Self { size, entries: [0; _], blocks: platform.lines(MOST_SLOTS * lines)? })
+        let slots = size + BUCKET * LEVELS;
+        let (entries, ranks) = (words(platform, slots)?, words(platform, slots)?);
+        Some(Self { size, entries, ranks, blocks: platform.lines(slots * lines)? })
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -46,7 +48,7 @@ impl Stash {
         for level in 0..buckets.levels {
             let (bucket, slot) = (buckets.bucket(level, leaf), self.size + level * BUCKET);
             self.entries[slot..][..BUCKET].copy_from_slice(bucket.entries);
-            self.blocks[slot * lines..][..BUCKET * lines].copy_from_slice(bucket.blocks);
+            lanes.copy(&mut self.blocks[slot * lines..], bucket.blocks);
         }
         buffer.fill(Line::default());
         let entries = &mut self.entries[..self.size + buckets.levels * BUCKET];
@@ -71,22 +73,24 @@ impl Stash {
         self.entries[0] = entry;
         self.blocks[..lines].copy_from_slice(buffer);
 
-        let mut ranks = [EMPTY; MOST_SLOTS];
-        rank(&self.entries[..slots], leaf, buckets.levels, &mut ranks);
-        for (low, high) in comparisons(slots) {
-            let swap = Mask::below(ranks[high], ranks[low]);
-            for words in [&mut ranks, &mut self.entries] {
-                let (before, after) = words.split_at_mut(high);
-                swap.exchange(&mut before[low], &mut after[0]);
+        let (entries, ranks) = (&mut self.entries[..slots], &mut self.ranks[..slots]);
+        rank(entries, leaf, buckets.levels, ranks);
+        for pass in passes(slots) {
+            for (low, high) in pass {
+                let swap = Mask::below(ranks[high], ranks[low]);
+                for words in [&mut *ranks, &mut *entries] {
+                    let (before, after) = words.split_at_mut(high);
+                    swap.exchange(&mut before[low], &mut after[0]);
+                }
+                let (before, after) = self.blocks.split_at_mut(high * lines);
+                lanes.exchange_if(swap, &mut before[low * lines..][..lines], after);
             }
-            let (before, after) = self.blocks.split_at_mut(high * lines);
-            lanes.exchange_if(swap, &mut before[low * lines..][..lines], after);
         }
 
         for level in 0..buckets.levels {
             let (bucket, slot) = (buckets.bucket(level, leaf), self.size + level * BUCKET);
             bucket.entries.copy_from_slice(&self.entries[slot..][..BUCKET]);
-            bucket.blocks.copy_from_slice(&self.blocks[slot * lines..][..BUCKET * lines]);
+            lanes.copy(bucket.blocks, &self.blocks[slot * lines..]);
             bucket.save();
         }
         !Mask::zero(self.entries[0])
@@ -110,24 +114,24 @@ fn rank(entries: &[Entry], leaf: usize, levels: usize, ranks: &mut [u64]) {
             let reaches = !Mask::zero(reach(entry, leaf, levels) >> level);
             offer(rank, reaches & Mask::equal(*rank, STAYS));
         }
-        for rank in &mut ranks[..entries.len()] {
+        for rank in &mut *ranks {
             offer(rank, Mask::equal(*rank, EMPTY));
         }
     }
 }
 
 /// Batcher's merge exchange: pairs that sort any `count` values, if each is put in order in turn.
-fn comparisons(count: usize) -> impl Iterator<Item = (usize, usize)> {
+fn passes(count: usize) -> impl Iterator<Item = impl Iterator<Item = (usize, usize)>> {
     let halvings = |from: usize| (0..=from.ilog2()).rev().map(|power| 1_usize << power);
     let top = count.next_power_of_two() / 2;
     halvings(top).flat_map(move |bit| {
         let merges = halvings(top).take_while(move |&span| span > bit);
-        [(bit, 0)].into_iter().chain(merges.map(move |span| (span - bit, bit))).flat_map(
-            move |(distance, side)| {
-                let lows = (0..count - distance).filter(move |low| low & bit == side);
-                lows.map(move |low| (low, low + distance))
-            },
-        )
+        let passes = [(bit, 0)].into_iter().chain(merges.map(move |span| (span - bit, bit)));
+        passes.map(move |(distance, side)| {
+            // The numbers in which `bit` is as in `side`.
+            let lows = (0..count).map(move |index| index + (index & !(bit - 1)) + side);
+            lows.map(move |low| (low, low + distance)).take_while(move |&(_, high)| high < count)
+        })
     })
 }
 
@@ -138,17 +142,14 @@ mod tests {
     /// A network that sorts every row of zeros and ones sorts anything.
     #[test]
     fn the_network_sorts() {
-        for count in 2..=14 {
-            for mut bits in 0..1_u32 << count {
-                for (low, high) in comparisons(count) {
+        for (width, count) in (2..=14).zip(2..) {
+            for mut bits in 0..1_u32 << width {
+                for (low, high) in passes(count).flatten() {
                     if bits >> low & 1 > bits >> high & 1 {
                         bits ^= 1 << low | 1 << high;
                     }
                 }
-                assert!(
-                    bits == 0
-                        || bits.trailing_zeros() + bits.count_ones() == count.try_into().unwrap()
-                );
+                assert!(bits == 0 || bits.trailing_zeros() + bits.count_ones() == width);
             }
         }
     }

@@ -38,6 +38,12 @@ impl Mask {
         Self::zero(left ^ right)
     }
 
+    /// Undoes [`Self::bits`].
+    #[inline(always)]
+    pub fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+
     #[inline(always)]
     pub fn bits(self) -> u64 {
         self.0

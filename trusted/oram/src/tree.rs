@@ -29,6 +29,11 @@ pub fn reach(entry: Entry, leaf: usize, levels: usize) -> u64 {
     Mask::zero(entry).pick(0, difference ^ difference.wrapping_sub(1))
 }
 
+/// So many zeros.
+pub fn words(platform: &mut impl Platform, count: usize) -> Option<&'static mut [u64]> {
+    Some(&mut words_of(platform.lines(count.div_ceil(8))?)[..count])
+}
+
 enum Blocks<F> {
     Near(&'static mut [Line]),
     Far(F),
@@ -112,21 +117,24 @@ impl<F: Far> Buckets<F> {
         1 << (self.levels - 1)
     }
 
-    fn add_level<P: Platform<Far = F>>(&mut self, platform: &mut P) -> Option<()> {
-        let slots = self.slots << self.levels;
-        let lines = slots.checked_mul(self.lines)?;
-        let blocks = match self.window {
-            [] => Blocks::Near(platform.lines(lines)?),
-            _ => Blocks::Far(platform.far(lines.checked_mul(size_of::<Line>())?)?),
-        };
-        let entries = words_of(platform.lines(slots.div_ceil(8))?);
-        *self.all.get_mut(self.levels)? = Some(Level { entries, blocks });
-        self.levels += 1;
+    /// A refusal leaves the tree as deep as it was. The largest level is asked for first.
+    fn deepen<P: Platform<Far = F>>(&mut self, platform: &mut P, levels: usize) -> Option<()> {
+        for level in (self.levels..levels).rev() {
+            if self.all[level].is_none() {
+                let slots = self.slots << level;
+                let lines = slots.checked_mul(self.lines)?;
+                let blocks = match self.window {
+                    [] => Blocks::Near(platform.lines(lines)?),
+                    _ => Blocks::Far(platform.far(lines.checked_mul(size_of::<Line>())?)?),
+                };
+                self.all[level] = Some(Level { entries: words(platform, slots)?, blocks });
+            }
+        }
+        self.levels = levels;
         Some(())
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "there is no heap, and it never moves")]
 enum Stash {
     Circuit(circuit::Stash),
     Path(path::Stash),
@@ -149,7 +157,7 @@ impl<F: Far> Tree<F> {
         let slots = settings.algorithm.bucket();
         let window = if stacked { platform.lines(slots * lines)? } else { &mut [] };
         let mut buckets = Buckets { lines, levels: 0, slots, all: [const { None }; _], window };
-        buckets.add_level(platform)?;
+        buckets.deepen(platform, 1)?;
         let stash = match settings.algorithm {
             Algorithm::Circuit => {
                 Stash::Circuit(circuit::Stash::new(platform, settings.stash, lines)?)
@@ -166,10 +174,8 @@ impl<F: Far> Tree<F> {
     /// Adds levels until there are at most nine blocks to eight leaves. The ninth is for the few
     /// that an allocator adds to an array whose size is a power of two.
     pub fn reserve<P: Platform<Far = F>>(&mut self, platform: &mut P, blocks: usize) -> Option<()> {
-        while blocks > self.leaves() + self.leaves() / 8 {
-            self.buckets.add_level(platform)?;
-        }
-        Some(())
+        let fits = |&levels: &usize| blocks <= (9 << (levels - 1)) / 8;
+        self.buckets.deepen(platform, (self.buckets.levels..=LEVELS).find(fits)?)
     }
 
     /// Takes a block off the path to `leaf`, into [`Self::block`]. One that was never put is zeros.

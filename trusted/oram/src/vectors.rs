@@ -63,6 +63,12 @@ pub trait Lanes: Copy {
         }
     }
 
+    /// The C library's `memcpy` would choose its instructions by the addresses.
+    #[inline(always)]
+    fn copy(self, to: &mut [Line], from: &[Line]) {
+        self.copy_if(Mask::zero(0), to, from);
+    }
+
     #[inline(always)]
     fn exchange_if(self, mask: Mask, left: &mut [Line], right: &mut [Line]) {
         for (left, right) in left.iter_mut().zip(right) {

@@ -1,5 +1,6 @@
 //! `oram`: the allocator over an oblivious array, which one thread at a time may use.
 
+use core::num::NonZero;
 use core::ops::Range;
 
 use ringfort_oram::{Algorithm, Far, LINE, Line, Oram, Overflow, Platform, Settings, Vectors};
@@ -77,9 +78,12 @@ impl Space for Array {
         self.with(|oram| oram.reserve(bytes))
     }
 
-    fn zero(&self, bytes: Range<usize>) {
-        for start in bytes.clone().step_by(ZEROS.len()) {
-            self.with(|oram| oram.write(start, &ZEROS[..ZEROS.len().min(bytes.end - start)]));
+    /// In aligned pieces, which take the fewest accesses.
+    fn zero(&self, mut bytes: Range<usize>) {
+        while !bytes.is_empty() {
+            let end = (bytes.start + 1).next_multiple_of(ZEROS.len()).min(bytes.end);
+            self.with(|oram| oram.write(bytes.start, &ZEROS[..end - bytes.start]));
+            bytes.start = end;
         }
     }
 }
@@ -95,7 +99,7 @@ impl Store for Oblivious {
         let Params { host, page_size, settings, .. } = *params;
         let (algorithm, stash) = settings.split_once(' ').unwrap_or((settings, ""));
         let algorithm = if algorithm == "path" { Algorithm::Path } else { Algorithm::Circuit };
-        let stash = stash.parse().unwrap_or(algorithm.stash());
+        let stash = stash.parse().map_or(algorithm.stash(), NonZero::get);
         let vectors = if cfg!(feature = "fixed-cpu") {
             Vectors::BASELINE
         } else {

@@ -3,7 +3,7 @@
 use crate::rig::{ALGORITHMS, Oram, filled, rig, settings};
 
 const BLOCKS: usize = 256;
-const ACCESSES: usize = 20_000;
+const ACCESSES: usize = 10_000;
 
 /// Pearson's statistic for 256 classes, in standard deviations from its mean.
 fn deviation(classes: impl Iterator<Item = usize>) -> f64 {

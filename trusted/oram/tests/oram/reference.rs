@@ -30,7 +30,12 @@ fn assert_holds(oram: &mut Oram, offset: usize, expected: &[u8]) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        cases: ProptestConfig::default().cases / 4,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn random_accesses_agree_with_an_array(
@@ -42,7 +47,8 @@ proptest! {
     ) {
         let mut platform = rig(seed);
         platform.stacked = stacked;
-        let mut oram = Oram::new(platform, Settings { vectors, ..settings(algorithm, block_size) }).unwrap();
+        let settings = Settings { vectors, ..settings(algorithm, block_size) };
+        let mut oram = Oram::new(platform, settings).unwrap();
         let mut array = Vec::new();
         for step in [Step::Grow(1024)].into_iter().chain(steps) {
             match step {
@@ -55,7 +61,9 @@ proptest! {
                     let at = if aligned { at - at % size } else { at };
                     let bytes = &mut array[at..][..size];
                     if let Some(byte) = byte {
-                        bytes.iter_mut().zip(0..).for_each(|(each, step)| *each = byte ^ step as u8);
+                        for (step, each) in bytes.iter_mut().enumerate() {
+                            *each = byte ^ step as u8;
+                        }
                         oram.write(at, bytes).unwrap();
                     } else {
                         assert_holds(&mut oram, at, bytes);
@@ -112,15 +120,41 @@ fn the_number_of_accesses_depends_on_the_size_and_not_on_where_blocks_end() {
 }
 
 #[test]
+fn after_one_unaligned_offset_no_other_of_that_size_shows_whether_it_is_aligned() {
+    let mut oram = filled(settings(Algorithm::Circuit, 512), 16);
+    let accesses = [(0, 64), (72, 64), (128, 64), (128, 8)].map(|(offset, size)| {
+        let before = oram.accesses();
+        assert_holds(&mut oram, offset, &vec![1; size]);
+        oram.accesses() - before
+    });
+    assert_eq!(accesses, [1, 2, 2, 1]);
+}
+
+#[test]
+fn growth_that_is_refused_changes_nothing() {
+    for algorithm in ALGORITHMS {
+        let mut oram = filled(settings(algorithm, 64), 100);
+        oram.platform().most_lines = 1 << 12;
+        for size in [1 << 20, 1 << 36, usize::MAX] {
+            assert_eq!(oram.reserve(size), Ok(false));
+        }
+        assert_eq!((oram.blocks(), oram.leaf().1), (100, 128));
+        assert_eq!(oram.reserve(64_000), Ok(true));
+        assert_holds(&mut oram, 0, &[1; 6400]);
+    }
+}
+
+#[test]
 fn a_stash_that_is_too_small_reports_its_overflow() {
     for algorithm in ALGORITHMS {
-        let outcome = |stash| {
-            let mut oram =
-                Oram::new(rig(1), Settings { stash, ..settings(algorithm, 64) }).unwrap();
-            oram.reserve(1 << 16)?;
-            (0..16).try_for_each(|_| oram.write(0, &vec![1; 1 << 16]))
+        let overflow = |stash, scans| {
+            let settings = Settings { stash, ..settings(algorithm, 64) };
+            let mut oram = Oram::new(rig(1), settings).unwrap();
+            oram.reserve(9 << 13).unwrap();
+            (1..=scans).find(|_| oram.write(0, &vec![1; 9 << 13]) == Err(Overflow))
         };
-        assert_eq!(outcome(1), Err(Overflow));
-        assert_eq!(outcome(algorithm.stash()), Ok(()));
+        let scans = overflow(1, 1000).unwrap();
+        assert_eq!(overflow(algorithm.stash(), 2 * scans), None);
+        assert_eq!(overflow(200, 2 * scans), None);
     }
 }

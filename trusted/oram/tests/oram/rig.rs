@@ -15,6 +15,8 @@ pub struct Rig {
     pub stacked: bool,
     /// If set, `random` always gives this.
     pub stuck: Option<[u32; 16]>,
+    /// The largest piece of memory that it gives.
+    pub most_lines: usize,
     lent: Vec<*mut [Line]>,
 }
 
@@ -35,6 +37,9 @@ impl Platform for Rig {
     type Far = Distant;
 
     fn lines(&mut self, count: usize) -> Option<&'static mut [Line]> {
+        if count > self.most_lines {
+            return None;
+        }
         self.lent.push(Box::into_raw(vec![Line::default(); count].into_boxed_slice()));
         // SAFETY: it is new, and is freed only with the `Oram` that owns this platform.
         self.lent.last().map(|&lines| unsafe { &mut *lines })
@@ -62,7 +67,13 @@ impl Drop for Rig {
 }
 
 pub fn rig(seed: u64) -> Rig {
-    Rig { random: ChaCha8Rng::seed_from_u64(seed), stacked: false, stuck: None, lent: Vec::new() }
+    Rig {
+        random: ChaCha8Rng::seed_from_u64(seed),
+        stacked: false,
+        stuck: None,
+        most_lines: usize::MAX,
+        lent: Vec::new(),
+    }
 }
 
 pub fn settings(algorithm: Algorithm, block_size: usize) -> Settings {

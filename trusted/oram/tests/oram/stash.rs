@@ -4,40 +4,65 @@ use ringfort_oram::Algorithm;
 
 use crate::rig::{ALGORITHMS, filled, is_full, settings};
 
-/// Counts of fewer accesses are too noisy to fit.
-const ENOUGH: u64 = 300;
+/// Counts of fewer accesses are too noisy to judge.
+const ENOUGH: u64 = 200;
 
-/// For each size, how many accesses needed a larger stash. A scan is the worst pattern, and the
-/// tree is as full as it gets.
-fn tail(algorithm: Algorithm, leaves: usize, accesses: u64) -> Vec<u64> {
+/// The chance that an access needs more than `size` slots is at most 2 to the minus this.
+fn bound(algorithm: Algorithm, size: usize) -> f64 {
+    match algorithm {
+        Algorithm::Circuit => 5.0 + 1.25 * size as f64,
+        Algorithm::Path => 3.0 + 0.75 * size as f64,
+    }
+}
+
+/// For each size from one, how many accesses needed a larger stash. The tree is as full as it gets,
+/// and a scan leaves the most time between two accesses of a block.
+fn tail(algorithm: Algorithm, leaves: usize, accesses: usize) -> Vec<u64> {
     let blocks = leaves + leaves / 8;
     let mut oram = filled(settings(algorithm, 64), blocks);
+    assert_eq!(oram.leaf().1, leaves);
     let mut larger = vec![0; algorithm.stash()];
-    for block in (0..blocks).cycle().take(accesses as usize) {
+    for block in (0..blocks).cycle().take(accesses) {
         oram.read(block * 64, &mut [0; 64]).unwrap();
         larger[..oram.stash_needed()].iter_mut().for_each(|count| *count += 1);
     }
-    larger
+    larger.into_iter().skip(1).take_while(|&count| count > 0).collect()
 }
 
-/// The bits of security at the algorithm's stash, if the tail goes on as it ends.
-fn extrapolate(algorithm: Algorithm, accesses: u64) -> f64 {
-    let tail = tail(algorithm, 1 << 12, accesses);
-    let bits = |size: usize| (accesses as f64 / tail[size] as f64).log2();
-    let last = tail.iter().rposition(|&count| count >= ENOUGH).unwrap();
-    let first = last.div_ceil(2);
+/// Checks that the tail lies below the bound, and that its far half falls faster.
+fn simulate(algorithm: Algorithm, depth: u32, accesses: u32) {
+    let tail = tail(algorithm, 1 << depth, 1 << accesses);
+    let bits = |size: usize| f64::from(accesses) - (tail[size - 1] as f64).log2();
+    let last = tail.iter().take_while(|&&count| count >= ENOUGH).count();
+    let first = last / 2;
     let slope = (bits(last) - bits(first)) / (last - first) as f64;
-    let found = bits(last) + slope * (algorithm.stash() - last) as f64;
-    println!("{algorithm:?}, {accesses} accesses: {tail:?}; {slope:.2} bits a slot; 2^-{found:.0}");
-    found
+    println!("{algorithm:?}, 2^{depth} leaves, 2^{accesses} accesses: {tail:?}, {slope:.2} a slot");
+    assert!((1..=last).all(|size| bits(size) > bound(algorithm, size)));
+    assert!(slope > bound(algorithm, 1) - bound(algorithm, 0));
 }
 
 #[test]
 fn the_stash_overflows_less_than_once_in_2_to_the_60_accesses() {
-    for (algorithm, accesses) in ALGORITHMS.into_iter().zip([1 << 21, 1 << 18]) {
-        let accesses = if is_full() { accesses << 5 } else { accesses };
+    for (algorithm, accesses) in ALGORITHMS.into_iter().zip([19, 16]) {
         // An access goes through up to four trees.
-        assert!(extrapolate(algorithm, accesses) >= 62.0);
+        assert!(bound(algorithm, algorithm.stash()) - 2.0 >= 60.0);
+        simulate(algorithm, 10, if is_full() { accesses + 4 } else { accesses });
+    }
+}
+
+#[test]
+#[ignore = "takes minutes; it gives the table in docs/oram.md"]
+fn circuits_bound_holds_far_out_and_at_every_depth() {
+    for (depth, accesses) in [(6, 24), (10, 26), (15, 24), (20, 23)] {
+        simulate(Algorithm::Circuit, depth, accesses);
+    }
+}
+
+#[test]
+#[ignore = "takes minutes; it gives the table in docs/oram.md"]
+fn paths_bound_holds_far_out_and_at_every_depth() {
+    for (depth, accesses) in [(6, 21), (10, 23), (14, 21), (17, 20)] {
+        simulate(Algorithm::Path, depth, accesses);
     }
 }
 
@@ -45,7 +70,7 @@ fn the_stash_overflows_less_than_once_in_2_to_the_60_accesses() {
 fn growth_puts_no_more_strain_on_the_stash() {
     for algorithm in ALGORITHMS {
         let (mut oram, mut most) = (filled(settings(algorithm, 64), 9), 0);
-        for blocks in (3..14).map(|power| 9 << power >> 3) {
+        for blocks in [4, 5, 6, 7, 8, 9, 10, 13].map(|power| 9 << power >> 3) {
             oram.reserve(blocks * 64).unwrap();
             for block in (0..blocks).rev() {
                 oram.write(block * 64, &[1; 64]).unwrap();

@@ -1,5 +1,6 @@
 //! A cache of pages in trusted frames, which threads share without a global lock.
 
+mod backing;
 mod clock;
 mod directory;
 mod lanes;
@@ -14,6 +15,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use ringfort_abi::pointer::SPAN;
 
+pub use self::backing::Backing;
 use self::clock::{Bias, Clock};
 pub use self::directory::Sole;
 use self::directory::{Directory, Mover, Use};
@@ -28,54 +30,6 @@ use crate::{Counters, Fork, Host, Layout, Params};
 const SMALLEST_PAGE: usize = 512;
 /// One frame in so many is never promised to pins, so that a miss soon finds an idle one.
 const SPARE: usize = 16;
-
-/// Where pages are kept while they are not in a [`FrameCache`].
-///
-/// Calls of `load`, `save` and `forget` for different pages come from many threads at once. Those
-/// for one page come one after another, and each sees what the last has done.
-pub trait Backing: Sized + Sync + 'static {
-    /// Makes the backing, or returns `None` if it cannot.
-    fn open(params: &Params) -> Option<Self>;
-
-    /// Makes sure that every page below `pages` can be saved, or returns false. The number only
-    /// grows, and the calls come one after another.
-    fn reserve(&self, _pages: usize) -> bool {
-        true
-    }
-
-    /// Fills the frame with what was last saved of the page. If nothing was, or it has been
-    /// forgotten since, returns false, and the cache fills the frame with zeros.
-    fn load(&self, page: usize, frame: &mut [u8]) -> bool;
-
-    /// Saves the page. It may use the frame as scratch space.
-    fn save(&self, page: usize, frame: &mut [u8]);
-
-    /// Drops whatever was saved of the page.
-    fn forget(&self, page: usize);
-
-    /// The first of these pages that may have been saved. It lets a huge block be freed quickly,
-    /// and may come at any time.
-    fn first_saved(&self, mut pages: Range<usize>) -> Option<usize> {
-        pages.next()
-    }
-
-    /// Says that each of very many pages has just been forgotten. It may come at any time.
-    fn vacated(&self, _pages: Range<usize>) {}
-
-    /// A hint that the page is about to be loaded. It may come at any time.
-    fn expect(&self, _page: usize) {}
-
-    /// The address of the backing memory, or zero.
-    fn base(&self) -> usize {
-        0
-    }
-
-    /// Takes a step of a `fork`, while no page is being reserved, loaded, saved or forgotten.
-    fn fork(&self, _phase: Fork) {}
-
-    /// Reports statistics of its own.
-    fn counters(&self, _report: &mut Counters) {}
-}
 
 /// What one thread keeps for a [`FrameCache`].
 #[derive(Default)]
@@ -278,8 +232,8 @@ impl<B: Backing> FrameCache<B> {
     }
 
     /// Drops what is saved of these pages, and gives `resident` the frame of each that has one.
-    fn forget(&self, pages: Range<usize>, resident: impl Fn(usize)) {
-        let pages = pages.start..pages.end.min(self.untouched.load(Relaxed));
+    fn forget(&self, all: Range<usize>, resident: impl Fn(usize)) {
+        let pages = all.start..all.end.min(self.untouched.load(Relaxed));
         let mut trip = self.trip(pages.start % LANES);
         let _inside = trip.lane.enter(self.host);
         let mut forget = |page| {
@@ -299,7 +253,7 @@ impl<B: Backing> FrameCache<B> {
         present.filter(|page| pages.contains(page)).for_each(&mut forget);
         let from = |page| self.backing.first_saved(page..pages.end);
         core::iter::successors(from(pages.start), |page| from(page + 1)).for_each(forget);
-        self.backing.vacated(pages);
+        self.backing.vacated(all);
     }
 
     /// Zeroes bytes within one page. Its pin is brief, and a spare frame is always left for it.

@@ -135,12 +135,14 @@ impl<S: Space> Heap<S> {
     }
 
     /// Makes the block hold `size` bytes where it is. Returns false if it cannot, or if the block
-    /// would be far too large for them.
+    /// would be far too large for them, or they would fit in a page and straddle two.
     pub fn resize(&self, block: usize, size: usize) -> bool {
         match self.identify(block) {
             Some(Block::Small { class, .. }) => {
                 let room = self.classes.all[class].size;
-                size <= room && room <= (2 * size).max(classes::QUANTUM)
+                let straddles =
+                    size <= self.page_size && block % self.page_size + size > self.page_size;
+                size <= room && room <= (2 * size).max(classes::QUANTUM) && !straddles
             }
             Some(Block::Large(span)) => size > SMALL / 2 && self.resize_large(span, size).is_some(),
             None => self.refuse("a realloc", block),

@@ -43,13 +43,13 @@ impl Sealed {
     }
 
     fn make_room(&self, pages: usize) -> Option<()> {
+        self.pages.segments.reserve(pages)?;
         if pages > self.flat {
             if self.tree.get().is_none() {
                 self.tree.set(Some(self.pages.params.host.keep(Tree::new(&self.pages)?)?));
             }
             self.tree.get()?.reserve(pages)?;
         }
-        self.pages.segments.reserve(pages)?;
         let listed = pages.min(self.flat);
         self.versions
             .reserve(self.listed.load(Relaxed)..listed)
@@ -124,6 +124,9 @@ impl Backing for Sealed {
 
     /// Parent and child count up from the same values, so they must not share a key.
     fn fork(&self, phase: Fork) {
+        if let Some(tree) = self.protected() {
+            tree.fork(phase);
+        }
         if phase == Fork::Child {
             let first_stamp = self.protected().map_or(0, |tree| tree.forest().new_key());
             if self.pages.new_keys(first_stamp).is_none() {
@@ -137,5 +140,7 @@ impl Backing for Sealed {
         let tree = self.tree.get().map_or(0, Tree::bytes);
         report(c"backing_bytes", (self.pages.segments.bytes() + tree) as u64);
         report(c"tree_bytes", tree as u64);
+        report(c"mountings", self.protected().map_or(0, |tree| tree.forest().mountings()));
+        report(c"reseals", self.tree.get().map_or(0, |tree| tree.reseals.load(Relaxed)));
     }
 }

@@ -5,6 +5,8 @@
 //! goes back, so a forgotten page is a *tombstone*: the seal of no bytes at all.
 
 use core::ops::Range;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 
 use ringfort_mmt::{
     Counter, Error, Forest, Key, LEAF_ITEMS, Leaf, META_ZONE_BYTES, Platform, SUBTREE_BYTES,
@@ -13,9 +15,9 @@ use ringfort_mmt::{
 
 use super::pages::{Generation, Pages};
 use super::segments::Segments;
-use crate::Untrusted;
 use crate::raw::export::word;
 use crate::raw::lock::{Guard, Lock};
+use crate::{Fork, Untrusted};
 
 /// The mount table covers 128 GiB of 4 KiB pages.
 const MOUNT_SETS: usize = 16;
@@ -36,6 +38,8 @@ pub struct Tree {
     frame: Lock<&'static mut [u8]>,
     meta_zone: Untrusted,
     nodes: Segments,
+    /// How many displaced pages have been sealed again.
+    pub reseals: AtomicU64,
 }
 
 /// A tree, with the pages that it protects.
@@ -51,9 +55,10 @@ impl Tree {
         Some(Self {
             forest: Lock::new(Forest::new(0, STAMP_LIMIT)),
             leaves: [const { Lock::new(()) }; _],
-            frame: Lock::new(host.trusted(pages.params.page_size)?),
             meta_zone: host.untrusted(word(META_ZONE_BYTES))?,
+            frame: Lock::new(host.trusted(pages.params.page_size)?),
             nodes: Segments::new(host, word(SUBTREE_BYTES)),
+            reseals: 0.into(),
         })
     }
 
@@ -139,6 +144,11 @@ impl<'a> Protected<'a> {
         }
     }
 
+    /// The cache holds off every use of the locks but that for statistics.
+    pub fn fork(self, phase: Fork) {
+        self.tree.forest.fork(self.pages.params.host, phase);
+    }
+
     pub fn forest(self) -> Guard<'a, Forest<MOUNT_SETS>> {
         self.tree.forest.lock(self.pages.params.host)
     }
@@ -180,6 +190,7 @@ impl<'a> Protected<'a> {
         for (other, old, new) in advanced.displaced() {
             let mut frame = self.tree.frame.lock(self.pages.params.host);
             self.pages.seal(word(other), count(new), self.open(word(other), old, &mut frame));
+            self.tree.reseals.fetch_add(1, Relaxed);
         }
     }
 

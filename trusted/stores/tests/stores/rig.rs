@@ -1,26 +1,32 @@
-//! A host for a store to run on, and a safe way to call the store.
+//! A safe way to call a store.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char, c_void};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::FromRawFd;
-use std::sync::{Arc, Mutex, mpsc};
-use std::{panic, ptr, slice, thread};
+use std::sync::{Arc, Mutex};
+use std::{panic, slice};
 
 use ringfort_abi::store::{self as abi, Layout, NO_BLOCK, Operations, THREAD_BYTES};
 use ringfort_stores as _;
+
+pub use crate::host::stop_of;
+use crate::host::{HOST, STACKED, WORLD, World};
 
 pub const PAGE: usize = 4096;
 pub const MIB: usize = 1 << 20;
 
 unsafe extern "C" {
     safe static ringfort_store_paged: Operations;
+    safe static ringfort_store_oram: Operations;
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
+    /// The settings of an `oram`. Without them, the store is `paged`.
+    pub oram: Option<&'static CStr>,
+    pub stacked: bool,
     pub page_size: usize,
     pub frames: usize,
     pub reserved: usize,
@@ -34,6 +40,8 @@ pub struct Setup {
 }
 
 pub const SETUP: Setup = Setup {
+    oram: None,
+    stacked: false,
     page_size: PAGE,
     frames: 64,
     reserved: 0,
@@ -44,115 +52,20 @@ pub const SETUP: Setup = Setup {
     bad_random: false,
 };
 
-/// The host of one store. Its functions have no argument to find it by, so each thread names it.
-struct World {
-    setup: Setup,
-    trusted: Mutex<Vec<(usize, usize)>>,
-    untrusted: Mutex<Vec<(usize, usize)>>,
-}
+/// Sizes of the flat table: for every page of a test, for none, and for the first few.
+pub const TABLES: [usize; 3] = [SETUP.table_size, 0, 8 * 11];
 
-impl Drop for World {
-    fn drop(&mut self) {
-        for list in [&self.trusted, &self.untrusted] {
-            for &(address, size) in list.lock().unwrap().iter() {
-                // SAFETY: `map` made it, and the store is no longer used.
-                unsafe { libc::munmap(address as *mut c_void, size) };
-            }
-        }
+impl Setup {
+    fn operations(&self) -> &'static Operations {
+        if self.oram.is_some() { &ringfort_store_oram } else { &ringfort_store_paged }
     }
-}
-
-thread_local! {
-    static WORLD: RefCell<Option<Arc<World>>> = const { RefCell::new(None) };
-    static STOPS: RefCell<Option<mpsc::Sender<String>>> = const { RefCell::new(None) };
-}
-
-fn world() -> Arc<World> {
-    WORLD.with_borrow(|world| world.clone().unwrap())
-}
-
-fn map(list: &Mutex<Vec<(usize, usize)>>, size: usize, most: usize) -> *mut u8 {
-    let mut list = list.lock().unwrap();
-    if size > most - list.iter().map(|(_, size)| size).sum::<usize>() {
-        return ptr::null_mut();
-    }
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: a new mapping at no fixed address disturbs nothing.
-    let memory = unsafe {
-        libc::mmap(ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
-    };
-    assert_ne!(memory, libc::MAP_FAILED);
-    list.push((memory as usize, size));
-    memory.cast()
-}
-
-extern "C" fn trusted_alloc(size: usize) -> *mut u8 {
-    map(&world().trusted, size, usize::MAX)
-}
-
-extern "C" fn trusted_free(_: *mut u8, _: usize) {}
-
-extern "C" fn untrusted_alloc(size: usize) -> *mut u8 {
-    assert!(size.is_multiple_of(PAGE));
-    map(&world().untrusted, size, world().setup.backing_size)
-}
-
-unsafe extern "C" fn random(bytes: *mut u8, size: usize) {
-    // SAFETY: the store passes a buffer of that size.
-    let bytes = unsafe { slice::from_raw_parts_mut(bytes, size) };
-    if world().setup.bad_random {
-        bytes.fill(4);
-    } else {
-        File::open("/dev/urandom").unwrap().read_exact(bytes).unwrap();
-    }
-}
-
-extern "C" fn pause() {
-    thread::yield_now();
-}
-
-unsafe extern "C" fn stop(message: *const c_char) -> ! {
-    // SAFETY: the store passes a C string.
-    let message = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
-    let Some(stops) = STOPS.take() else { panic!("the store stopped: {message}") };
-    stops.send(message).unwrap();
-    loop {
-        thread::park();
-    }
-}
-
-extern "C" fn expect_dense(_: *mut u8, _: usize) {}
-
-static HOST: abi::Host = abi::Host {
-    trusted_alloc,
-    trusted_free,
-    untrusted_alloc,
-    random,
-    pause,
-    stop,
-    expect_dense,
-    below: None,
-};
-
-/// The message with which a store stops the test, if it does. The test's thread then never wakes.
-pub fn stop_of(test: impl FnOnce() + Send + 'static) -> Option<String> {
-    let (stops, stopped) = mpsc::channel();
-    let thread = thread::spawn(move || {
-        STOPS.set(Some(stops));
-        test();
-    });
-    let message = stopped.recv().ok();
-    if message.is_none() {
-        thread.join().unwrap();
-    }
-    message
 }
 
 #[repr(align(64))]
 struct Area([u8; THREAD_BYTES]);
 
 /// One thread's use of a store.
-pub struct Paged {
+pub struct Store {
     world: Arc<World>,
     this: usize,
     area: Box<Area>,
@@ -167,21 +80,22 @@ pub struct Pin {
 
 /// Calls a member of the table, with `self` first.
 macro_rules! call {
-    ($paged:ident.$member:ident($($argument:expr),*)) => {
+    ($store:ident.$member:ident($($argument:expr),*)) => {{
+        let member = $store.world.setup.operations().$member.unwrap();
         // SAFETY: the arguments are as `store.h` asks.
-        unsafe { ringfort_store_paged.$member.unwrap()($paged.this as *mut c_void, $($argument),*) }
-    };
+        unsafe { member($store.this as *mut c_void, $($argument),*) }
+    }};
 }
 
-impl Paged {
+impl Store {
     pub fn open(setup: Setup) -> Self {
         let world =
             Arc::new(World { setup, trusted: Mutex::default(), untrusted: Mutex::default() });
         WORLD.set(Some(world.clone()));
         let params = abi::Params {
-            host: &HOST,
-            name: c"paged".as_ptr(),
-            settings: c"".as_ptr(),
+            host: if setup.stacked { &STACKED } else { &HOST },
+            name: c"tested".as_ptr(),
+            settings: setup.oram.unwrap_or_default().as_ptr(),
             page_size: setup.page_size,
             cache_size: setup.frames * setup.page_size,
             reserved: setup.reserved as u64,
@@ -190,7 +104,7 @@ impl Paged {
             table_size: setup.table_size,
         };
         // SAFETY: the parameters are as `store.h` asks.
-        let this = unsafe { ringfort_store_paged.open.unwrap()(&params) } as usize;
+        let this = unsafe { setup.operations().open.unwrap()(&params) } as usize;
         assert_ne!(this, 0);
         Self { world, this, area: Box::new(Area([0; _])) }
     }
@@ -271,6 +185,11 @@ impl Paged {
 
     pub fn read(&mut self, offset: usize, size: usize) -> Vec<u8> {
         let mut bytes = Vec::new();
+        if self.world.setup.oram.is_some() {
+            bytes.resize(size, 0xee);
+            call!(self.read(offset as u64, bytes.as_mut_ptr(), size));
+            return bytes;
+        }
         self.pieces(offset, size, false, |pin, within, count| {
             bytes.extend(pin.read(within, count));
         });
@@ -278,6 +197,9 @@ impl Paged {
     }
 
     pub fn write(&mut self, offset: usize, mut bytes: &[u8]) {
+        if self.world.setup.oram.is_some() {
+            return call!(self.write(offset as u64, bytes.as_ptr(), bytes.len()));
+        }
         self.pieces(offset, bytes.len(), true, |pin, within, count| {
             pin.write(within, bytes.split_off(..count).unwrap());
         });
@@ -343,6 +265,11 @@ impl Paged {
         // SAFETY: the pieces are mapped, and tests that look at them have one thread.
         let view = |&(at, size)| unsafe { slice::from_raw_parts(at as *const u8, size) };
         pieces.iter().map(view).collect::<Vec<_>>().concat()
+    }
+
+    /// All that the host has given as trusted memory, touched or not.
+    pub fn trusted_bytes(&self) -> usize {
+        self.world.trusted.lock().unwrap().iter().map(|(_, size)| size.next_multiple_of(PAGE)).sum()
     }
 
     /// Makes any access to the backing memory fault.

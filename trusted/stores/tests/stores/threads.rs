@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
-use crate::rig::{PAGE, Paged, SETUP, Setup, numbers};
+use crate::rig::{PAGE, SETUP, Setup, Store, TABLES, numbers};
 
 const THREADS: usize = 10;
 
@@ -17,8 +17,12 @@ fn rounds() -> usize {
 /// Each thread counts in its own word of every page, and keeps its share of the frames pinned.
 #[test]
 fn no_write_is_lost_when_threads_share_pages_and_pin_all_that_they_may() {
+    TABLES.into_iter().for_each(share_pages);
+}
+
+fn share_pages(table_size: usize) {
     const PAGES: usize = 100;
-    let mut store = Paged::open(Setup { frames: 32, prefetch: 8, ..SETUP });
+    let mut store = Store::open(Setup { frames: 32, prefetch: 8, table_size, ..SETUP });
     let share = store.layout().frames / THREADS;
     assert_eq!(share * THREADS, store.layout().frames);
     let first = store.try_alloc(PAGES * PAGE, 16, true).unwrap() / PAGE;
@@ -48,8 +52,8 @@ fn no_write_is_lost_when_threads_share_pages_and_pin_all_that_they_may() {
 }
 
 /// Allocates a block, and frees one that any thread has left in the pool.
-fn trade(
-    store: &mut Paged,
+pub fn trade(
+    store: &mut Store,
     pool: &Mutex<Vec<(usize, usize, u8)>>,
     below: &mut impl FnMut(usize) -> usize,
 ) {
@@ -70,8 +74,9 @@ fn trade(
 
 #[test]
 fn threads_free_each_others_blocks() {
-    for page_size in [PAGE, 4 * PAGE] {
-        let mut store = Paged::open(Setup { page_size, frames: 32, prefetch: 8, ..SETUP });
+    for (page_size, table_size) in [PAGE, PAGE, 4 * PAGE].into_iter().zip(TABLES) {
+        let mut store =
+            Store::open(Setup { page_size, frames: 32, prefetch: 8, table_size, ..SETUP });
         let pool = Mutex::default();
         let work = |id: usize| {
             let (mut store, mut below) = (store.join(), numbers(id as u64));
@@ -86,7 +91,11 @@ fn threads_free_each_others_blocks() {
 
 #[test]
 fn a_child_forked_among_busy_threads_can_use_every_frame_and_block() {
-    let mut store = Paged::open(Setup { frames: 32, prefetch: 8, ..SETUP });
+    TABLES.into_iter().for_each(fork_among_threads);
+}
+
+fn fork_among_threads(table_size: usize) {
+    let mut store = Store::open(Setup { frames: 32, prefetch: 8, table_size, ..SETUP });
     let kept = store.alloc(64 * PAGE);
     store.write(kept, &vec![7; 64 * PAGE]);
     let (pool, done, parent) = (Mutex::default(), AtomicBool::new(false), store.join());
@@ -97,7 +106,7 @@ fn a_child_forked_among_busy_threads_can_use_every_frame_and_block() {
             trade(&mut store, &pool, &mut below);
         }
     };
-    let child = |store: &mut Paged| {
+    let child = |store: &mut Store| {
         let (pool, mut below) = (Mutex::default(), numbers(0));
         (0..50).for_each(|_| trade(store, &pool, &mut below));
         let pages = (64 - store.layout().frames..64).map(|page| kept / PAGE + page);

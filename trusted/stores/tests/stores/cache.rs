@@ -1,21 +1,21 @@
 //! What the frame cache promises beyond correctness.
 
-use crate::rig::{MIB, PAGE, Paged, SETUP, Setup, numbers};
+use crate::rig::{MIB, PAGE, SETUP, Setup, Store, numbers};
 
 /// A store of which so many pages exist.
-fn open(frames: usize, pages: usize, prefetch: u32) -> Paged {
-    Paged::open(Setup { frames, prefetch, reserved: pages * PAGE, ..SETUP })
+fn open(frames: usize, pages: usize, prefetch: u32) -> Store {
+    Store::open(Setup { frames, prefetch, reserved: pages * PAGE, ..SETUP })
 }
 
 /// The misses that touching these pages causes.
-fn misses(store: &mut Paged, pages: impl IntoIterator<Item = usize>) -> usize {
+fn misses(store: &mut Store, pages: impl IntoIterator<Item = usize>) -> usize {
     let before = store.counter("misses");
     pages.into_iter().for_each(|page| _ = store.touch(page));
     store.counter("misses") - before
 }
 
 /// The share of these pages, in per cent, whose frame follows that of the page before.
-fn adjacent(store: &mut Paged, pages: std::ops::Range<usize>) -> usize {
+fn adjacent(store: &mut Store, pages: std::ops::Range<usize>) -> usize {
     let frames: Vec<_> = pages.map(|page| store.touch(page)).collect();
     frames.windows(2).filter(|pair| pair[0] + PAGE == pair[1]).count() * 100 / (frames.len() - 1)
 }
@@ -31,7 +31,7 @@ fn only_a_page_that_was_allocated_can_be_pinned() {
 
 #[test]
 fn the_largest_pages_are_evicted_and_come_back() {
-    let mut store = Paged::open(Setup { page_size: 64 * MIB, frames: 2, ..SETUP });
+    let mut store = Store::open(Setup { page_size: 64 * MIB, frames: 2, ..SETUP });
     let block = store.alloc(129 * MIB);
     store.write(block + 64 * MIB - 2, b"edge");
     store.touch(2);

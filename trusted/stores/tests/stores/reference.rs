@@ -7,7 +7,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use ringfort_abi::store::{CIPHER_AEGIS, CIPHER_AES_GCM};
 
-use crate::rig::{MIB, Paged, Pin, SETUP, Setup};
+use crate::rig::{MIB, Pin, SETUP, Setup, Store, TABLES};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -62,21 +62,26 @@ fn setup() -> impl Strategy<Value = Setup> {
         0..9_u32,
         select(vec![CIPHER_AEGIS, gcm]),
         backing_size,
+        select(&TABLES),
     )
-        .prop_map(|(page_size, frames, reserved, prefetch, cipher, backing_size)| Setup {
-            page_size,
-            frames,
-            reserved,
-            prefetch,
-            cipher,
-            backing_size,
-            ..SETUP
-        })
+        .prop_map(
+            |(page_size, frames, reserved, prefetch, cipher, backing_size, table_size)| Setup {
+                page_size,
+                frames,
+                reserved,
+                prefetch,
+                cipher,
+                backing_size,
+                // A tree would not fit in the small backing.
+                table_size: if backing_size == MIB { SETUP.table_size } else { table_size },
+                ..SETUP
+            },
+        )
 }
 
 struct Pair {
     setup: Setup,
-    store: Paged,
+    store: Store,
     blocks: BTreeMap<usize, Vec<u8>>,
     held: VecDeque<Pin>,
     serial: u8,
@@ -163,7 +168,7 @@ proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
-        cases: ProptestConfig::default().cases / 2,
+        cases: ProptestConfig::default().cases * 3 / 4,
         ..ProptestConfig::default()
     })]
 
@@ -173,7 +178,7 @@ proptest! {
         steps in prop::collection::vec(step(), 1..120),
     ) {
         let (blocks, held) = Default::default();
-        let mut pair = Pair { setup, store: Paged::open(setup), blocks, held, serial: 0 };
+        let mut pair = Pair { setup, store: Store::open(setup), blocks, held, serial: 0 };
         for step in &steps {
             pair.take(step);
             let allocated: usize = pair.blocks.values().map(Vec::len).sum();
