@@ -17,6 +17,11 @@ constexpr StringLiteral windowMarker = "ringfort.window";
 /// valid until some other call.
 constexpr StringLiteral extentCall = "__ringfort_extent";
 
+/// `fetch(address, before, size, slot, read)` is where `address` is in a buffer that stands for
+/// some bytes of an ORAM, or null. `commit(address, before, size, place)` writes them back.
+constexpr StringLiteral fetchCall = "__ringfort_fetch";
+constexpr StringLiteral commitCall = "__ringfort_commit";
+
 /// The runtime's call for an annotated local. Its first argument is the store's number.
 constexpr StringLiteral localCall = "__ringfort_local";
 constexpr StringLiteral markCall = "__ringfort_mark";
@@ -30,7 +35,7 @@ inline bool calls(const Value &value, StringRef name) {
 
 /// Whether this is the same memory as its first argument, but at a plain address.
 inline bool isTranslation(const Value &value) {
-    return calls(value, windowMarker) || calls(value, extentCall);
+    return calls(value, windowMarker) || calls(value, extentCall) || calls(value, fetchCall);
 }
 
 /// Whether the pass itself wrote the call, and so knows that it takes store pointers.

@@ -7,6 +7,8 @@
 #include "cxx.h"
 #include "loops/columns.h"
 #include "loops/split.h"
+#include "oblivious/addresses.h"
+#include "oblivious/fields.h"
 #include "placement/annotations.h"
 #include "placement/plan.h"
 #include "rewrite/rewriter.h"
@@ -50,7 +52,7 @@ class Link {
                 hoistAssemblyLoads(*function);
             }
         }
-        optimise(passes.buildModuleSimplificationPipeline(level, phase));
+        simplify(passes.buildModuleSimplificationPipeline(level, phase));
         if (program.meetsStores()) {
             addStubs(program, runtime);
         }
@@ -80,9 +82,41 @@ class Link {
         pipeline.run(module, analyses);
     }
 
+    FunctionAnalysisManager &functionAnalyses() {
+        return analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
+    }
+
+    void simplify(ModulePassManager pipeline) {
+        if (program.obliviousStores() == 0) {
+            optimise(std::move(pipeline));
+            return;
+        }
+        const auto forEachNest = [&](function_ref<void(const LoopInfo &)> work) {
+            for (Function *function : definitions(module)) {
+                work(LoopInfo(DominatorTree(*function)));
+            }
+        };
+        {
+            const PointsTo pointsTo(program);
+            forEachNest([&](const LoopInfo &loops) { keepRolled(loops, program, pointsTo); });
+        }
+        optimise(std::move(pipeline));
+        forEachNest(allowUnrolling);
+    }
+
+    void hideOffsets(ArrayRef<Function *> functions, PointsTo &pointsTo) {
+        analyses.invalidate(module, PreservedAnalyses::none());
+        for (Function *function : functions) {
+            if (program.enables("sharing")) {
+                mergeFields(*function, program, pointsTo,
+                            functionAnalyses().getResult<AAManager>(*function));
+            }
+            pinAddresses(*function, program, pointsTo);
+        }
+    }
+
     void split() {
-        auto &functions =
-            analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
+        FunctionAnalysisManager &functions = functionAnalyses();
         auto tidy = parse<FunctionPassManager>(
             "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(indvars),adce");
         PointsTo pointsTo(program);
@@ -106,6 +140,9 @@ class Link {
             EliminateUnreachableBlocks(*function);
         }
         PointsTo pointsTo(program);
+        if (program.obliviousStores() != 0) {
+            hideOffsets(functions, pointsTo);
+        }
         const Effects effects(program, pointsTo);
         Rewriter rewriter{program, runtime, pointsTo, {}};
         for (Function *function : functions) {

@@ -10,6 +10,9 @@ namespace ringfort {
 namespace {
 
 constexpr uint64_t defaultGranule = 4096;
+/// A chunk that is not aligned costs one access more than its blocks.
+constexpr uint64_t blocksInChunk = 16;
+constexpr uint64_t widestMargin = 1 << 20;
 
 } // namespace
 
@@ -136,12 +139,34 @@ Places Program::fileStores() const {
     return storesWhere([](const Store &store) { return store.fileBacked; });
 }
 
-bool Program::mayBeDirect(Places places) const {
-    return (places & storesWhere([](const Store &store) { return store.direct; })) != 0;
+Places Program::directStores() const {
+    return storesWhere([](const Store &store) { return store.direct; });
+}
+
+Places Program::obliviousStores() const {
+    return isLibrary() ? 0 : storesWhere([](const Store &store) { return store.oblivious; });
+}
+
+uint64_t Program::smallestBlock(Places orams) const {
+    uint64_t smallest = abi::fetched_bytes;
+    for (const auto &[number, used] : enumerate(stores)) {
+        if ((orams >> number & 1) != 0) {
+            smallest = std::min(smallest, used.store->pageSize);
+        }
+    }
+    return smallest;
+}
+
+uint64_t Program::margin(const UsedStore &used) const {
+    if (used.isLower || !used.store->oblivious) {
+        return 0;
+    }
+    const uint64_t bytes = std::max(chunkOf(*used.store), std::min(widestStep, widestMargin));
+    return alignTo(bytes, used.store->pageSize);
 }
 
 bool Program::mayLookUp(Places places) const {
-    return !isLibrary() && enables("tlb") && !mayBeDirect(places);
+    return !isLibrary() && enables("tlb") && (places & directStores()) == 0;
 }
 
 bool Program::likelyInStore(Places places) const {
@@ -175,6 +200,10 @@ void Program::warn(const Twine &message) const {
     if (request.report != Report::None) {
         errs() << "ringfort: " << message << "\n";
     }
+}
+
+uint64_t chunkOf(const Store &store) {
+    return std::min(blocksInChunk * store.pageSize, abi::fetched_bytes);
 }
 
 Function *calleeOf(const CallBase &call) {

@@ -47,6 +47,8 @@ class Program {
     /// The annotated global variables, with their stores' numbers.
     MapVector<GlobalVariable *, unsigned> globals;
     Statistics statistics;
+    /// The largest element that a pointer into an ORAM may step back over.
+    uint64_t widestStep = 0;
 
     /// The number of the store that an annotation at `where` names. Reports an unknown one.
     std::optional<unsigned> annotate(StringRef name, const Twine &where);
@@ -69,8 +71,14 @@ class Program {
     Places everyStore() const;
     /// Those of them that hold files.
     Places fileStores() const;
-    /// Whether such a pointer may be into a direct store, whose addresses are secret.
-    bool mayBeDirect(Places places) const;
+    Places directStores() const;
+    /// The ORAMs. A library knows of none, and treats them as it does any direct store.
+    Places obliviousStores() const;
+    /// The size of the smallest block of these ORAMs.
+    uint64_t smallestBlock(Places orams) const;
+    /// The bytes at the start of a store that hold no object. In an ORAM, a pointer that steps
+    /// back from the first object must keep its tag, and so must a buffer that starts ahead of it.
+    uint64_t margin(const UsedStore &used) const;
     /// Whether such a pointer may be looked up in the TLB. One into a direct store must not be,
     /// because the entry's position would give away its address.
     bool mayLookUp(Places places) const;
@@ -92,6 +100,9 @@ class Program {
     void useFileStores();
     Places storesWhere(function_ref<bool(const Store &)> wanted) const;
 };
+
+/// The most bytes of an ORAM that a loop has in a buffer.
+uint64_t chunkOf(const Store &store);
 
 /// The function that `call` names, whatever type it calls it by.
 Function *calleeOf(const CallBase &call);

@@ -1,5 +1,6 @@
 #include "runtime.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 
 namespace ringfort {
@@ -80,6 +81,10 @@ Value *Runtime::isTagged(Builder &builder, Value *address) {
         // `(void *)-1` must not lead to a runtime that may be absent.
         return builder.CreateICmpEQ(builder.CreateLShr(bits, abi::tag_shift),
                                     ConstantInt::get(bits->getType(), abi::tag >> abi::tag_shift));
+    }
+    if (program.obliviousStores() != 0 && !bits->getType()->isVectorTy()) {
+        // Valgrind cannot tell that a test of the sign ignores the other bits, which may be secret.
+        return builder.CreateIsNotNull(opaque(builder, builder.CreateLShr(bits, 63)));
     }
     return builder.CreateIsNeg(bits);
 }
@@ -224,6 +229,18 @@ Instruction *onlyIf(Builder &builder, Value *condition, MDNode *weights) {
     builder.SetInsertPoint(
         SplitBlockAndInsertIfThen(condition, resume->getIterator(), false, weights));
     return resume;
+}
+
+Value *opaque(Builder &builder, Value *word) {
+    if (isa<Constant>(word)) {
+        return word;
+    }
+    FunctionType *type = FunctionType::get(word->getType(), {word->getType()}, false);
+    CallInst *call = builder.CreateCall(InlineAsm::get(type, "", "=r,0", false), {word});
+    call->setDoesNotAccessMemory();
+    call->setDoesNotThrow();
+    call->addFnAttr(Attribute::WillReturn);
+    return call;
 }
 
 Instruction *after(CallBase &call) {

@@ -75,6 +75,8 @@ class Runtime {
 MDNode *likely(Builder &builder, bool outcome = true);
 /// Puts what the builder writes next under `if (condition)`, and returns the place after that.
 Instruction *onlyIf(Builder &builder, Value *condition, MDNode *weights = nullptr);
+/// The same word, of which LLVM knows nothing.
+Value *opaque(Builder &builder, Value *word);
 /// Where the code goes on when `call` returns.
 Instruction *after(CallBase &call);
 /// A slot in the frame of the function that `builder` is in.

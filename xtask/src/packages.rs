@@ -37,6 +37,7 @@ pub const PROJECTS: &[Package] = &[
     Package("csmith", Program("csmith")),
     Package("libcsmith-dev", Header("csmith/csmith.h")),
     Package("liblz4-dev", Header("lz4.h")),
+    Package("valgrind", Program("valgrind")),
     Package("xz-utils", Program("xz")),
     Package("bzip2", Program("bzip2")),
 ];
@@ -77,6 +78,9 @@ pub const WORKLOADS: &[Package] = &[
     OPENSSL,
     LIBSVM,
 ];
+
+/// For the benchmarks' peers.
+pub const PEERS: &[Package] = &[Package("age", Program("age"))];
 
 /// For the test that opens the report.
 pub const BROWSER: &[Package] = &[Package("chromium", Program("chromium"))];

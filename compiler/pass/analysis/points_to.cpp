@@ -121,9 +121,9 @@ PointsTo::Facts PointsTo::factsOf(const Value *pointer) const {
     return offset != nullptr ? facts.lookup(offset->getPointerOperand()) : Facts();
 }
 
-void PointsTo::copyFacts(const Value *to, const Value *from) {
+void PointsTo::copyFacts(const Value *to, const Value *from, Places except) {
     if (const Facts known = factsOf(from); inStore(known.places) || known.leadsToStore) {
-        facts[to] = known;
+        facts[to] = {known.places & ~except, known.leadsToStore};
     }
 }
 

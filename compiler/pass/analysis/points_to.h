@@ -28,8 +28,8 @@ class PointsTo {
     bool isPlaced(const CallBase &call) const {
         return placed.count(&call) != 0;
     }
-    /// Says that a new value points where an old one does.
-    void copyFacts(const Value *to, const Value *from);
+    /// Says that a new value points where an old one does, but never into the stores `except`.
+    void copyFacts(const Value *to, const Value *from, Places except = 0);
     /// Says that a new object in plain memory holds what an old one does.
     void copyContents(const Value *to, const Value *from);
 

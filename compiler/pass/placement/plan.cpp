@@ -48,7 +48,10 @@ Globals placeGlobals(Program &program, Runtime &runtime) {
         return program.globals.contains(dyn_cast<GlobalVariable>(used));
     });
 
-    Globals globals{SmallVector<uint64_t>(program.stores.size()), {}};
+    Globals globals;
+    for (const UsedStore &used : program.stores) {
+        globals.reserved.push_back(program.margin(used));
+    }
     SmallVector<std::tuple<Constant *, GlobalVariable *, uint64_t>> values;
     for (const auto &[variable, store] : program.globals) {
         const uint64_t size = layout.getTypeAllocSize(variable->getValueType());

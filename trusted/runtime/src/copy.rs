@@ -182,7 +182,16 @@ impl Thread {
     /// Calls `work` with a buffer for passing `size` bytes to or from `store`, and its size.
     fn with_buffer(&'static self, store: &Direct, size: usize, work: impl FnOnce(usize, usize)) {
         let mark = self.height.get();
-        let size = size.clamp(1, store.page_size.max(RELAYED));
+        let most = store.page_size.max(RELAYED);
+        // An ORAM shows whether a piece of a round size is aligned. If the whole has no such size,
+        // no piece may have one.
+        let is_round = |size: usize| size.is_power_of_two() || size.is_multiple_of(store.page_size);
+        let suits = |piece: &usize| size % piece <= 1 || !is_round(size % piece);
+        let size = if size <= most || is_round(size) {
+            size.clamp(1, most)
+        } else {
+            (1..most).rev().step_by(2).find(suits).unwrap_or(1)
+        };
         work(self.scratch(size).unwrap_or_else(|| exhausted(size)), size);
         // SAFETY: the only debt above the mark is the buffer.
         unsafe { self.unwind(mark) };

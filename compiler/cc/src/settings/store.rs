@@ -26,7 +26,7 @@ pub const KINDS: &[(&str, Kind)] = &[
 ];
 
 const PAGE_SIZES: RangeInclusive<u64> = 512..=64 << 20;
-const BLOCK_SIZES: RangeInclusive<u64> = 64..=1 << 20;
+const BLOCK_SIZES: RangeInclusive<u64> = 64..=64 << 10;
 const USUAL_PAGE_SIZE: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +116,7 @@ impl Store {
 
     pub(super) fn set_page_size(&mut self, text: &str) -> Result<()> {
         let (sizes, rule) = if self.oblivious {
-            (BLOCK_SIZES, "an ORAM's page is its block, whose size is a power of two from 64 to 1M")
+            (BLOCK_SIZES, "an ORAM's page is its block, whose size is a power of two from 64 to 64K")
         } else {
             (PAGE_SIZES, "a page size is a power of two from 512 to 64M")
         };

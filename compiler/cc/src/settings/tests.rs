@@ -184,7 +184,7 @@ fn a_bad_config_is_named_with_its_line_and_its_fault() {
         ("[stores.paged]\nfiles = '*'", 2, "kind `file` or `format`"),
         ("[stores.file]\npage_size = 512", 2, "only a store of kind"),
         ("[stores.oram]\nalgorithm = 'circut'", 2, "did you mean `circuit`?"),
-        ("[stores.oram]\npage_size = 32", 2, "from 64 to 1M"),
+        ("[stores.oram]\npage_size = 32", 2, "from 64 to 64K"),
         ("[stores.oram]\nstash = 0", 2, "from 1 to 32"),
         ("[stores.oram]\ncache = '1M'", 1, "an ORAM has no cache"),
         ("[stores.oram]\nover = 'pagde'", 2, "did you mean `paged`?"),
