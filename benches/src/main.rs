@@ -4,16 +4,21 @@
 
 mod benchmarks {
     pub mod build;
+    pub mod faces;
     pub mod heap;
     pub mod kernels;
+    pub mod kvtest;
     pub mod miss;
+    pub mod oram;
     pub mod papers;
     pub mod policies;
     pub mod recorder;
     pub mod scale;
+    pub mod seal;
     pub mod search;
     pub mod servers;
     pub mod sizing;
+    pub mod tree;
 }
 mod subject;
 
@@ -40,7 +45,12 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "kernels", run: benchmarks::kernels::run },
     Benchmark { name: "heap", run: benchmarks::heap::run },
     Benchmark { name: "miss", run: benchmarks::miss::run },
+    Benchmark { name: "oram", run: benchmarks::oram::run },
+    Benchmark { name: "faces", run: benchmarks::faces::run },
+    Benchmark { name: "tree", run: benchmarks::tree::run },
     Benchmark { name: "servers", run: benchmarks::servers::run },
+    Benchmark { name: "seal", run: benchmarks::seal::run },
+    Benchmark { name: "kvtest", run: benchmarks::kvtest::run },
     Benchmark { name: "build", run: benchmarks::build::run },
 ];
 
