@@ -59,6 +59,26 @@ pub const SQLITE: Recipe = Recipe {
             -lm -o speedtest1",
 };
 
+/// SQLite's `sqlite3.c`, `sqlite3.h` and `shell.c`, with nothing compiled.
+pub const SQLITE_AMALGAMATION: Recipe = Recipe {
+    name: "sqlite-amalgamation",
+    packages: &["sqlite3"],
+    script: r"
+        ./configure --disable-tcl
+        make sqlite3.c shell.c",
+};
+
+/// SQLite's benchmark of blobs, `kvtest`.
+pub const SQLITE_KVTEST: Recipe = Recipe {
+    name: "sqlite-kvtest",
+    packages: &["sqlite3"],
+    script: r"
+        CC=clang-19 ./configure --disable-tcl
+        make sqlite3.c
+        set -f
+        $CC -O2 $FLAGS -DSQLITE_OMIT_LOAD_EXTENSION -I. test/kvtest.c sqlite3.c -lm -o kvtest",
+};
+
 /// SQLite's `testfixture`. It shares heap blocks with Tcl and zlib, so those are built the same way.
 pub const SQLITE_FIXTURE: Recipe = Recipe {
     name: "sqlite-fixture",

@@ -33,7 +33,6 @@ pub fn with(workspace: &Workspace, programs: &Artifacts, prefix: &Path) -> Resul
         copy(&staged.join(shared), &prefix.join(shared))?;
     }
     let program = prefix.join("bin/ringfort");
-    copy(programs.file("ringfort")?, &program)?;
 
     let documents = prefix.join("share/doc/ringfort");
     for name in ["LICENSE", "README.md", "docs", "examples"] {

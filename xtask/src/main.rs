@@ -71,7 +71,9 @@ fn main() -> ExitCode {
 }
 
 fn run(task: Task) -> Result<()> {
-    use packages::{BROWSER, BUILD, COMPILER, DIST, FUZZ, LINT, PROJECTS, SUITES, WORKLOADS};
+    use packages::{
+        BROWSER, BUILD, COMPILER, DIST, FUZZ, LINT, PEERS, PROJECTS, SUITES, WORKLOADS,
+    };
 
     let workspace = Workspace::locate()?;
     let sh = &workspace.shell;
@@ -99,7 +101,7 @@ fn run(task: Task) -> Result<()> {
             fuzz::run(&workspace, seconds)
         }
         Task::Bench { name } => {
-            packages::ensure(sh, &[BUILD, COMPILER, WORKLOADS, PROJECTS, SUITES])?;
+            packages::ensure(sh, &[BUILD, COMPILER, WORKLOADS, PROJECTS, SUITES, PEERS])?;
             stage::run(&workspace)?;
             Ok(cmd!(sh, "cargo run --release --locked -p ringfort-bench -- {name...}").run()?)
         }

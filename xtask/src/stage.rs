@@ -36,10 +36,10 @@ const FREESTANDING: [&str; 3] = [
 
 /// Returns the tree.
 pub fn run(workspace: &Workspace) -> Result<PathBuf> {
-    with(workspace, &Artifacts::programs(workspace, &["-p", "ringfort-cc"])?)
+    with(workspace, &Artifacts::programs(workspace, &["-p", "ringfort", "-p", "ringfort-cc"])?)
 }
 
-/// Stages the wrapper in `programs`, which have been built, and builds the other parts.
+/// Stages the commands in `programs`, which have been built, and builds the other parts.
 pub fn with(workspace: &Workspace, programs: &Artifacts) -> Result<PathBuf> {
     let (root, tree) = (workspace.root(), workspace.target().join("stage"));
     let library = workspace.shell.create_dir(tree.join("lib/ringfort"))?;
@@ -49,6 +49,8 @@ pub fn with(workspace: &Workspace, programs: &Artifacts) -> Result<PathBuf> {
     for name in WRAPPERS {
         copy(programs.file("ringfort-cc")?, &tree.join(name))?;
     }
+    // Tests and examples make their keys with it.
+    copy(programs.file("ringfort")?, &tree.join("bin/ringfort"))?;
     let archiver = workspace.shell.read_file("compiler/cc/archiver.sh")?.replace("@LLVM@", LLVM);
     for name in ["bin/ringfort-llvm-ar", "bin/ringfort-llvm-ranlib"] {
         files::write_script(&tree.join(name), &archiver)?;

@@ -2,7 +2,7 @@
 
 use core::ops::DerefMut;
 
-use crate::tree::{ARITY, Block, Entry, Tree, offset_of, read_run};
+use crate::tree::{Block, Entry, Tree, offset_of, read_run};
 use crate::{BLOCK, Disk, Error, Fault, LARGEST_FILE, Result};
 
 /// The most blocks in one call of the disk.
@@ -20,7 +20,8 @@ pub struct Contents<D, M> {
 
 /// The block that `offset` is in, and how far in.
 fn split(offset: u64) -> (u64, usize) {
-    (offset / BLOCK as u64, (offset % BLOCK as u64) as usize)
+    let [low, high, ..] = offset.to_le_bytes();
+    (offset / BLOCK as u64, usize::from(u16::from_le_bytes([low, high])) % BLOCK)
 }
 
 fn follows(earlier: &Entry, later: &Entry) -> bool {
@@ -117,7 +118,7 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Contents<D, M> {
     /// Writes part of one block, or whole blocks of one node. A failure changes nothing.
     fn write_some(&mut self, offset: u64, from: &[u8]) -> Result<usize, D> {
         let (index, within) = split(offset);
-        let whole = (from.len() / BLOCK).min(RUN).min((ARITY - index % ARITY) as usize);
+        let whole = (from.len() / BLOCK).min(RUN).min(Block::data(index).left_in_node());
         let is_part = within != 0 || whole == 0;
         let count = if is_part { from.len().min(BLOCK - within) } else { whole * BLOCK };
         let size = self.size.max(offset + count as u64);
@@ -161,7 +162,9 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Contents<D, M> {
             })
         };
         if let Err(error) = attempt() {
-            entries.iter().for_each(|entry| tree.space.give(&mut tree.disk, entry.place));
+            for entry in entries {
+                tree.space.give(&mut tree.disk, entry.place);
+            }
             return Err(error);
         }
         (first..)

@@ -12,7 +12,7 @@ use crate::cipher::{Seal, Sealer};
 use crate::space::Space;
 use crate::{BLOCK, Disk, Error, Fault, Result};
 
-pub const ARITY: u64 = (BLOCK / size_of::<Entry>()) as u64;
+const ARITY: u64 = (BLOCK / size_of::<Entry>()) as u64;
 /// The cached nodes of levels 1 to 5. The first cover 128 MiB.
 const WAYS: [usize; 5] = [256, 8, 2, 1, 1];
 const NODES: usize = 268;
@@ -54,6 +54,11 @@ pub struct Block {
 impl Block {
     pub fn data(index: u64) -> Self {
         Self { level: 0, index }
+    }
+
+    /// The entries of its parent from its own on.
+    pub fn left_in_node(self) -> usize {
+        BLOCK / size_of::<Entry>() - (self.index % ARITY) as usize
     }
 
     fn parent(self) -> Self {
