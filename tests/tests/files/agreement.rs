@@ -18,7 +18,7 @@ fn random_operations_agree_with_a_plain_file() {
         let difference = expected.lines().zip(seen.lines()).enumerate().find(|(_, (a, b))| a != b);
         assert_eq!((difference, seen.len()), (None, expected.len()), "seed {seed}");
 
-        let open = ["file", "open", "--key", "key", "last.db", "-o", "opened"];
+        let open = ["file", "open", "--key-file", "key", "last.db", "opened"];
         Launch::new(prefix().join("bin/ringfort"), folder.0.path()).args(open).run().ok();
         assert!(folder.read("opened") == reference.read("last.db"), "seed {seed}");
     }

@@ -21,7 +21,7 @@ fn build(source: &str) -> Build {
         "-pthread",
         "-D_GNU_SOURCE",
         "-fringfort-files=*.db",
-        "-fringfort-files=private/*",
+        "-fringfort-files=*/private/*",
     ])
 }
 

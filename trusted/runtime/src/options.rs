@@ -72,6 +72,8 @@ enum Fault {
     Cipher,
     #[error("expected 64 hexadecimal digits, after a file's name and a colon or alone")]
     Root,
+    #[error("a name with a slash is matched against the absolute path, so start it with / or */")]
+    RelativeRoot,
     #[error("at most {MOST_ROOTS} roots can be given; `ringfort_file_pin` takes more")]
     ManyRoots,
 }
@@ -169,7 +171,11 @@ fn root(value: &[u8]) -> Result<(&[u8], [u8; 32]), Fault> {
     let mut parts = value.rsplitn(2, |&byte| byte == b':').map(<[u8]>::trim_ascii);
     let mut root = [0; _];
     hex::decode_to_slice(parts.next().unwrap_or_default(), &mut root).map_err(|_| Fault::Root)?;
-    Ok((path(parts.next().unwrap_or(b"*"))?, root))
+    match path(parts.next().unwrap_or(b"*"))? {
+        pattern @ [b'/' | b'*', ..] => Ok((pattern, root)),
+        pattern if pattern.contains(&b'/') => Err(Fault::RelativeRoot),
+        pattern => Ok((pattern, root)),
+    }
 }
 
 fn path(value: &[u8]) -> Result<&[u8], Fault> {

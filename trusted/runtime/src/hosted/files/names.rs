@@ -27,14 +27,12 @@ impl Patterns {
     }
 }
 
-/// A pattern without a slash is for the last component. Any other is for the whole path, or for
-/// its last few components.
+/// A pattern without a slash is for the last component, and any other for the whole path.
 pub fn matches(pattern: &CStr, path: &Path) -> bool {
-    let whole = path.as_c_str();
+    let slash = path.bytes().iter().rposition(|&byte| byte == b'/').filter(|_| !has_slash(pattern));
+    let part = &path.as_c_str()[slash.map_or(0, |slash| slash + 1)..];
     // SAFETY: both are C strings.
-    let fits = |at: usize| unsafe { libc::fnmatch(pattern.as_ptr(), whole[at..].as_ptr(), 0) } == 0;
-    let mut starts = (1..=whole.count_bytes()).rev().filter(|at| path.bytes()[at - 1] == b'/');
-    if has_slash(pattern) { starts.chain([0]).any(fits) } else { starts.next().is_some_and(fits) }
+    unsafe { libc::fnmatch(pattern.as_ptr(), part.as_ptr(), 0) == 0 }
 }
 
 fn has_slash(pattern: &CStr) -> bool {
