@@ -151,7 +151,7 @@ mod tests {
             assert!(node.raise(31));
             assert_eq!(node.counter(31), Counter { global: 1, local: count });
         }
-        assert_eq!((0..).take_while(|_| node.raise(4)).count(), 2047);
+        assert_eq!((0..9999).take_while(|_| node.raise(4)).count(), 2047);
         assert_eq!((node.counter(31).local, node.0[7]), (9999, 0));
     }
 
@@ -159,6 +159,6 @@ mod tests {
     fn a_full_extra_counter_takes_a_renewal() {
         let mut node = Inner::default();
         EXTRA.set(&mut node.0, EXTRA.most());
-        assert_eq!((0..).take_while(|_| node.raise(0)).count(), 2047);
+        assert_eq!((0..9999).take_while(|_| node.raise(0)).count(), 2047);
     }
 }

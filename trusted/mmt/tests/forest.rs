@@ -270,7 +270,9 @@ fn attacks_are_caught_when_a_subtree_has_been_revoked_and_written_again_alike() 
     assert_defends_after(|world| {
         world.revoke(0);
         world.allocate(0);
-        [0, ITEM, 130, 4000].into_iter().for_each(|item| world.repeat(item, 1));
+        for item in [0, ITEM, 130, 4000] {
+            world.repeat(item, 1);
+        }
     });
 }
 

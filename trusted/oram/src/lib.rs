@@ -11,6 +11,7 @@
 
 #![no_std]
 #![deny(clippy::unwrap_used, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
+#![expect(clippy::similar_names, reason = "`lanes` work on `lines`")]
 #![expect(clippy::inline_always, reason = "an access is compiled once for each set of vectors")]
 
 mod blocks;

@@ -1,6 +1,7 @@
 //! Both algorithms, on every set of vector instructions that this CPU has.
 
 mod leaves;
+mod model;
 mod reference;
 mod rig;
 mod stash;

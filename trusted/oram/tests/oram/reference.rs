@@ -86,7 +86,9 @@ fn the_contents_survive_each_new_tree_of_labels() {
                 oram.write(offset, &offset.to_le_bytes()).unwrap();
                 written.push(offset);
             }
-            written.iter().for_each(|&at| assert_holds(&mut oram, at, &at.to_le_bytes()));
+            for &at in &written {
+                assert_holds(&mut oram, at, &at.to_le_bytes());
+            }
         }
     }
 }

@@ -1,8 +1,10 @@
 //! The simulation behind the sizes of the stashes. `docs/oram.md` gives the argument.
 
+use rand_chacha::rand_core::Rng;
 use ringfort_oram::Algorithm;
 
-use crate::rig::{ALGORITHMS, filled, is_full, settings};
+use crate::model::Model;
+use crate::rig::{ALGORITHMS, Oram, filled, is_full, rig, settings};
 
 /// Counts of fewer accesses are too noisy to judge.
 const ENOUGH: u64 = 200;
@@ -15,16 +17,30 @@ fn bound(algorithm: Algorithm, size: usize) -> f64 {
     }
 }
 
-/// For each size from one, how many accesses needed a larger stash. The tree is as full as it gets,
-/// and a scan leaves the most time between two accesses of a block.
+/// The fullest that a tree gets.
+fn most_blocks(leaves: usize) -> usize {
+    leaves + leaves / 8
+}
+
+/// For each size from one, how many accesses needed a larger stash. A scan leaves the most time
+/// between two accesses of a block.
 fn tail(algorithm: Algorithm, leaves: usize, accesses: usize) -> Vec<u64> {
-    let blocks = leaves + leaves / 8;
-    let mut oram = filled(settings(algorithm, 64), blocks);
-    assert_eq!(oram.leaf().1, leaves);
+    let blocks = most_blocks(leaves);
+    let mut access: Box<dyn FnMut(usize) -> usize> = if algorithm == Algorithm::Circuit {
+        let (mut model, mut random) = (Model::new(leaves, blocks), rig(1).random.clone());
+        Box::new(move |block| model.access(block, random.next_u32()))
+    } else {
+        let mut oram = Oram::new(rig(1), settings(algorithm, 64)).unwrap();
+        assert_eq!((oram.reserve(blocks * 64), oram.leaf().1), (Ok(true), leaves));
+        Box::new(move |block| {
+            oram.read(block * 64, &mut [0; 64]).unwrap();
+            oram.stash_needed()
+        })
+    };
     let mut larger = vec![0; algorithm.stash()];
+    (0..blocks).for_each(|block| _ = access(block));
     for block in (0..blocks).cycle().take(accesses) {
-        oram.read(block * 64, &mut [0; 64]).unwrap();
-        larger[..oram.stash_needed()].iter_mut().for_each(|count| *count += 1);
+        larger[..access(block)].iter_mut().for_each(|count| *count += 1);
     }
     larger.into_iter().skip(1).take_while(|&count| count > 0).collect()
 }
@@ -42,8 +58,24 @@ fn simulate(algorithm: Algorithm, depth: u32, accesses: u32) {
 }
 
 #[test]
+fn the_model_needs_the_same_stash_as_the_code_at_every_access() {
+    let blocks = most_blocks(1024);
+    let mut oram = Oram::new(rig(1), settings(Algorithm::Circuit, 64)).unwrap();
+    assert_eq!((oram.reserve(blocks * 64), oram.leaf().1), (Ok(true), 1024));
+    let (mut model, mut most) = (Model::new(1024, blocks), 0);
+    for block in (0..blocks).cycle().take(if is_full() { 1 << 22 } else { 1 << 18 }) {
+        let label = oram.platform().random.next_u32();
+        oram.platform().stuck = Some([label; 16]);
+        oram.read(block * 64, &mut [0; 64]).unwrap();
+        assert_eq!(oram.stash_needed(), model.access(block, label));
+        most = most.max(oram.stash_needed());
+    }
+    assert!(most >= 4);
+}
+
+#[test]
 fn the_stash_overflows_less_than_once_in_2_to_the_60_accesses() {
-    for (algorithm, accesses) in ALGORITHMS.into_iter().zip([19, 16]) {
+    for (algorithm, accesses) in ALGORITHMS.into_iter().zip([21, 16]) {
         // An access goes through up to four trees.
         assert!(bound(algorithm, algorithm.stash()) - 2.0 >= 60.0);
         simulate(algorithm, 10, if is_full() { accesses + 4 } else { accesses });
@@ -53,7 +85,7 @@ fn the_stash_overflows_less_than_once_in_2_to_the_60_accesses() {
 #[test]
 #[ignore = "takes minutes; it gives the table in docs/oram.md"]
 fn circuits_bound_holds_far_out_and_at_every_depth() {
-    for (depth, accesses) in [(6, 24), (10, 26), (15, 24), (20, 23)] {
+    for (depth, accesses) in [(10, 27), (15, 27), (20, 27), (24, 27)] {
         simulate(Algorithm::Circuit, depth, accesses);
     }
 }
