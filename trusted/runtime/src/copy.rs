@@ -49,7 +49,7 @@ impl Thread {
                 ptr::write_bytes(buffer as *mut u8, byte, step);
                 for done in (0..size).step_by(step) {
                     self.enter(|_| {
-                        store.write(to.wrapping_add(done), buffer, step.min(size - done))
+                        store.write(to.wrapping_add(done), buffer, step.min(size - done));
                     });
                 }
             });
@@ -100,7 +100,7 @@ impl Thread {
         if let Some(store) = self.direct(address) {
             // SAFETY: the caller's promise.
             self.enter(|_| unsafe {
-                store.write(address.wrapping_sub(before), place - before, size)
+                store.write(address.wrapping_sub(before), place - before, size);
             });
         }
     }

@@ -103,7 +103,7 @@ impl<'a> Options<'a> {
     }
 
     /// These options, with `weaker` filling the gaps.
-    pub fn or(self, weaker: Self) -> Self {
+    pub fn or(&self, weaker: &Self) -> Self {
         Self {
             cache: self.cache.or(weaker.cache),
             backing: self.backing.or(weaker.backing),
@@ -240,6 +240,6 @@ mod tests {
     #[test]
     fn a_stronger_option_wins_and_a_weaker_one_fills_a_gap() {
         let parse = |text| Options::parse(text, false).unwrap();
-        assert_eq!(parse(b"cache=1M").or(parse(b"cache=2M,stats=s")), parse(b"cache=1M,stats=s"));
+        assert_eq!(parse(b"cache=1M").or(&parse(b"cache=2M,stats=s")), parse(b"cache=1M,stats=s"));
     }
 }

@@ -46,7 +46,7 @@ fn first_call() -> Option<&'static Thread> {
             // A store that calls the program while it opens is stopped here, or it would wait for
             // itself.
             thread.lock();
-            let runtime = RUNTIME.call_once(|| open(configure()));
+            let runtime = RUNTIME.call_once(|| open(&configure()));
             thread.unlock();
             thread.bind(runtime);
             STARTED.call_once(|| fill_globals(thread));
@@ -81,7 +81,7 @@ fn configure() -> Options<'static> {
     // SAFETY: the plan's strings are constants.
     let mut options = parse(unsafe { text(PLAN.options) }.to_bytes(), "the options of the link");
     if PLAN.options_locked == 0 {
-        options = options.or(parse(system::environment(), "RINGFORT_OPTIONS"));
+        options = options.or(&parse(system::environment(), "RINGFORT_OPTIONS"));
     }
     UNTRUSTED_LEFT.store(options.backing_size.unwrap_or(usize::MAX), Relaxed);
     system::configure(&options, PLAN.store_count > 0);
@@ -94,7 +94,7 @@ pub fn planned() -> &'static [PlannedStore] {
     unsafe { array(PLAN.stores, PLAN.store_count) }
 }
 
-fn open(shared: Options<'_>) -> Runtime {
+fn open(shared: &Options<'_>) -> Runtime {
     // SAFETY: as in `planned`.
     let (planned, heap) = (planned(), unsafe { array(PLAN.heap, PLAN.heap_count) });
     let takes_a_part =

@@ -39,7 +39,7 @@ impl Path {
             match component {
                 b"" | b"." => {}
                 b".." => {
-                    whole.length = whole.bytes().iter().rposition(|&it| it == b'/').unwrap_or(0)
+                    whole.length = whole.bytes().iter().rposition(|&it| it == b'/').unwrap_or(0);
                 }
                 _ => whole.push(b"/").and_then(|()| whole.push(component))?,
             }

@@ -117,8 +117,8 @@ impl Contents {
     pub fn read(&mut self, offset: u64, to: &mut [u8]) -> Result<()> {
         match self {
             Self::Encrypted(vault) => vault.read(offset, to).map(drop),
-            // SAFETY: see `size`.
             Self::Custom(format, file) => {
+                // SAFETY: see `size`.
                 status(unsafe { (format.read)(*file, offset, to.as_mut_ptr(), to.len()) })
             }
             Self::Empty | Self::Gone => Err(GONE),

@@ -114,9 +114,9 @@ impl Handle {
     }
 
     /// Enters the handle in the table.
-    pub fn enter(self, shelf: &mut Shelf) -> Result<()> {
+    pub fn enter(self, on: &mut Shelf) -> Result<()> {
         set(self.descriptor, self.word())?;
-        shelf.descriptions[self.description].descriptors += 1;
+        on.descriptions[self.description].descriptors += 1;
         Ok(())
     }
 

@@ -31,7 +31,7 @@ pub struct Frame {
 pub struct Frames {
     pub bytes: Region,
     /// Those that have ever been used.
-    frames: List<Frame>,
+    used: List<Frame>,
     count: usize,
     chains: List<u32>,
     /// For each file, its first frame.
@@ -57,7 +57,7 @@ impl Frames {
         (0..count.next_power_of_two()).for_each(|_| chains.push(NONE));
         Some(Self {
             bytes: Region::new(count * PAGE)?,
-            frames: List::new(),
+            used: List::new(),
             count,
             chains,
             firsts: List::new(),
@@ -78,7 +78,7 @@ impl Frames {
     }
 
     pub fn get(&self, frame: usize) -> Frame {
-        self.frames[frame]
+        self.used[frame]
     }
 
     /// The frame at an address, if it is one of these.
@@ -97,8 +97,8 @@ impl Frames {
     #[inline]
     pub fn find(&self, page: Page) -> Option<usize> {
         let first = some(self.chains[self.chain(page)]);
-        core::iter::successors(first, |&frame| some(self.frames[frame].next))
-            .find(|&frame| self.frames[frame].page == Some(page))
+        core::iter::successors(first, |&frame| some(self.used[frame].next))
+            .find(|&frame| self.used[frame].page == Some(page))
     }
 
     pub fn first_of(&self, file: usize) -> Option<usize> {
@@ -107,18 +107,18 @@ impl Frames {
 
     /// The next frame of the same file.
     pub fn after(&self, frame: usize) -> Option<usize> {
-        some(self.frames[frame].siblings[1])
+        some(self.used[frame].siblings[1])
     }
 
     /// A frame without a page, for [`Self::enter`].
     pub fn take_free(&mut self) -> Option<usize> {
         if let Some(frame) = some(self.free) {
-            self.free = self.frames[frame].next;
+            self.free = self.used[frame].next;
             return Some(frame);
         }
-        (self.frames.len() < self.count).then(|| {
+        (self.used.len() < self.count).then(|| {
             let (next, siblings) = (NONE, [NONE; 2]);
-            self.frames.push(Frame {
+            self.used.push(Frame {
                 page: None,
                 dirty: false,
                 pins: 0,
@@ -127,14 +127,14 @@ impl Frames {
                 next,
                 siblings,
             });
-            self.frames.len() - 1
+            self.used.len() - 1
         })
     }
 
     /// Moves the clock's hand by one frame, and returns that if it is fit to be evicted.
     pub fn tick(&mut self) -> Option<usize> {
-        self.hand = (self.hand + 1) % self.frames.len();
-        let frame = &mut self.frames[self.hand];
+        self.hand = (self.hand + 1) % self.used.len();
+        let frame = &mut self.used[self.hand];
         (frame.pins == 0 && !core::mem::take(&mut frame.recent)).then_some(self.hand)
     }
 
@@ -146,41 +146,41 @@ impl Frames {
         let next = core::mem::replace(&mut self.chains[chain], link(frame));
         let after = core::mem::replace(&mut self.firsts[page.file], link(frame));
         if let Some(after) = some(after) {
-            self.frames[after].siblings[0] = link(frame);
+            self.used[after].siblings[0] = link(frame);
         }
         let siblings = [NONE, after];
-        self.frames[frame] =
-            Frame { page: Some(page), dirty: false, next, siblings, ..self.frames[frame] };
+        self.used[frame] =
+            Frame { page: Some(page), dirty: false, next, siblings, ..self.used[frame] };
         self.misses += 1;
     }
 
     /// Frees a frame that has no pins, whatever is in it.
     pub fn evict(&mut self, frame: usize) {
-        let Frame { page, next, siblings: [before, after], .. } = self.frames[frame];
+        let Frame { page, next, siblings: [before, after], .. } = self.used[frame];
         let page = page.expect("the frame is in use");
         let chain = self.chain(page);
         let mut earlier =
-            core::iter::successors(some(self.chains[chain]), |&it| some(self.frames[it].next));
-        match earlier.find(|&it| self.frames[it].next == link(frame)) {
-            Some(earlier) => self.frames[earlier].next = next,
+            core::iter::successors(some(self.chains[chain]), |&it| some(self.used[it].next));
+        match earlier.find(|&it| self.used[it].next == link(frame)) {
+            Some(earlier) => self.used[earlier].next = next,
             None => self.chains[chain] = next,
         }
         match some(before) {
-            Some(before) => self.frames[before].siblings[1] = after,
+            Some(before) => self.used[before].siblings[1] = after,
             None => self.firsts[page.file] = after,
         }
         if let Some(after) = some(after) {
-            self.frames[after].siblings[0] = before;
+            self.used[after].siblings[0] = before;
         }
-        self.frames[frame].page = None;
-        self.frames[frame].next = core::mem::replace(&mut self.free, link(frame));
+        self.used[frame].page = None;
+        self.used[frame].next = core::mem::replace(&mut self.free, link(frame));
         self.evictions += 1;
     }
 
     /// Returns the frame's address.
     #[inline]
     pub fn pin(&mut self, frame: usize, write: bool) -> usize {
-        let state = &mut self.frames[frame];
+        let state = &mut self.used[frame];
         state.pins += 1;
         state.writers += u32::from(write);
         state.dirty |= write;
@@ -189,19 +189,19 @@ impl Frames {
 
     #[inline]
     pub fn unpin(&mut self, frame: usize, write: bool) {
-        let state = &mut self.frames[frame];
+        let state = &mut self.used[frame];
         state.pins -= 1;
         state.writers -= u32::from(write);
         state.recent = true;
     }
 
     pub fn was_saved(&mut self, frame: usize) {
-        self.frames[frame].dirty = self.frames[frame].writers > 0;
+        self.used[frame].dirty = self.used[frame].writers > 0;
         self.writebacks += 1;
     }
 
     pub fn forget_pins(&mut self) {
-        self.frames.iter_mut().for_each(|frame| (frame.pins, frame.writers) = (0, 0));
+        self.used.iter_mut().for_each(|frame| (frame.pins, frame.writers) = (0, 0));
     }
 
     pub fn counters(&self, report: &mut Counters) {

@@ -145,14 +145,13 @@ impl Store for Mapped {
     }
 
     fn fork(&self, phase: Fork) {
-        let shelf = &self.0.shelf;
         if phase == Fork::Prepare {
-            return core::mem::forget(shelf.lock());
+            return core::mem::forget(self.0.shelf.lock());
         }
         // SAFETY: this thread took the lock when it prepared.
-        unsafe { shelf.force_unlock() };
+        unsafe { self.0.shelf.force_unlock() };
         if phase == Fork::Child {
-            shelf.lock().forget_pins();
+            self.0.shelf.lock().forget_pins();
         }
     }
 

@@ -18,7 +18,9 @@ impl Patterns {
     /// Each of these ends in a line break.
     pub fn new(lines: &[u8]) -> Self {
         let mut text = List::new();
-        lines.iter().for_each(|&byte| text.push(if byte == b'\n' { 0 } else { byte }));
+        for &byte in lines {
+            text.push(if byte == b'\n' { 0 } else { byte });
+        }
         Self(text)
     }
 

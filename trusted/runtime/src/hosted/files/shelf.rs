@@ -83,7 +83,7 @@ fn pieces(
     let mut done = 0;
     core::iter::from_fn(move || {
         let at = offset + done as u64;
-        let (within, start) = ((at % PAGE as u64) as usize, done);
+        let (within, start) = (usize::try_from(at % PAGE as u64).ok()?, done);
         done = size.min(start + PAGE - within);
         (start < size).then_some((Page { file, number: at / PAGE as u64 }, within, start..done))
     })

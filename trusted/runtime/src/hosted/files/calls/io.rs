@@ -96,8 +96,8 @@ fn one(bytes: *const c_void, size: usize) -> iovec {
 unsafe fn many<'a>(parts: *const iovec, count: c_int) -> Result<&'a [iovec]> {
     match usize::try_from(count) {
         Ok(0) => Ok(&[]),
-        // SAFETY: the caller passes that many.
         Ok(length) if count <= libc::UIO_MAXIOV => {
+            // SAFETY: the caller passes that many.
             Ok(unsafe { slice::from_raw_parts(parts, length) })
         }
         _ => Err(INVALID),
@@ -152,8 +152,8 @@ unsafe fn scatter(handle: Handle, parts: &[iovec], at: Option<i64>) -> Result<is
         let given = at.map_or(Ok(description.offset), unsigned)?;
         description.writes().then_some(()).ok_or(WRONG_MODE)?;
         let start = if flags & libc::O_APPEND == 0 { given } else { shelf.size(file)? };
-        // SAFETY: the caller passes the bytes of each part.
         let write = |at, from: *mut u8, size| {
+            // SAFETY: the caller passes the bytes of each part.
             shelf.write(file, at, unsafe { slice::from_raw_parts(from, size) })
         };
         let count = each(parts, start, write)?;
@@ -171,13 +171,12 @@ fn seek(shelf: &mut Shelf, index: usize, by: i64, whence: c_int) -> Result<i64> 
     let size = signed(shelf.size(shelf.descriptions[index].file)?)?;
     let offset = &mut shelf.descriptions[index].offset;
     let target = match whence {
-        libc::SEEK_SET => Some(by),
         libc::SEEK_CUR => signed(*offset)?.checked_add(by),
         libc::SEEK_END => size.checked_add(by),
         libc::SEEK_DATA | libc::SEEK_HOLE if !(0..size).contains(&by) => {
             return Err(Error(libc::ENXIO));
         }
-        libc::SEEK_DATA => Some(by),
+        libc::SEEK_SET | libc::SEEK_DATA => Some(by),
         libc::SEEK_HOLE => Some(size),
         _ => None,
     };

@@ -30,8 +30,8 @@ unsafe extern "C" fn ringfort_file_root(descriptor: c_int, to: usize) -> c_int {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ringfort_file_pin(path: usize, root: usize) -> c_int {
     let mut copy = [0; libc::PATH_MAX as usize];
-    // SAFETY: the caller passes a C string and a root. The copy has the string's null.
     let mut pin = || -> Result<()> {
+        // SAFETY: the caller passes a C string and a root. The copy has the string's null.
         unsafe {
             text(path, &mut copy).ok_or(Error(libc::ENAMETOOLONG))?;
             let name = claim(libc::AT_FDCWD, copy.as_ptr().cast()).ok_or(INVALID)??;
