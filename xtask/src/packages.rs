@@ -40,6 +40,7 @@ pub const PROJECTS: &[Package] = &[
     Package("valgrind", Program("valgrind")),
     Package("xz-utils", Program("xz")),
     Package("bzip2", Program("bzip2")),
+    Package("tcl", Program("tclsh")),
 ];
 
 /// For building and testing SQLite, Redis and memcached.
@@ -49,7 +50,6 @@ pub const SUITES: &[Package] = &[
     Package("perl", Program("prove")),
     Package("pkgconf", Program("pkg-config")),
     Package("procps", Program("ps")),
-    Package("tcl", Program("tclsh")),
     Package("tcl-dev", Header("tcl/tcl.h")),
     Package("util-linux", Program("unshare")),
 ];

@@ -11,7 +11,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ringfort_tests::{checkout, prefix};
+use ringfort_tests::{checkout, full, prefix};
 use walkdir::WalkDir;
 
 use crate::support::Folder;
@@ -40,7 +40,8 @@ fn every_example_with_a_makefile_passes_its_check() {
     let folder = with_examples();
     let makefiles = files_under(folder.path(), |path| path.ends_with("Makefile"));
     assert!(!makefiles.is_empty());
-    for makefile in makefiles {
+    // That one fetches and optimises SQLite. The tests of `programs` check a quicker build of it.
+    for makefile in makefiles.iter().filter(|path| full() || !path.ends_with("sqlite/Makefile")) {
         let make = folder.script(r#"make -C "$EXAMPLE" check"#);
         make.env("EXAMPLE", makefile.parent().unwrap()).run().ok();
     }

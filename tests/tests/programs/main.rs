@@ -3,6 +3,7 @@
 //! Each test also reads the store's statistics, so that it cannot pass with nothing in the store.
 
 mod csmith;
+mod database;
 mod lua;
 mod memcached;
 mod redis;

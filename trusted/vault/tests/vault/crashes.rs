@@ -13,6 +13,8 @@ struct History {
 }
 
 fn history() -> History {
+    // Once it has freed so large a block, glibc keeps memory. That makes these tests far quicker.
+    drop(std::hint::black_box(vec![0_u8; 16 << 20]));
     let (mut vault, mut commits) = (create(Cipher::Aegis), vec![(0, Vec::new())]);
     let mut settle = |vault: &mut Vault, close| {
         vault.commit().unwrap();
