@@ -8,8 +8,10 @@ use ringfort_tests::Build;
 
 /// A program of this folder, with `config` as its config file.
 fn build(source: &str, config: &str) -> Build {
+    // A volatile read of each byte would take a whole access.
+    let common = include_str!("../pass/common.h").replace("const volatile", "const");
     Build::c(&source.replace("../pass/common.h", "common.h"))
-        .source("common.h", include_str!("../pass/common.h"))
+        .source("common.h", &common)
         .file("ringfort.toml", config)
         .flags(["-fringfort-config=ringfort.toml", "-pthread"])
 }

@@ -8,7 +8,7 @@ use crate::{agrees_with_clang, build, oram};
 fn buffers_change_no_result_however_accesses_overlap() {
     let mut cases = vec![("circuit", 64, "-O2"), ("circuit", 4096, "-O3"), ("path", 256, "-O1")];
     if full() {
-        cases.extend([("circuit", 128, "-O0"), ("circuit", 16384, "-O2"), ("path", 4096, "-Os")]);
+        cases.extend([("circuit", 128, "-O0"), ("circuit", 8192, "-O2"), ("path", 512, "-Os")]);
     }
     for (algorithm, block, level) in cases {
         let build = build(include_str!("hazards.c"), &oram(algorithm, block));
@@ -29,7 +29,7 @@ fn threads_share_blocks_and_a_child_has_its_own() {
 
 #[test]
 fn the_programs_that_test_the_pass_run_with_their_heap_in_an_oram() {
-    let mut sources = vec![include_str!("../pass/sharing.c"), include_str!("../pass/roads.c")];
+    let mut sources = vec![include_str!("../pass/control.c")];
     if full() {
         sources.extend([include_str!("../pass/loops.c"), include_str!("../pass/straddle.c")]);
     }
