@@ -4,6 +4,7 @@ mod backing;
 mod heap;
 mod options;
 mod threads;
+mod tree;
 
 use ringfort_tests::{Build, Run};
 

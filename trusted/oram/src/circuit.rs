@@ -10,7 +10,7 @@ use crate::vectors::{Lanes, Line};
 use crate::{Far, Platform};
 
 pub const BUCKET: usize = 2;
-pub const STASH: usize = 48;
+pub const STASH: usize = 58;
 const EVICTIONS: usize = 2;
 
 /// Which slot of each bucket of a path trades places with the block that is being carried down.
