@@ -80,6 +80,7 @@ pub const SQLITE_KVTEST: Recipe = Recipe {
 };
 
 /// SQLite's `testfixture`. It shares heap blocks with Tcl and zlib, so those are built the same way.
+/// Tcl's own shell is slow to link, and is not needed.
 pub const SQLITE_FIXTURE: Recipe = Recipe {
     name: "sqlite-fixture",
     packages: &["sqlite3", "tcl8.6", "zlib"],
@@ -91,8 +92,9 @@ pub const SQLITE_FIXTURE: Recipe = Recipe {
         make install
         cd "$top/tcl8.6/unix"
         ./configure --disable-shared --prefix="$top/local"
-        make binaries
-        make -j1 install-binaries install-libraries install-headers
+        ln -s "$(command -v tclsh)" tclsh
+        make -o tclsh binaries
+        make -o tclsh -j1 install-binaries install-libraries install-headers
         cd "$top"
         ./configure --disable-shared --disable-readline --with-tcl="$top/local/lib"
         make testfixture"#,

@@ -40,6 +40,11 @@ pub fn run(tree: &Tree, arguments: &[OsString]) -> Result<ExitCode> {
 
     lld.args(["--lto=full", "--lto-newpm-passes=ringfort"]);
     lld.arg(joined("--load-pass-plugin=", tree.pass()));
+    // Autoconf before 2.60 looks for a function by keeping its address in a global variable. If that
+    // were optimised away, every function would seem to exist.
+    if line.result.as_os_str() == "conftest" {
+        lld.arg("--export-dynamic-symbol=f");
+    }
     let request = Request::for_linking(&settings, output, line.is_static, line.level)?;
     lld.env(request::VARIABLE, request.publish()?);
 

@@ -31,7 +31,8 @@ pub struct Open {
     pub contents: Contents,
     /// It holds the lock: exclusive if the file is writable, and shared if not.
     disk: Option<Private>,
-    identity: (u64, u64),
+    /// Its device and number, until another file has those.
+    identity: Option<(u64, u64)>,
     pub path: Path,
     writable: bool,
     /// Its descriptions, and its areas that have pages mapped.
@@ -53,6 +54,10 @@ fn judge(path: &Path, failure: Failure) -> Error {
         Fault::Newer(_) | Fault::UnknownCipher(_) => libc::ENOTSUP,
         _ => libc::EMEDIUMTYPE,
     })
+}
+
+fn identity(status: &libc::stat) -> (u64, u64) {
+    (status.st_dev, status.st_ino)
 }
 
 impl Open {
@@ -103,7 +108,18 @@ impl Shelf {
     }
 
     pub fn find(&self, status: &libc::stat) -> Option<usize> {
-        self.files.position(|it| it.identity == (status.st_dev, status.st_ino) && !it.is_gone())
+        self.files.position(|open| open.identity == Some(identity(status)) && !open.is_gone())
+    }
+
+    /// Says which open file, if any, is the one that has just been moved to `path`.
+    pub fn renamed(&mut self, file: Option<usize>, status: &libc::stat, path: &Path) {
+        if let Some(replaced) = self.find(status) {
+            self.files[replaced].identity = None;
+        }
+        if let Some(file) = file {
+            (self.files[file].identity, self.files[file].path) =
+                (Some(identity(status)), path.clone());
+        }
     }
 
     /// Counts a new user of the file that `disk` is, and opens it if need be.
@@ -115,6 +131,11 @@ impl Shelf {
     ) -> Result<usize> {
         let Request { path, writable, .. } = *request;
         let request = Request { root: self.pins.of(path), ..*request };
+        // Under Gramine, a new file has the number of the deleted one whose name it takes.
+        if let Some(file) = self.find(status).filter(|_| status.st_size == 0) {
+            let old = self.files[file].disk.as_ref().map(|disk| disk.status()).transpose()?;
+            self.files[file].identity.take_if(|_| old.is_some_and(|old| old.st_size > 0));
+        }
         let known = self.find(status);
         if let Some(file) = known {
             let open = &self.files[file];
@@ -135,7 +156,7 @@ impl Shelf {
             _ = reader.lock(libc::LOCK_SH);
         }
         let (contents, disk) = opened?;
-        let (identity, disk, path) = ((status.st_dev, status.st_ino), Some(disk), path.clone());
+        let (identity, disk, path) = (Some(identity(status)), Some(disk), path.clone());
         let users = known.map_or(0, |file| self.files[file].users) + 1;
         let open = Open { contents, disk, identity, path, writable, users };
         let Some(file) = known else { return Ok(self.files.add(open)) };

@@ -43,19 +43,19 @@ interpose! {
         }))
     }
     fn rename(from: Text, to: Text) -> c_int {
-        crossing((AT_FDCWD, from), (AT_FDCWD, to))
+        name_anew((AT_FDCWD, from), (AT_FDCWD, to), true)
     }
     fn renameat(from_in: c_int, from: Text, to_in: c_int, to: Text) -> c_int {
-        crossing((from_in, from), (to_in, to))
+        name_anew((from_in, from), (to_in, to), true)
     }
     fn renameat2(from_in: c_int, from: Text, to_in: c_int, to: Text, flags: c_uint) -> c_int {
-        crossing((from_in, from), (to_in, to))
+        name_anew((from_in, from), (to_in, to), flags == 0)
     }
     fn link(from: Text, to: Text) -> c_int {
-        crossing((AT_FDCWD, from), (AT_FDCWD, to))
+        name_anew((AT_FDCWD, from), (AT_FDCWD, to), false)
     }
     fn linkat(from_in: c_int, from: Text, to_in: c_int, to: Text, flags: c_int) -> c_int {
-        crossing((from_in, from), (to_in, to))
+        name_anew((from_in, from), (to_in, to), false)
     }
 }
 
@@ -102,7 +102,11 @@ fn size_of_name(name: &Name<'_>, flags: c_int) -> Option<u64> {
 }
 
 /// A file cannot get a name of another store, or a plain one, as if each were a file system.
-unsafe fn crossing(from: (c_int, Text), to: (c_int, Text)) -> Option<Result<c_int>> {
+unsafe fn name_anew(
+    from: (c_int, Text),
+    to: (c_int, Text),
+    is_move: bool,
+) -> Option<Result<c_int>> {
     // SAFETY: the caller passes C strings.
     let names = unsafe { [claim(from.0, from.1).transpose(), claim(to.0, to.1).transpose()] };
     let [source, target] = match names {
@@ -111,7 +115,7 @@ unsafe fn crossing(from: (c_int, Text), to: (c_int, Text)) -> Option<Result<c_in
     };
     let number = |name: &Option<Name<'_>>| name.as_ref().map(|name| name.volume.number);
     if number(&source) == number(&target) || from.1.is_null() {
-        return None;
+        return source.zip(target).filter(|_| is_move).map(|(from, to)| move_within(&from, &to));
     }
     let ours = source.or(target)?;
     // SAFETY: as above.
@@ -123,4 +127,20 @@ unsafe fn crossing(from: (c_int, Text), to: (c_int, Text)) -> Option<Result<c_in
         moved.absolute
     ));
     Some(Err(Error(libc::EXDEV)))
+}
+
+/// Gramine numbers a file by its path, so an open one must be followed to its new name.
+fn move_within(from: &Name<'_>, to: &Name<'_>) -> Result<c_int> {
+    from.volume.with(|shelf| {
+        let open = shelf.find(&from.status(AT_SYMLINK_NOFOLLOW)?);
+        let (old, new) = (from.given.as_ptr(), to.given.as_ptr());
+        // SAFETY: both are C strings.
+        retry(|| unsafe {
+            libc::syscall(libc::SYS_renameat, from.directory, old, to.directory, new)
+        })?;
+        if let Ok(status) = to.status(AT_SYMLINK_NOFOLLOW) {
+            shelf.renamed(open, &status, &to.absolute);
+        }
+        Ok(0)
+    })
 }
