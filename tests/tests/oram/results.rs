@@ -49,11 +49,10 @@ fn a_stash_that_overflows_stops_the_program() {
             for (long i = 0; i < 30000; i++) blocks[i % 2048][0] = i;
             puts("done");
         }"#;
-    for algorithm in ["circuit", "path"] {
-        let run = |stash| build(source, &(oram(algorithm, 64) + stash)).flags(["-O2"]).link().run();
-        assert_eq!(run("").ok(), "done\n");
-        let stopped = run("stash = 1");
-        assert!(stopped.stderr.contains("the stash overflowed"), "{stopped:?}");
-        assert!(!stopped.status.success() && stopped.stdout.is_empty(), "{stopped:?}");
-    }
+    // Circuit ORAM needs a second slot too seldom to wait for. Its own crate forces that.
+    let run = |stash| build(source, &(oram("path", 64) + stash)).flags(["-O2"]).link().run();
+    assert_eq!(run("").ok(), "done\n");
+    let stopped = run("stash = 1");
+    assert!(stopped.stderr.contains("the stash overflowed"), "{stopped:?}");
+    assert!(!stopped.status.success() && stopped.stdout.is_empty(), "{stopped:?}");
 }

@@ -1,8 +1,8 @@
-//! Circuit ORAM: read one path, put the block in the stash, and evict along two other paths.
+//! Circuit ORAM: read one path, put the block in the stash, and evict along three other paths.
 //!
 //! Each move is first planned on the entries, as a mask for each slot. The blocks then stream
 //! through once. An access leaves its last two steps to the next, which changes no outcome, and
-//! lets one pass over the stash do all four of its jobs.
+//! lets one pass over the stash do all of its jobs.
 
 use crate::secret::Mask;
 use crate::tree::{Buckets, Entry, LEVELS, holds, reach, words};
@@ -10,8 +10,9 @@ use crate::vectors::{Lanes, Line};
 use crate::{Far, Platform};
 
 pub const BUCKET: usize = 2;
-pub const STASH: usize = 58;
-const EVICTIONS: usize = 2;
+pub const STASH: usize = 40;
+/// With two, deep trees have rare, long jams that fill the stash.
+const EVICTIONS: usize = 3;
 
 /// Which slot of each bucket of a path trades places with the block that is being carried down.
 type Trades = [[Mask; BUCKET]; LEVELS];
@@ -39,7 +40,7 @@ impl Stash {
             entries: words(platform, size)?,
             fates: words(platform, size * Fate::default().len())?.as_chunks_mut().0,
             blocks: platform.lines(size * lines)?,
-            carried: [platform.lines(lines)?, platform.lines(lines)?],
+            carried: [platform.lines(lines)?, platform.lines(lines)?, platform.lines(lines)?],
             waiting: 0,
             next_path: 0,
         })
@@ -65,7 +66,7 @@ impl Stash {
             homeless = homeless & !filled;
             (*entry, fate[FILLED]) = (filled.pick(self.waiting, *entry), filled.bits());
         }
-        let paths = [self.next_path, self.next_path + 1];
+        let paths = [self.next_path, self.next_path + 1, self.next_path + 2];
         self.next_path += EVICTIONS;
         let mut trades = [[[Mask::NO; _]; _]; EVICTIONS];
         for (turn, trades) in trades.iter_mut().enumerate() {
@@ -77,20 +78,22 @@ impl Stash {
             fate[WANTED] = remove(entry, block).bits();
         }
 
-        let [first, second] = &mut self.carried;
-        let outputs = buffer.iter_mut().zip(first.iter_mut().zip(second.iter_mut()));
-        for (column, (buffer, (first, second))) in self.blocks.chunks_mut(fates.len()).zip(outputs)
-        {
+        let columns = self.blocks.chunks_mut(fates.len());
+        for (line, (column, buffer)) in columns.zip(&mut *buffer).enumerate() {
             let (mut wanted, mut evicted) = (Line::default(), [Line::default(); EVICTIONS]);
             let waiting = *buffer;
             for (slot, fate) in column.iter_mut().zip(&*fates) {
                 let fate = |job: usize| Mask::from_bits(fate[job]);
                 *slot = lanes.pick(fate(FILLED), waiting, *slot);
-                evicted[0] = lanes.pick(fate(0), *slot, evicted[0]);
-                evicted[1] = lanes.pick(fate(1), *slot, evicted[1]);
+                for (turn, evicted) in evicted.iter_mut().enumerate() {
+                    *evicted = lanes.pick(fate(turn), *slot, *evicted);
+                }
                 wanted = lanes.pick(fate(WANTED), *slot, wanted);
             }
-            (*buffer, *first, *second) = (wanted, evicted[0], evicted[1]);
+            *buffer = wanted;
+            for (carried, evicted) in self.carried.iter_mut().zip(evicted) {
+                carried[line] = evicted;
+            }
         }
         for ((path, trades), carried) in paths.into_iter().zip(&trades).zip(&mut self.carried) {
             carry(lanes, buckets, path, trades, carried);

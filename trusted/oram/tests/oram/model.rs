@@ -28,7 +28,7 @@ impl Model {
 
     /// Gives the block a new label, and returns how large a stash that needed.
     pub fn access(&mut self, block: usize, label: u32) -> usize {
-        for _ in 0..2 {
+        for _ in 0..3 {
             self.evict(self.next_path);
             self.next_path = self.next_path.wrapping_add(1);
         }
@@ -45,6 +45,11 @@ impl Model {
             None => self.stash.push(Some((block as u32, label))),
         }
         self.stash.iter().flatten().count()
+    }
+
+    /// The blocks in the root's bucket.
+    pub fn in_root(&self) -> usize {
+        self.buckets[1].iter().flatten().count()
     }
 
     fn slots(&mut self, level: Option<usize>, path: u32) -> &mut [Slot] {

@@ -147,16 +147,15 @@ fn growth_that_is_refused_changes_nothing() {
 }
 
 #[test]
-fn a_stash_that_is_too_small_reports_its_overflow() {
-    for algorithm in ALGORITHMS {
-        let overflow = |stash, scans| {
-            let settings = Settings { stash, ..settings(algorithm, 64) };
-            let mut oram = Oram::new(rig(1), settings).unwrap();
-            oram.reserve(9 << 13).unwrap();
-            (1..=scans).find(|_| oram.write(0, &vec![1; 9 << 13]) == Err(Overflow))
+fn a_stash_of_any_size_reports_its_overflow_before_a_block_is_read_wrongly() {
+    for (algorithm, stash) in ALGORITHMS.into_iter().flat_map(|each| [(each, 20), (each, 200)]) {
+        let mut oram = filled(Settings { stash, ..settings(algorithm, 64) }, 1024);
+        // Every block now goes to one leaf, whose path has eleven buckets.
+        oram.platform().stuck = Some([0; 16]);
+        let overflows = |&block: &usize| {
+            let mut bytes = [0; 64];
+            oram.read(block * 64, &mut bytes).map(|()| assert_eq!(bytes, [1; 64])) == Err(Overflow)
         };
-        let scans = overflow(1, 1000).unwrap();
-        assert_eq!(overflow(algorithm.stash(), 2 * scans), None);
-        assert_eq!(overflow(200, 2 * scans), None);
+        assert!((stash - 5..=stash + 44).contains(&(0..1024).find(overflows).unwrap()));
     }
 }

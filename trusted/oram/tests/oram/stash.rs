@@ -7,12 +7,12 @@ use crate::model::Model;
 use crate::rig::{ALGORITHMS, Oram, filled, is_full, rig, settings};
 
 /// Counts of fewer accesses are too noisy to judge.
-const ENOUGH: u64 = 200;
+const ENOUGH: u64 = 10;
 
 /// The chance that an access needs more than `size` slots is at most 2 to the minus this.
 fn bound(algorithm: Algorithm, size: usize) -> f64 {
     match algorithm {
-        Algorithm::Circuit => 5.0 + size as f64,
+        Algorithm::Circuit => 1.6 * size as f64 - 1.0,
         Algorithm::Path => 3.0 + 0.75 * size as f64,
     }
 }
@@ -28,7 +28,8 @@ fn tail(algorithm: Algorithm, leaves: usize, accesses: usize) -> Vec<u64> {
     let blocks = most_blocks(leaves);
     let mut access: Box<dyn FnMut(usize) -> usize> = if algorithm == Algorithm::Circuit {
         let (mut model, mut random) = (Model::new(leaves, blocks), rig(1).random.clone());
-        Box::new(move |block| model.access(block, random.next_u32()))
+        // The stash is so seldom used that the root is counted as part of it.
+        Box::new(move |block| model.access(block, random.next_u32()) + model.in_root())
     } else {
         let mut oram = Oram::new(rig(1), settings(algorithm, 64)).unwrap();
         assert_eq!((oram.reserve(blocks * 64), oram.leaf().1), (Ok(true), leaves));
@@ -50,9 +51,9 @@ fn simulate(algorithm: Algorithm, depth: u32, accesses: u32) {
     let tail = tail(algorithm, 1 << depth, 1 << accesses);
     let bits = |size: usize| f64::from(accesses) - (tail[size - 1] as f64).log2();
     let last = tail.iter().take_while(|&&count| count >= ENOUGH).count();
-    let first = last / 2;
+    let first = last.div_ceil(2);
+    println!("{algorithm:?}, 2^{depth} leaves, 2^{accesses} accesses: {tail:?}");
     let slope = (bits(last) - bits(first)) / (last - first) as f64;
-    println!("{algorithm:?}, 2^{depth} leaves, 2^{accesses} accesses: {tail:?}, {slope:.2} a slot");
     assert!((1..=last).all(|size| bits(size) > bound(algorithm, size)));
     assert!(slope > bound(algorithm, 1) - bound(algorithm, 0));
 }
@@ -63,8 +64,10 @@ fn the_model_needs_the_same_stash_as_the_code_at_every_access() {
     let mut oram = Oram::new(rig(1), settings(Algorithm::Circuit, 64)).unwrap();
     assert_eq!((oram.reserve(blocks * 64), oram.leaf().1), (Ok(true), 1024));
     let (mut model, mut most) = (Model::new(1024, blocks), 0);
-    for block in (0..blocks).cycle().take(if is_full() { 1 << 22 } else { 1 << 18 }) {
-        let label = oram.platform().random.next_u32();
+    for step in 0..if is_full() { 1 << 21 } else { 1 << 17 } {
+        // Bursts of labels that start alike keep the stash busy.
+        let alike = if step % 512 < 16 { 5 } else { 0 };
+        let (block, label) = (step % blocks, oram.platform().random.next_u32() << alike);
         oram.platform().stuck = Some([label; 16]);
         oram.read(block * 64, &mut [0; 64]).unwrap();
         assert_eq!(oram.stash_needed(), model.access(block, label));
@@ -85,7 +88,7 @@ fn the_stash_overflows_less_than_once_in_2_to_the_60_accesses() {
 #[test]
 #[ignore = "takes minutes; it gives the table in docs/oram.md"]
 fn circuits_bound_holds_far_out_and_at_every_depth() {
-    for (depth, accesses) in [(24, 25), (20, 24), (15, 24), (10, 27)] {
+    for (depth, accesses) in [(10, 25), (15, 25), (20, 25), (24, 25)] {
         simulate(Algorithm::Circuit, depth, accesses);
     }
 }
