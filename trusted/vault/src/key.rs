@@ -43,7 +43,10 @@ impl Key {
         // `xxd -p` and `od` break the digits into lines and words.
         let typed = text.iter().filter(|byte| !byte.is_ascii_whitespace());
         if file.len() > LONGEST_KEY_FILE || !typed.clone().all(u8::is_ascii_hexdigit) {
-            return Self::new(file);
+            // One random key in a billion looks like this, and every password of 15 letters.
+            let is_phrase =
+                file.ends_with(b"\n") && text.iter().all(|it| matches!(it, b' '..=b'~'));
+            return if is_phrase { Err(BadKey) } else { Self::new(file) };
         }
         let (mut digits, mut bytes) = ([0; 64], [0; 32]);
         let digits = digits.get_mut(..typed.clone().count()).ok_or(BadKey)?;
@@ -94,7 +97,9 @@ mod tests {
 
     #[test]
     fn a_short_key_is_not_taken_for_raw_bytes() {
-        for file in ["", "password\n", "0011223344556677", "0011223344556677889900112233445\n"] {
+        for file in
+            ["", "correct horse b\n", "0011223344556677", "0011223344556677889900112233445\n"]
+        {
             assert!(Key::parse(file.as_bytes()).is_err(), "{file}");
         }
     }

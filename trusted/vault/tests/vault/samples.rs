@@ -18,7 +18,7 @@ const SAMPLES: [(Cipher, &[u8], &str); 2] = [
     ),
 ];
 
-/// Each has had two commits, and has two levels of nodes, a hole and a free block.
+/// Each has had two commits, and has two levels of nodes and a hole.
 #[test]
 fn files_of_version_1_open_whole() {
     let mut expected = pattern(1, BLOCK + 100);
