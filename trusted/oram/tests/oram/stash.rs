@@ -88,7 +88,7 @@ fn the_stash_overflows_less_than_once_in_2_to_the_60_accesses() {
 #[test]
 #[ignore = "takes minutes; it gives the table in docs/oram.md"]
 fn circuits_bound_holds_far_out_and_at_every_depth() {
-    for (depth, accesses) in [(10, 25), (15, 25), (20, 25)] {
+    for (depth, accesses) in [(10, 25), (15, 25), (20, 25), (24, 25)] {
         simulate(Algorithm::Circuit, depth, accesses);
     }
 }
