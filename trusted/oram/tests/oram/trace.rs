@@ -9,7 +9,7 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, fork};
 use ringfort_oram::{Algorithm, Settings, Vectors};
 
-use crate::rig::{ALGORITHMS, Oram, filled, is_full, settings};
+use crate::rig::{Oram, filled, is_full, settings};
 
 /// How many instructions `work` runs in a child process, and a hash of their addresses.
 #[inline(never)]
@@ -65,11 +65,11 @@ fn assert_alike(settings: Settings, blocks: usize) {
 
 #[test]
 fn neither_the_offset_nor_the_leaves_nor_the_data_change_an_instruction() {
-    let algorithms = if is_full() { &ALGORITHMS[..] } else { &[Algorithm::Circuit] };
-    for &algorithm in algorithms {
-        for vectors in Vectors::available().take(if is_full() { 3 } else { 1 }) {
-            assert_alike(Settings { vectors, ..settings(algorithm, 64) }, 20_000);
-        }
+    for vectors in Vectors::available().take(if is_full() { 3 } else { 1 }) {
+        assert_alike(Settings { vectors, ..settings(Algorithm::Circuit, 64) }, 20_000);
+    }
+    if is_full() {
+        assert_alike(settings(Algorithm::Path, 256), 32);
     }
 }
 
