@@ -57,8 +57,9 @@ int ringfort_file_pin(const char *path, const unsigned char root[32]);
 }
 #endif
 
-/* The variable lives in a store:  static char table[4096] RINGFORT_STORE(paged); */
-#define RINGFORT_STORE(store) __attribute__((annotate("ringfort:" RINGFORT_TEXT_(store))))
+/* The variable lives in a store:  static char table[4096] RINGFORT_STORE(paged);
+ * `nocommon` makes clang warn of an annotation on a type, which would do nothing. */
+#define RINGFORT_STORE(store) __attribute__((nocommon, annotate("ringfort:" RINGFORT_TEXT_(store))))
 
 /* What the thread allocates on the heap while it evaluates the expression lives in a store:
  *     char *slab = RINGFORT_IN(paged, malloc(size)); */

@@ -87,6 +87,23 @@ fn a_shared_library_serves_a_program_with_a_store_and_a_plain_one() {
 }
 
 #[test]
+fn a_library_that_is_loaded_later_finds_the_programs_stores() {
+    let main = r#"#include <dlfcn.h>
+        int main() { ((int (*)(int, char **))dlsym(dlopen("./probe.so", RTLD_NOW), "run"))(1, 0); }"#;
+    let folder = Folder::new().with("main.c", main);
+    folder.ok(&format!("{CC} -shared -fPIC -Dmain=run probe.c -o probe.so"));
+    assert_eq!(folder.ok(&format!("{CC} main.c && ./a.out")), "store0\n");
+    assert_eq!(folder.ok("ringfort-cc main.c && ./a.out"), "plain\n");
+}
+
+#[test]
+fn an_annotation_on_a_type_gets_a_warning() {
+    let source = "#include <ringfort.h>\ntypedef char key[32] RINGFORT_STORE(paged);";
+    let warning = Folder::new().with("type.c", source).ok("ringfort-cc -c type.c");
+    assert!(warning.contains("only applies to variables"), "{warning}");
+}
+
+#[test]
 fn heap_rules_take_exactly_their_sizes() {
     let build = "ringfort-cc probe.c -fringfort-heap=paged:100-1k -fringfort-heap=paged:1.5M-";
     let places = Folder::new().ok(&format!("{build} && ./a.out 99 100 1024 1025 1572863 1572864"));

@@ -50,10 +50,8 @@ fn autotools_build_it_with_libtool() {
 #[test]
 fn an_old_configure_script_learns_which_library_has_a_function() {
     let folder = project();
-    folder.ok(
-        "echo 'char sin(); char (*f)() = sin; int main() { return f != sin; }' > conftest.c
-         ringfort-cc -w -O2 conftest.c -o conftest -lm",
-    );
+    folder.ok("echo 'char sin(); char (*f)() = sin; int main() { return f != sin; }' > conftest.c
+         ringfort-cc -w -O2 conftest.c -o conftest -lm");
     folder.ok("ringfort-cc -w -O2 conftest.c -o conftest 2>&1 | grep 'undefined symbol: sin'");
 }
 

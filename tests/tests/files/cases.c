@@ -130,6 +130,19 @@ static void second_process(void) {
     CHECK(write(opened(O_RDWR), "w", 1) == 1 && bytes[0] == 'w');
 }
 
+static void become_a_daemon(void) {
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    if (fork() == 0) {
+        int descriptor = opened(O_WRONLY | O_CREAT);
+        CHECK(write(descriptor, "before ", 7) == 7 && daemon(1, 1) == 0);
+        CHECK(write(descriptor, "after", 5) == 5);
+        quick_exit(0);
+    }
+    char none = 0;
+    CHECK(close(ends[1]) == 0 && read(ends[0], &none, 1) == 0);
+}
+
 static void full_disk(void) {
     static char block[100000];
     struct rlimit limit = {MIB, MIB};
@@ -216,6 +229,7 @@ int main(int argc, char **argv) {
     CASE(pin_and_change)
     CASE(cat_with_callback)
     CASE(second_process)
+    CASE(become_a_daemon)
     CASE(full_disk)
     CASE(threads)
     CASE(side_doors)

@@ -27,3 +27,13 @@ fn a_writer_keeps_other_processes_out_and_a_reader_does_not() {
     assert!(run.stderr.contains("data.db: another process is writing it"), "{}", run.stderr);
     assert!(folder.case("cat").ok().starts_with("w\0"));
 }
+
+#[test]
+fn a_daemon_keeps_the_files_that_it_had_open() {
+    let folder = Folder::new();
+    folder.case("become_a_daemon").ok();
+    // The daemon may not have let go of its lock yet.
+    folder.write("data.db.copy", folder.read("data.db"));
+    std::fs::rename(folder.path("data.db.copy"), folder.path("data.db")).unwrap();
+    assert_eq!(folder.case("cat").ok(), "before after");
+}

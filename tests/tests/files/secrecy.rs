@@ -73,6 +73,7 @@ fn the_key_comes_from_a_file_or_a_callback() {
     let folder = Folder::with_file();
     folder.write("key", [0x11; 16]);
     assert_eq!(folder.case("cat").ok(), SECRET);
+    assert_fails(&folder.launch(&CASES, "stats=./key").arg("cat").run(), "would overwrite it");
     folder.write("key", "22".repeat(16));
     assert_fails(&folder.case("append"), "data.db: wrong key");
     assert_fails(&folder.case("cat"), "data.db: wrong key");

@@ -67,6 +67,8 @@ pub const INTERPOSED: &[&str] = &[
     "flock",
     "fstat fstat64",
     "_exit _Exit",
+    "quick_exit",
+    "daemon",
     "read",
     "__read_chk",
     "pread pread64",

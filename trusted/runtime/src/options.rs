@@ -74,6 +74,8 @@ enum Fault {
     Root,
     #[error("a name with a slash is matched against the absolute path, so start it with / or */")]
     RelativeRoot,
+    #[error("a file's absolute path holds no `//`, `.` or `..`, so this would match none")]
+    OddRoot,
     #[error("at most {MOST_ROOTS} roots can be given; `ringfort_file_pin` takes more")]
     ManyRoots,
 }
@@ -169,9 +171,11 @@ fn cipher(value: &[u8]) -> Result<u32, Fault> {
 
 fn root(value: &[u8]) -> Result<(&[u8], [u8; 32]), Fault> {
     let mut parts = value.rsplitn(2, |&byte| byte == b':').map(<[u8]>::trim_ascii);
+    let is_odd = |part: &[u8]| matches!(part, b"" | b"." | b"..");
     let mut root = [0; _];
     hex::decode_to_slice(parts.next().unwrap_or_default(), &mut root).map_err(|_| Fault::Root)?;
     match path(parts.next().unwrap_or(b"*"))? {
+        pattern if pattern.split(|&byte| byte == b'/').skip(1).any(is_odd) => Err(Fault::OddRoot),
         pattern @ [b'/' | b'*', ..] => Ok((pattern, root)),
         pattern if pattern.contains(&b'/') => Err(Fault::RelativeRoot),
         pattern => Ok((pattern, root)),

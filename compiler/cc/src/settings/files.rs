@@ -25,7 +25,9 @@ impl FileRule {
             "a pattern cannot hold a line break or a null"
         );
         ensure!(
-            !pattern.replace("[,]", "").contains(','),
+            !pattern.replace("[,]", "").contains(',')
+                && !pattern.contains(" *")
+                && !pattern.contains(";*"),
             "give each pattern on its own, and write [,] for a comma in a name"
         );
         ensure!(

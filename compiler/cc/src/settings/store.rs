@@ -116,7 +116,10 @@ impl Store {
 
     pub(super) fn set_page_size(&mut self, text: &str) -> Result<()> {
         let (sizes, rule) = if self.oblivious {
-            (BLOCK_SIZES, "an ORAM's page is its block, whose size is a power of two from 64 to 64K")
+            (
+                BLOCK_SIZES,
+                "an ORAM's page is its block, whose size is a power of two from 64 to 64K",
+            )
         } else {
             (PAGE_SIZES, "a page size is a power of two from 512 to 64M")
         };

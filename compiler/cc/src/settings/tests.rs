@@ -138,6 +138,7 @@ fn a_bad_flag_is_named_with_its_fault() {
         ("files=data/*.db", "start it with / or */"),
         ("files=/data/", "as in /data/*"),
         ("files=/data/../*", "would match none"),
+        ("files=*.db;*.log", "each pattern on its own"),
         ("heap=file", "cannot hold the heap"),
         ("heap=Paged", "did you mean `paged`?"),
         ("heap=disk", "unknown store `disk`; the choices are: file, oram, oram_paged, paged"),

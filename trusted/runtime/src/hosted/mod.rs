@@ -22,6 +22,11 @@ pub use threads::watch_thread;
 use crate::options::Options;
 use crate::thread::Thread;
 
+// The linker decides what to export before the pass defines this, and a library that is loaded
+// later must find it. In a program without stores, this null stands.
+#[cfg(feature = "standalone")]
+core::arch::global_asm!(".weak __ringfort_active", ".set __ringfort_active, 0");
+
 /// From the thread pointer to the thread block, or zero before the start.
 static BLOCK_OFFSET: AtomicUsize = AtomicUsize::new(0);
 
@@ -110,10 +115,10 @@ pub fn environment() -> &'static [u8] {
 /// Acts on the options that name files, and hooks the runtime into the C library.
 pub fn configure(options: &Options<'static>, has_stores: bool) {
     keeping_errno(|| {
+        files::configure(options);
         report::configure(options.stats);
         if has_stores {
             backing::configure(options.backing);
-            files::configure(options);
             threads::install();
             fork::install();
         }

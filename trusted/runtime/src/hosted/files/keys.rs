@@ -2,6 +2,7 @@
 
 use core::ffi::{c_char, c_void};
 
+use ringfort_abi::calls::__ringfort_plan_v1 as PLAN;
 use ringfort_vault::{Key, LONGEST_KEY_FILE, Root};
 
 use super::names::matches;
@@ -24,6 +25,12 @@ static CALLBACK: Lock<Option<(Callback, usize)>> = Lock::new(None);
 pub fn configure(options: &Options<'static>) {
     FIRST_PINS.call_once(|| *options);
     if let Some(given) = options.key_file {
+        let normal = |path| Path::normal(libc::AT_FDCWD, path).ok();
+        let is_key =
+            |path| normal(path).zip(normal(given)).is_some_and(|(a, b)| a.bytes() == b.bytes());
+        if options.backing.into_iter().chain(options.stats).any(is_key) {
+            refuse!("key_file={}: backing= or stats= would overwrite it", Excerpt(given));
+        }
         let refuse = |error| refuse!("key_file={}: {error}", Excerpt(given));
         KEY_FILE.call_once(|| Path::absolute(given).unwrap_or_else(refuse));
     }
@@ -55,8 +62,10 @@ pub fn key(path: &Path, is_quiet: bool) -> Result<Key> {
         return key.ok_or_else(|| fail(format_args!("the callback gave no key of 16 or 32 bytes")));
     }
     let Some(source) = KEY_FILE.get() else {
+        let how =
+            if PLAN.options_locked == 0 { "" } else { " at the link, since options are locked" };
         return Err(fail(format_args!(
-            "no key: give the option key_file=, or call ringfort_file_keys"
+            "no key: give the option key_file={how}, or call ringfort_file_keys"
         )));
     };
     let mut text = [0; LONGEST_KEY_FILE + 1];

@@ -160,6 +160,8 @@ impl Shelf {
         let is_in_file = page.number * (PAGE as u64) < self.files[file].contents.size();
         let is_copied = area.marks(within) & COPIED != 0;
         if !(area.marks(within) & needed != 0 && (is_in_file || is_copied) || self.is_repinning) {
+            // This says so if a fork took the file away.
+            _ = (area.mapped > 0).then(|| self.size(file));
             return None;
         }
         let address = if area.copies.is_some() {

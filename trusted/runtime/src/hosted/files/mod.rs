@@ -148,10 +148,14 @@ impl Store for Mapped {
         if phase == Fork::Prepare {
             return core::mem::forget(self.0.shelf.lock());
         }
-        // SAFETY: this thread took the lock when it prepared.
-        unsafe { self.0.shelf.force_unlock() };
-        if phase == Fork::Child {
-            self.0.shelf.lock().forget_pins();
+        // SAFETY: this thread took the lock when it prepared, and holds it until the last line.
+        unsafe {
+            match &mut *self.0.shelf.as_mut_ptr() {
+                child if phase == Fork::Child => child.forget_pins(),
+                parent if parent.is_bequeathed => parent.let_go(),
+                _ => {}
+            }
+            self.0.shelf.force_unlock();
         }
     }
 

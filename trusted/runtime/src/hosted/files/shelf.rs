@@ -25,6 +25,8 @@ pub struct Shelf {
     pub is_exiting: bool,
     /// A forked child is making the pins again that it had as the parent.
     pub is_repinning: bool,
+    /// At the next fork it is the child that keeps the files.
+    pub is_bequeathed: bool,
 }
 
 pub struct Open {
@@ -104,6 +106,7 @@ impl Shelf {
             pins: Pins::new(),
             is_exiting: false,
             is_repinning: false,
+            is_bequeathed: false,
         })
     }
 
@@ -207,7 +210,14 @@ impl Shelf {
 
     pub fn size(&self, file: usize) -> Result<u64> {
         let open = &self.files[file];
-        if open.is_gone() { Err(Error(libc::EBUSY)) } else { Ok(open.contents.size()) }
+        if open.is_gone() {
+            complain(format_args!(
+                "{}: it was open for writing at a fork, and stayed with the other process",
+                open.path
+            ));
+            return Err(Error(libc::EBUSY));
+        }
+        Ok(open.contents.size())
     }
 
     /// How many of `most` bytes from `offset` the file has.
@@ -291,9 +301,11 @@ impl Shelf {
         let state = self.frames.get(frame);
         let Some(page) = state.page.filter(|_| state.dirty) else { return Ok(()) };
         let offset = page.number * PAGE as u64;
+        let is_gone = self.files[page.file].is_gone();
+        let size = if is_gone { 0 } else { self.available(page.file, offset, PAGE)? };
         // Other threads may be writing it.
         let mut copy = [0; PAGE];
-        let copy = &mut copy[..self.available(page.file, offset, PAGE).unwrap_or(0)];
+        let copy = &mut copy[..size];
         self.frames.bytes.read(frame * PAGE, copy);
         if !copy.is_empty() {
             self.files[page.file].call(|contents| contents.write(offset, copy))?;
@@ -359,9 +371,22 @@ impl Shelf {
         }
     }
 
+    /// Commits, in case the fork fails, and makes the next child the heir.
+    pub fn bequeath(&mut self) {
+        self.exit();
+        (self.is_exiting, self.is_bequeathed) = (false, true);
+    }
+
+    /// After a fork, on the side that does not keep the files that are being written.
+    pub fn let_go(&mut self) {
+        self.files.iter_mut().filter(|open| open.writable).for_each(Open::close);
+    }
+
     pub fn disown(&mut self) {
         self.is_repinning = false;
-        self.files.iter_mut().filter(|open| open.writable).for_each(Open::close);
+        if !self.is_bequeathed {
+            self.let_go();
+        }
         (0..self.areas.0.len()).rev().for_each(|area| self.sweep(area));
     }
 }

@@ -57,11 +57,28 @@ interpose! {
     }
 
     fn _exit(status: c_int) -> () {
-        if is_owner() && !is_inside() {
-            volumes().for_each(|volume| volume.with(Shelf::exit));
-        }
-        None
+        leave()
     }
+    fn quick_exit(status: c_int) -> () {
+        leave()
+    }
+    // The parent ends inside the library, at once. So its files go to the child.
+    fn daemon(stays: c_int, keeps_streams: c_int) -> c_int {
+        let next: unsafe extern "C" fn(c_int, c_int) -> c_int =
+            core::mem::transmute(super::next(const { super::position("daemon") }));
+        volumes().for_each(|volume| volume.with(Shelf::bequeath));
+        let result = done(retry(|| next(stays, keeps_streams)));
+        volumes().for_each(|volume| volume.with(|shelf| shelf.is_bequeathed = false));
+        Some(result)
+    }
+}
+
+/// Commits every file, and leaves the end of the process to the library.
+fn leave() -> Option<Result<()>> {
+    if is_owner() && !is_inside() {
+        volumes().for_each(|volume| volume.with(Shelf::exit));
+    }
+    None
 }
 
 pub fn close_ours(descriptor: c_int) -> Result<()> {
