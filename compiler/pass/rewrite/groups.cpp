@@ -111,6 +111,13 @@ class Finder {
         erase(current->others, group);
     }
 
+    /// Programs take a file apart byte by byte, and read their own structures in words.
+    Places placesOf(const Access &access) const {
+        const Places places = pointsTo.places(*access.pointer);
+        const bool parses = access.size == 1 && !access.write;
+        return parses && (places & program.fileStores()) != 0 ? places & ~plainHeap : places;
+    }
+
     void add(const Access &access) {
         Instruction &instruction = *access.instruction();
         APInt offset(64, 0);
@@ -131,10 +138,10 @@ class Finder {
         };
         const auto known = find_if(reverse(open), suits);
         const bool leads = known == open.rend();
-        Group *group = leads ? &found.groups.emplace_back(
-                                   Group{base, low, high, pointsTo.places(*access.pointer),
-                                         access.write, 0, instruction.getParent()})
-                             : *known;
+        Group *group =
+            leads ? &found.groups.emplace_back(Group{base, low, high, placesOf(access),
+                                                     access.write, 0, instruction.getParent()})
+                  : *known;
         group->low = std::min(group->low, low);
         group->high = std::max(group->high, high);
         group->write |= access.write;

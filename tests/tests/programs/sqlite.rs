@@ -50,7 +50,7 @@ fn sqlite_passes_its_own_suite() {
     Suite { parts, at_least: 500, at_once: 3, timed: true, run: &run, exceptions: EXCEPTIONS }
         .assert_passes(&builds);
 
-    fixture(&builds[1], &scratch).arg(tests.join("select9.test")).run().ok();
+    fixture(&builds[1], &scratch).arg(tests.join("temptable2.test")).run().ok();
     scratch.assert_outgrew(CACHE);
 }
 

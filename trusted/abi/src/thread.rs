@@ -1,7 +1,7 @@
 //! The thread-local block that generated code reads.
 
 /// The entries of a thread's table of translations. A power of two.
-pub const TLB_ENTRIES: usize = 8192;
+pub const TLB_ENTRIES: usize = 16384;
 /// How many translations a loop can hold while it makes others.
 pub const HELD_SLOTS: usize = 8;
 /// The size of [`ThreadBlock::private`].

@@ -64,7 +64,7 @@ unsafe extern "C" fn read(table: &Below, offset: u64, to: *mut u8, size: usize) 
 unsafe extern "C" fn write(table: &Below, offset: u64, from: *const u8, size: usize) {
     // SAFETY: as in `read`.
     unsafe {
-        Lower::with(table, |store, own| transfer(store, own, offset, from.cast_mut(), size, true))
+        Lower::with(table, |store, own| transfer(store, own, offset, from.cast_mut(), size, true));
     }
 }
 

@@ -44,7 +44,7 @@ pub const CRATES: &[Row] = &[
     trusted(MMT, &[], Budget { lines: 600, unsafe_uses: 0 }),
     trusted(ORAM, &[], Budget { lines: 1200, unsafe_uses: 20 }),
     trusted(VAULT, &[], Budget { lines: 1100, unsafe_uses: 0 }),
-    trusted(STORES, &[BASE, ABI, MMT, ORAM], Budget { lines: 3400, unsafe_uses: 200 }),
+    trusted(STORES, &[ABI, MMT, ORAM], Budget { lines: 3400, unsafe_uses: 200 }),
     trusted(EDGE, &[ABI], Budget { lines: 3000, unsafe_uses: 300 }),
     trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6200, unsafe_uses: 460 }),
     tool(SUMMARIES, &[ABI, EDGE]),
