@@ -7,7 +7,11 @@
 
 static int add(const char *path, const char *text) {
     FILE *file = fopen(path, "a");
-    return file != NULL && fprintf(file, "%s\n", text) > 0 && fclose(file) == 0;
+    if (file == NULL) {
+        return 0;
+    }
+    int written = fprintf(file, "%s\n", text);
+    return fclose(file) == 0 && written > 0;
 }
 
 static int print(const char *path) {

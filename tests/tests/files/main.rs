@@ -16,7 +16,7 @@ const SECRET: &str = "a secret that the disk must not see";
 static CASES: LazyLock<Program> = LazyLock::new(|| build(include_str!("cases.c")).link());
 
 fn build(source: &str) -> Build {
-    Build::c(source).source("check.h", include_str!("../runtime/check.h")).flags([
+    Build::c(source).source("check.h", include_str!("check.h")).flags([
         "-O2",
         "-pthread",
         "-D_GNU_SOURCE",

@@ -46,7 +46,7 @@ pub const CRATES: &[Row] = &[
     trusted(VAULT, &[], Budget { lines: 1100, unsafe_uses: 0 }),
     trusted(STORES, &[ABI, MMT, ORAM], Budget { lines: 3400, unsafe_uses: 200 }),
     trusted(EDGE, &[ABI], Budget { lines: 3000, unsafe_uses: 300 }),
-    trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6200, unsafe_uses: 460 }),
+    trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6400, unsafe_uses: 460 }),
     tool(SUMMARIES, &[ABI, EDGE]),
     tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
     tool(TESTS, &[]),
