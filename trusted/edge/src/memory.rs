@@ -128,6 +128,14 @@ pub unsafe trait Memory: Copy {
         unsafe { raw::<T>(kept.0).read() }
     }
 
+    /// The offset and value of the first byte that is wanted. It reads no further than that.
+    #[inline]
+    fn first_where(self, piece: Piece, mut wanted: impl FnMut(u8) -> bool) -> Option<(usize, u8)> {
+        // SAFETY: a piece is plain, and readable up to what is looked for.
+        let byte = |offset| unsafe { raw::<u8>(piece.at.wrapping_add(offset)).read() };
+        (0..piece.length).map(|offset| (offset, byte(offset))).find(|&(_, byte)| wanted(byte))
+    }
+
     /// The offset of the first `byte`. Like `memchr`, it reads no further than that.
     #[inline]
     fn first(self, piece: Piece, byte: u8) -> Option<usize> {

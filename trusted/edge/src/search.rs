@@ -172,22 +172,22 @@ pub fn compare(
 }
 
 /// A set of bytes.
-#[derive(Clone, Copy)]
-pub struct Set([u64; 4]);
+pub struct Set([bool; 256]);
 
 impl Set {
     /// The bytes of a string, and its terminator.
+    #[inline]
     pub fn of(memory: impl Memory, text: usize) -> Self {
-        let mut set = Self([0; 4]);
+        let mut set = Self([false; _]);
         until(memory, text, |byte| {
-            set.0[usize::from(byte / 64)] |= 1 << (byte % 64);
+            set.0[usize::from(byte)] = true;
             byte == 0
         });
         set
     }
 
     const fn has(&self, byte: u8) -> bool {
-        self.0[byte as usize / 64] >> (byte % 64) & 1 != 0
+        self.0[byte as usize]
     }
 
     /// As `strspn`.
@@ -206,10 +206,9 @@ impl Set {
 pub fn until(memory: impl Memory, start: usize, mut stops: impl FnMut(u8) -> bool) -> (usize, u8) {
     let mut byte = 0;
     let offset = scan(memory, start, UNBOUNDED, |piece| {
-        (0..piece.length).find(|offset| {
-            byte = memory.load(piece.at + offset);
-            stops(byte)
-        })
+        let (offset, found) = memory.first_where(piece, &mut stops)?;
+        byte = found;
+        Some(offset)
     });
     (offset, byte)
 }

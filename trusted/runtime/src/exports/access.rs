@@ -18,7 +18,7 @@ fn hit(address: usize, size: usize, write: bool) -> Option<usize> {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __ringfort_span(address: usize, size: usize, write: bool) -> usize {
+pub extern "C" fn __ringfort_span(address: usize, size: usize, write: bool) -> usize {
     hit(address, size, write).unwrap_or_else(|| span(address, size, write))
 }
 

@@ -13,6 +13,8 @@ use ringfort_abi::pointer;
 
 pub use access::__ringfort_memmove as memmove;
 #[cfg(feature = "hosted")]
+pub use access::__ringfort_span as span;
+#[cfg(feature = "hosted")]
 pub use debts::{__ringfort_lend as lend, __ringfort_mark as mark, __ringfort_unwind as unwind};
 
 use crate::stop::{Excerpt, Text, stop};

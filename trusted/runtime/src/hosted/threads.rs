@@ -1,13 +1,13 @@
-//! The start and the end of threads.
+//! The start and the end of threads, and their commonest calls.
 
 use core::ffi::{c_int, c_void};
 use core::ptr::{NonNull, null_mut};
 
-use libc::{pthread_attr_t, pthread_t};
+use libc::{pthread_attr_t, pthread_mutex_t, pthread_t};
 use ringfort_abi::ThreadBlock;
 use ringfort_abi::calls::Loan;
 
-use crate::exports::{lend, mark, unwind, write};
+use crate::exports::{lend, mark, span, unwind, write};
 use crate::lock::Once;
 use crate::memory::PAGE;
 use crate::start;
@@ -65,6 +65,33 @@ unsafe fn lent<T, R>(address: usize, loan: Loan, work: impl FnOnce(*mut T) -> R)
         unwind(mark);
         result
     }
+}
+
+/// `call` never comes back to the program, so a translation outlasts it without a loan.
+#[inline]
+unsafe fn on_mutex(
+    mutex: usize,
+    call: unsafe extern "C" fn(*mut pthread_mutex_t) -> c_int,
+) -> c_int {
+    // SAFETY: the caller has a mutex there. A shared loan is in place whenever a span is.
+    unsafe {
+        match span(mutex, size_of::<pthread_mutex_t>(), true) {
+            0 => lent(mutex, Loan::Shared, |twin| call(twin)),
+            place => call(place as _),
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __ringfort_pthread_mutex_lock(mutex: usize) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { on_mutex(mutex, libc::pthread_mutex_lock) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __ringfort_pthread_mutex_unlock(mutex: usize) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { on_mutex(mutex, libc::pthread_mutex_unlock) }
 }
 
 #[unsafe(no_mangle)]
