@@ -195,7 +195,8 @@ mod tests {
     }
 
     #[test]
-    fn the_pool_of_the_default_cache_fills_a_whole_tlb() {
-        assert!(Budget::new(16_384).unwrap().pool_size >= ringfort_abi::TLB_ENTRIES);
+    fn the_pool_is_half_of_the_default_cache_and_that_of_twice_as_much_fills_a_tlb() {
+        assert!(Budget::new(16_384).unwrap().pool_size >= 8192);
+        assert!(Budget::new(32_768).unwrap().pool_size >= ringfort_abi::TLB_ENTRIES);
     }
 }
