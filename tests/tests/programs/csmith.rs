@@ -26,7 +26,7 @@ fn compare_every_second_from(first: u64) {
     assert!(2 * compared >= seeds.len(), "only {compared} programs were of use");
 }
 
-/// False if the program is of no use, because it runs too long or has nothing in the store.
+/// False if the program is of no use, because it runs too long or touches nothing in the store.
 fn compare(seed: u64) -> bool {
     let scratch = Scratch::new();
     let generate = Launch::new("csmith", scratch.path()).args(["--seed", &seed.to_string()]);
@@ -46,8 +46,7 @@ fn compare(seed: u64) -> bool {
     let found = program.options(scratch.options(CACHE)).patience(PLAIN_PATIENCE * 300).run();
     assert!(found.status.success(), "seed {seed}: {}\n{}", found.status, found.stderr);
     assert_eq!(found.stdout, expected.stdout, "seed {seed}");
-    assert!(scratch.misses() > 0, "seed {seed}");
-    true
+    scratch.misses() > 0
 }
 
 /// Puts three in four globals and one in four locals in the store, so that most pointers may lead to

@@ -16,6 +16,12 @@ const LIST: &str = "
     array set suite $::testspec(veryquick)
     foreach file $suite(-files) { puts \"file [file join $testdir $file]\" }";
 
+/// Shows that the fixture's heap is in the store. The suite's own files seldom outgrow the cache.
+const LARGE: &str = "
+    sqlite3 db :memory:
+    db eval {create table t as select randomblob(20000000) as b}
+    puts [db eval {select length(b) from t}]";
+
 #[test]
 fn sqlite_gives_the_same_results_in_its_benchmark() {
     if !full() {
@@ -50,7 +56,8 @@ fn sqlite_passes_its_own_suite() {
     Suite { parts, at_least: 500, at_once: 3, timed: true, run: &run, exceptions: EXCEPTIONS }
         .assert_passes(&builds);
 
-    fixture(&builds[1], &scratch).arg(tests.join("temptable2.test")).run().ok();
+    std::fs::write(scratch.path().join("large.tcl"), LARGE).unwrap();
+    assert_eq!(fixture(&builds[1], &scratch).arg("large.tcl").run().ok(), "20000000\n");
     scratch.assert_outgrew(CACHE);
 }
 
