@@ -162,10 +162,10 @@ impl Recipe {
         let archives = archives.collect::<Result<Vec<_>>>()?;
         let variant = Key::default().with((compiler, flags));
         let version = Launch::new(compiler.cc(), checkout()).arg("--version").run().ok();
-        let key = variant.clone().with((self, &archives, version)).with_files(&match compiler {
-            Compiler::Plain => checkout().join("include/ringfort.h"),
-            Compiler::Ringfort => prefix().join("lib/ringfort"),
-        })?;
+        let mut key = variant.clone().with((self, &archives, version));
+        for part in parts_of(compiler) {
+            key = key.with_files(&part)?;
+        }
 
         let home = cache::root()?.join(format!("program-{}-{variant}", self.name));
         let (slot, folder) = (Slot::lock(&home, &key)?, home.join("source"));
@@ -215,5 +215,17 @@ impl Recipe {
             log.display()
         );
         Ok(())
+    }
+}
+
+/// The files of ours that go into a build.
+fn parts_of(compiler: Compiler) -> Vec<PathBuf> {
+    match compiler {
+        Compiler::Plain => vec![checkout().join("include/ringfort.h")],
+        Compiler::Ringfort => {
+            ["ld.lld", "pass-19.so", "libringfort.a", "cxx", "include/ringfort.h"]
+                .map(|part| prefix().join("lib/ringfort").join(part))
+                .into()
+        }
     }
 }
