@@ -78,12 +78,15 @@ pub fn untrusted_alloc(size: usize) -> *mut u8 {
     }
 }
 
-/// A store may be far larger than the memory, if few of its pages are written.
+/// Huge pages make a miss quicker. But a store may be far larger than the memory, if few of its
+/// pages are written, so a huge segment goes without.
 fn sparse(size: usize) -> *mut u8 {
     let memory = super::anonymous(size, libc::MAP_NORESERVE);
     if !memory.is_null() && size >= 1 << 30 {
         // SAFETY: this advice changes no contents, and may fail.
         unsafe { libc::madvise(memory.cast(), size, libc::MADV_NOHUGEPAGE) };
+    } else {
+        super::prefer_huge_pages(memory as usize, size);
     }
     memory
 }

@@ -12,8 +12,11 @@ use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::directory::Directory;
+use crate::raw::memory::prefetch;
 
 const HANDS: usize = 8;
+/// A hand moves on by one frame with each miss, and asks for the state of the frame this far ahead.
+const LEAD: usize = 4;
 /// About how often the time changes while as many pages come in as there are frames.
 const TICKS_PER_TURN: usize = 256;
 
@@ -67,6 +70,12 @@ impl Clock {
         }
     }
 
+    /// A hint that a frame is about to be chosen for the page.
+    #[inline]
+    pub fn expect(&self, directory: &Directory, page: usize) {
+        prefetch(&directory.slots[page % self.frames]);
+    }
+
     /// An idle frame for the page, or `None` if there was none. The first hand is at `hand`.
     pub fn choose(
         &self,
@@ -100,6 +109,7 @@ impl Clock {
             {
                 oldest = Some((age, frame));
             }
+            prefetch(&directory.slots[(frame + LEAD).min(self.frames - 1)]);
             frame += self.stride;
             frame -= if frame >= self.frames { self.frames } else { 0 };
         }

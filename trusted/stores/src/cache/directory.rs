@@ -15,7 +15,7 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 
-use crate::raw::memory::zeroed;
+use crate::raw::memory::{prefetch, zeroed};
 
 const PINS: usize = (1 << 24) - 1;
 /// The frame may differ from the backing. Set by the pin, so it is set before any write.
@@ -210,6 +210,8 @@ impl<W: Word> Directory<W> {
         }
         let mut sole = Sole(frame);
         if let Some(leaving) = old.page() {
+            prefetch(self.chain(leaving));
+            prefetch(&self.links[frame]);
             mover.evict(leaving, &mut sole, old.is_dirty());
             self.unlink(leaving, frame, mover);
             word.store(BUSY, Relaxed);

@@ -190,6 +190,7 @@ impl<B: Backing> FrameCache<B> {
             return None;
         }
         // The page is on its way from memory while a frame is found for it.
+        self.clock.expect(&self.directory, page);
         self.backing.expect(page);
         let lane = *thread.lane.get_or_insert_with(|| self.threads.fetch_add(1, Relaxed) % LANES);
         let mut trip = self.trip(lane);

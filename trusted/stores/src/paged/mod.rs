@@ -85,6 +85,7 @@ impl Backing for Sealed {
         if let Some(tree) = self.tree_of(page) {
             return tree.save(page, frame);
         }
+        self.pages.expect_seal(page, frame);
         let Some(version) = self.versions.advance(page, self.pages.generation(|_| true).number)
         else {
             self.pages.stop(format_args!("page {page} has used up its nonces"));

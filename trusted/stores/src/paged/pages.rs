@@ -9,10 +9,12 @@ use super::cipher::{Key, Tag, nonce, random};
 use super::segments::{Place, Segments};
 use super::versions::GENERATIONS;
 use crate::Params;
-use crate::raw::memory::Link;
+use crate::raw::memory::{Link, prefetch};
 
-/// How much of a page is asked for ahead of its copy. The CPU follows on by itself.
+/// How much of a page is asked for ahead of its loading, and of its sealing. The CPU follows on by
+/// itself.
 const EXPECTED_BYTES: usize = 4096;
+const STARTING_BYTES: usize = 512;
 
 /// A process's keys. It seals with no others, but opens what its ancestors sealed with theirs.
 pub struct Generation {
@@ -92,6 +94,15 @@ impl Pages {
         let Place { memory, data, tag } = self.segments.place(page);
         memory.prefetch(tag..tag + 1);
         memory.prefetch(data..data + self.params.page_size.min(EXPECTED_BYTES));
+    }
+
+    /// Starts the waits for memory that sealing the frame would otherwise meet one after another.
+    #[inline]
+    pub fn expect_seal(&self, page: usize, frame: &[u8]) {
+        let Place { memory, data, tag } = self.segments.place(page);
+        memory.prefetch(tag..tag + 1);
+        memory.prefetch(data..data + STARTING_BYTES);
+        prefetch(&frame[..STARTING_BYTES.min(frame.len())]);
     }
 
     #[cold]

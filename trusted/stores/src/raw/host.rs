@@ -184,10 +184,8 @@ impl Untrusted {
     /// Starts to bring these bytes into the CPU's cache.
     #[inline]
     pub(crate) fn prefetch(self, bytes: Range<usize>) {
-        let Place::Memory(start) = self.place else { return };
-        for offset in bytes.step_by(CACHE_LINE) {
-            // SAFETY: a prefetch never faults, and every x86-64 CPU has SSE.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(start.as_ptr().wrapping_add(offset).cast()) };
+        if let Place::Memory(start) = self.place {
+            prefetch_at(start.as_ptr().wrapping_add(bytes.start), bytes.len());
         }
     }
 
@@ -199,6 +197,14 @@ impl Untrusted {
             Place::Memory(start) => Place::Memory(unsafe { start.add(offset) }),
             Place::Below(below, start) => Place::Below(below, start + offset as u64),
         }
+    }
+}
+
+#[inline]
+pub(super) fn prefetch_at(start: *const u8, size: usize) {
+    for offset in (0..size).step_by(CACHE_LINE) {
+        // SAFETY: a prefetch never faults, and every x86-64 CPU has SSE.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset).cast()) };
     }
 }
 

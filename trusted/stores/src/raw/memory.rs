@@ -5,7 +5,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{Acquire, Release};
 use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU64, AtomicUsize};
 
-use super::host::{HOST_PAGE, Host};
+use super::host::{HOST_PAGE, Host, prefetch_at};
 
 /// A type of which all zeros is a value. Fresh memory can hold it without being touched.
 ///
@@ -67,6 +67,12 @@ impl Host {
         const { assert!(align_of::<T>() <= HOST_PAGE) };
         self.trusted_raw(size_of::<T>().checked_mul(count)?).map(NonNull::cast)
     }
+}
+
+/// Starts to bring a value into the CPU's cache.
+#[inline]
+pub fn prefetch<T: ?Sized>(value: &T) {
+    prefetch_at(ptr::from_ref(value).cast(), size_of_val(value));
 }
 
 /// An `Option<&'static T>` that threads can share. It publishes what it points to.
