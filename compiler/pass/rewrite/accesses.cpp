@@ -134,7 +134,7 @@ class Checker {
         const Access &only = run.members.front().access;
         if (run.members.size() == 1 && !only.write && only.size <= abi::largest_load &&
             (!lookUp || group.runs == 1)) {
-            checkLoneLoad(run, quick);
+            checkLoneLoad(run, base, quick);
             return;
         }
 
@@ -161,18 +161,21 @@ class Checker {
     }
 
     /// Both paths end in the same load, which can then be folded into the instruction that uses it.
-    void checkLoneLoad(const Run &run, const Quick &quick) {
-        const Access &access = run.members.front().access;
-        Value *pointer = *access.pointer;
+    /// The address is worked out afresh: one that was hoisted from a loop would now be spilled.
+    void checkLoneLoad(const Run &run, Value *base, const Quick &quick) {
+        const auto &[access, offset] = run.members.front();
         BasicBlock *before = run.first->getParent();
         Builder builder(run.first);
+        Value *place = quick.address != nullptr ? quick.address : moved(builder, base, offset);
         onlyIf(builder, builder.CreateNot(quick.hit), likely(builder, false));
-        Value *slow = runtime.load(builder, pointer, access.size, run.group->places);
+        Value *slow =
+            runtime.load(builder, moved(builder, base, offset), access.size, run.group->places);
         forgetOthers(builder, run);
 
         PHINode *either = PHINode::Create(runtime.pointer, 2, "", run.first->getIterator());
-        either->addIncoming(quick.address != nullptr ? quick.address : pointer, before);
+        either->addIncoming(place, before);
         either->addIncoming(slow, builder.GetInsertBlock());
+        unused.emplace_back(access.pointer->get());
         access.pointer->set(either);
     }
 

@@ -13,6 +13,12 @@ constexpr size_t mostOpen = 6;
 /// The most other instructions that a run copies into its slow path to reach its next access.
 constexpr unsigned longestGap = 6;
 
+/// Whether the source names a member of a structure here, as clang's aliasing tags tell.
+bool isMember(const Instruction &access) {
+    const MDNode *tag = access.getMetadata(LLVMContext::MD_tbaa);
+    return tag != nullptr && tag->getOperand(0) != tag->getOperand(1);
+}
+
 using Open = SmallVector<Group *, mostOpen>;
 
 class Finder {
@@ -111,10 +117,10 @@ class Finder {
         erase(current->others, group);
     }
 
-    /// Programs take a file apart byte by byte, and read their own structures in words.
+    /// Programs take a file apart byte by byte, and read their own structures by name or in words.
     Places placesOf(const Access &access) const {
         const Places places = pointsTo.places(*access.pointer);
-        const bool parses = access.size == 1 && !access.write;
+        const bool parses = access.size == 1 && !access.write && !isMember(*access.instruction());
         return parses && (places & program.fileStores()) != 0 ? places & ~plainHeap : places;
     }
 

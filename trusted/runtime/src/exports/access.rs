@@ -17,6 +17,12 @@ fn hit(address: usize, size: usize, write: bool) -> Option<usize> {
     if geometry.granule == 0 { None } else { thread.lookup(geometry, address, size, write) }
 }
 
+/// As `hit`, but plain bytes need no entry, and may span pages.
+#[inline]
+fn at_hand(address: usize, size: usize, write: bool) -> Option<usize> {
+    if pointer::split(address).is_none() { Some(address) } else { hit(address, size, write) }
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn __ringfort_span(address: usize, size: usize, write: bool) -> usize {
     hit(address, size, write).unwrap_or_else(|| span(address, size, write))
@@ -127,8 +133,8 @@ unsafe extern "C" fn put_odd(place: usize, size: usize, value: u64) {
 pub unsafe extern "C" fn __ringfort_memmove(to: usize, from: usize, size: usize) -> usize {
     // SAFETY: the caller's promise.
     unsafe {
-        let Some(source) = hit(from, size, false) else { return memmove(to, from, size) };
-        let Some(target) = hit(to, size, true) else { return memmove(to, from, size) };
+        let Some(source) = at_hand(from, size, false) else { return memmove(to, from, size) };
+        let Some(target) = at_hand(to, size, true) else { return memmove(to, from, size) };
         match size {
             8..=16 => move_ends::<u64>(target, source, size),
             17..=32 => move_ends::<u128>(target, source, size),
