@@ -26,9 +26,11 @@ pub const REDIS_FLAGS: &[&str] = &["-fringfort-heap=paged:1K-10K"];
 
 /// 100 MB, in whole pages.
 const CACHE_BYTES: f64 = 99_999_744.0;
-/// The two builds take turns this often, and the median of each counts.
+/// The builds take turns this often, and the median of each counts.
 const ROUNDS: usize = 9;
 const TURN: Duration = Duration::from_secs(2);
+/// The flags for each size of page. The last suits values of 1 KiB, and is held to the target.
+const PAGES: [(&str, &[&str]); 2] = [("4K", &[]), ("2K", &["-fringfort-page-size=2K"])];
 const START: Duration = Duration::from_secs(30);
 
 struct Subject {
@@ -157,21 +159,33 @@ pub fn run() -> Result<Vec<Target>> {
         eprintln!("Building and measuring {}", subject.name);
         let mut plain =
             Server::start(subject, subject.recipe.build(Compiler::Plain, &[])?.folder())?;
-        let built = subject.recipe.build(Compiler::Ringfort, subject.flags)?;
-        let mut paged = Server::start(subject, built.folder())?;
+        let start = |(_, page): (_, &[&str])| {
+            let built =
+                subject.recipe.build(Compiler::Ringfort, &[subject.flags, page].concat())?;
+            Server::start(subject, built.folder())
+        };
+        let mut ours = PAGES.into_iter().map(start).collect::<Result<Vec<_>>>()?;
         for _ in 0..ROUNDS {
-            plain.take_turn(subject.share_of_sets)?;
-            paged.take_turn(subject.share_of_sets)?;
+            for server in [&mut plain].into_iter().chain(&mut ours) {
+                server.take_turn(subject.share_of_sets)?;
+            }
         }
-        let ([plain_rate, plain_micros], [rate, paged_micros]) = (plain.medians(), paged.medians());
-        let [misses, store_bytes] = paged.statistics()?;
-        let ratio = rate / plain_rate;
-        let rates = [plain_rate, rate].map(|each| format!("{each:.0}"));
-        let rest = [ratio, plain_micros, paged_micros, misses].map(|each| format!("{each:.2}"));
-        table.row([subject.name.into()].into_iter().chain(rates).chain(rest));
-        targets.push(Target::at_least(format!("{}, throughput", subject.name), ratio, 0.75));
-        let figures = Figures { plain_micros, paged_micros, misses, store_bytes };
-        predictions.push(epc::predict(subject.name, &figures, miss_micros));
+        let [plain_rate, plain_micros] = plain.medians();
+        for (paged, (page, flags)) in ours.into_iter().zip(PAGES) {
+            let [rate, paged_micros] = paged.medians();
+            let [misses, store_bytes] = paged.statistics()?;
+            let (name, ratio) = (format!("{}, pages of {page}", subject.name), rate / plain_rate);
+            let rates = [plain_rate, rate].map(|each| format!("{each:.0}"));
+            let rest = [ratio, plain_micros, paged_micros, misses].map(|each| format!("{each:.2}"));
+            table.row([name.clone()].into_iter().chain(rates).chain(rest));
+            if flags.is_empty() {
+                // SGX's pages are of this size, so both miss equally often.
+                let figures = Figures { plain_micros, paged_micros, misses, store_bytes };
+                predictions.push(epc::predict(subject.name, &figures, miss_micros));
+            } else {
+                targets.push(Target::at_least(format!("{name}, throughput"), ratio, 0.75));
+            }
+        }
     }
     println!("Measured, but for the misses, which are counted.\n\n{table}");
     println!(
