@@ -6,10 +6,12 @@
 //! Internal to Ringfort: this crate is unpublished and its interface may change.
 
 #![no_std]
-#![forbid(unsafe_code)]
 #![deny(clippy::unwrap_used, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
 
 mod arch;
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+pub mod enclu;
 mod platform;
 mod protocol;
 

@@ -39,7 +39,7 @@ pub const CLI: &str = "ringfort";
 pub const CRATES: &[Row] = &[
     trusted(BASE, &[], Budget { lines: 500, unsafe_uses: 0 }),
     trusted(PAGES, &[BASE], Budget { lines: 1800, unsafe_uses: 0 }),
-    trusted(SGX, &[BASE, PAGES], Budget { lines: 500, unsafe_uses: 0 }),
+    trusted(SGX, &[BASE, PAGES], Budget { lines: 500, unsafe_uses: 8 }),
     trusted(ABI, &[], Budget { lines: 450, unsafe_uses: 50 }),
     trusted(MMT, &[], Budget { lines: 600, unsafe_uses: 0 }),
     trusted(ORAM, &[], Budget { lines: 1200, unsafe_uses: 20 }),
