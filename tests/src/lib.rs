@@ -21,7 +21,7 @@ mod tree;
 
 pub use build::{Build, Program};
 pub use run::{Launch, Run};
-pub use tree::{Compiler, checkout, prefix};
+pub use tree::{Compiler, checkout, library, prefix};
 
 /// Whether the long tests were asked for.
 pub fn full() -> bool {

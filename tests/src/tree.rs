@@ -1,4 +1,4 @@
-//! Where the compilers are.
+//! Where the compilers and the libraries are.
 
 use std::env;
 use std::ffi::OsString;
@@ -11,11 +11,21 @@ pub fn checkout() -> &'static Path {
 
 /// The installed tree under test.
 pub fn prefix() -> PathBuf {
+    tree_with("bin/ringfort-cc", "stage")
+}
+
+/// One of the page manager's libraries in the tree under test, which need not have the compiler.
+pub fn library(name: &str) -> PathBuf {
+    let part = format!("lib/ringfort/{name}");
+    tree_with(&part, "libraries").join(part)
+}
+
+fn tree_with(part: &str, task: &str) -> PathBuf {
     let staged = || checkout().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
     let prefix = env::var_os("RINGFORT_PREFIX").map_or_else(|| staged().join("stage"), Into::into);
     assert!(
-        prefix.join("bin/ringfort-cc").exists(),
-        "there is no compiler in {}: run `cargo xtask stage`, or set RINGFORT_PREFIX",
+        prefix.join(part).exists(),
+        "there is no {part} in {}: run `cargo xtask {task}`, or set RINGFORT_PREFIX",
         prefix.display()
     );
     path::absolute(prefix).expect("the current folder exists")

@@ -9,7 +9,8 @@ use xshell::{Cmd, cmd};
 
 use crate::workspace::Workspace;
 
-/// The programs and static libraries of one build, by the names of their targets.
+/// The programs and libraries for C of one build, by the names of their targets.
+#[derive(Default)]
 pub struct Artifacts(BTreeMap<String, PathBuf>);
 
 impl Artifacts {
@@ -25,9 +26,9 @@ impl Artifacts {
         let files =
             Message::parse_stream(messages.as_bytes()).filter_map(|message| match message {
                 Ok(Message::CompilerArtifact(built)) if !built.profile.test => {
-                    let archive =
-                        built.filenames.into_iter().find(|file| file.extension() == Some("a"));
-                    Some((built.target.name, built.executable.or(archive)?.into()))
+                    let mut files = built.filenames.into_iter();
+                    let library = files.find(|file| matches!(file.extension(), Some("a" | "so")));
+                    Some((built.target.name, built.executable.or(library)?.into()))
                 }
                 _ => None,
             });

@@ -8,7 +8,7 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::sources::{self, Sources};
 use crate::workspace::Workspace;
-use crate::{architecture, packages, stage, tidy};
+use crate::{architecture, libraries, packages, stage, tidy};
 
 /// Pinned, so that a new release cannot fail a tree that has not changed.
 const PYTHON_LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
@@ -27,7 +27,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     lints.shell();
     lints.go();
     lints.rust();
-    lints.runtime_features();
+    lints.shipped_features();
     lints.example_crates();
 
     lints.failed.dedup();
@@ -104,10 +104,12 @@ impl Lints<'_> {
         self.command("rustdoc", doc.env("RUSTDOCFLAGS", "-D warnings"));
     }
 
-    /// The runtime as it is shipped has code that the workspace's own features leave out.
-    fn runtime_features(&mut self) {
-        for (_, flags) in stage::RUNTIMES {
-            let clippy = cmd!(self.sh, "cargo clippy --locked").args(stage::RUNTIME).args(flags);
+    /// As they are shipped, the libraries have code that the workspace's own features leave out.
+    fn shipped_features(&mut self) {
+        let runtimes = stage::RUNTIMES.map(|(_, flags)| (stage::RUNTIME, flags));
+        let managers = [libraries::PRELOAD, libraries::MM].map(|build| (build, &[][..]));
+        for (build, flags) in runtimes.into_iter().chain(managers) {
+            let clippy = cmd!(self.sh, "cargo clippy --locked {build...} {flags...}");
             self.command("clippy", clippy.args(["--", "-D", "warnings"]));
         }
     }

@@ -7,6 +7,7 @@ mod dist;
 mod files;
 mod fuzz;
 mod install;
+mod libraries;
 mod lint;
 mod packages;
 mod sources;
@@ -19,10 +20,11 @@ use std::path::{self, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use xshell::cmd;
 
 use crate::cargo::Artifacts;
+use crate::libraries::Library;
 use crate::workspace::Workspace;
 
 /// Tests, measures and installs Ringfort, after installing any missing packages.
@@ -48,8 +50,13 @@ enum Task {
         /// Run only this benchmark
         name: Option<String>,
     },
-    /// Build only the compiler, into `target/stage`, where tests and benchmarks look for it
+    /// Build the compiler and the libraries into `target/stage`, where tests and benchmarks look
     Stage,
+    /// Build only the page manager's libraries, into `target/stage`
+    Libraries {
+        /// Build only this one
+        name: Option<Library>,
+    },
     /// Build Ringfort and copy it into a folder, which can be moved afterwards
     Install {
         /// The folder that receives `bin`, `include`, `lib` and `share`
@@ -72,7 +79,7 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     use packages::{
-        BROWSER, BUILD, COMPILER, DIST, FUZZ, LINT, PEERS, PROJECTS, SUITES, WORKLOADS,
+        BROWSER, BUILD, COMPILER, DIST, FUZZ, LIBRARIES, LINT, PEERS, PROJECTS, SUITES, WORKLOADS,
     };
 
     let workspace = Workspace::locate()?;
@@ -108,6 +115,12 @@ fn run(task: Task) -> Result<()> {
         Task::Stage => {
             packages::ensure(sh, &[BUILD, COMPILER])?;
             eprintln!("Staged {}", stage::run(&workspace)?.display());
+            Ok(())
+        }
+        Task::Libraries { name } => {
+            packages::ensure(sh, &[BUILD, LIBRARIES])?;
+            let wanted = if name.is_some() { name.as_slice() } else { Library::value_variants() };
+            eprintln!("Staged {}", stage::libraries(&workspace, wanted)?.display());
             Ok(())
         }
         Task::Install { prefix } => {

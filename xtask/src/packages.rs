@@ -17,11 +17,14 @@ pub struct Package(&'static str, Probe);
 pub const BUILD: &[Package] =
     &[Package("gcc", Program("cc")), Package("libc6-dev", Header("stdlib.h"))];
 
+/// For building the page manager's libraries.
+pub const LIBRARIES: &[Package] = &[BINUTILS, LLD];
+
 /// For building the compiler, and for running it.
 pub const COMPILER: &[Package] = &[
-    Package("binutils", Program("objcopy")),
+    BINUTILS,
     Package("clang-19", Program("clang-19")),
-    Package("lld-19", Program("ld.lld-19")),
+    LLD,
     Package("llvm-19", Program("llvm-config-19")),
     Package("llvm-19-dev", Llvm("--includedir", "llvm/IR/Module.h")),
     Package("make", Program("make")),
@@ -92,6 +95,8 @@ pub const DIST: &[Package] =
 /// For building libFuzzer.
 pub const FUZZ: &[Package] = &[Package("g++", Program("c++"))];
 
+const BINUTILS: Package = Package("binutils", Program("objcopy"));
+const LLD: Package = Package("lld-19", Program("ld.lld-19"));
 const GO: Package = Package("golang-go", Program("go"));
 const OPENSSL: Package = Package("libssl-dev", Header("openssl/evp.h"));
 const LIBSVM: Package = Package("libsvm-dev", Header("libsvm/svm.h"));

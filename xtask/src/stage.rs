@@ -1,4 +1,5 @@
-//! Builds the compiler's tree in `target/stage`. Only what has changed is built or copied again.
+//! Builds the compiler and the libraries in `target/stage`. Only what has changed is built or
+//! copied again.
 
 use std::fs::File;
 use std::num::NonZero;
@@ -7,14 +8,18 @@ use std::thread;
 use std::time::SystemTime;
 
 use anyhow::Result;
+use clap::ValueEnum;
 use xshell::{Cmd, cmd};
 
 use crate::cargo::Artifacts;
 use crate::files::{self, copy, mirror};
+use crate::libraries::Library;
 use crate::workspace::Workspace;
 
 /// The major version of LLVM that the plugin is built for.
 pub const LLVM: &str = "19";
+
+const LIBRARIES: &str = "lib/ringfort";
 
 /// The wrapper tells by its own name what to be. Copies, unlike links, survive any way of moving.
 const WRAPPERS: [&str; 3] = ["bin/ringfort-cc", "bin/ringfort-c++", "lib/ringfort/ld.lld"];
@@ -39,12 +44,25 @@ pub fn run(workspace: &Workspace) -> Result<PathBuf> {
     with(workspace, &Artifacts::programs(workspace, &["-p", "ringfort", "-p", "ringfort-cc"])?)
 }
 
+/// Stages only `wanted`, and the headers. Returns the tree.
+pub fn libraries(workspace: &Workspace, wanted: &[Library]) -> Result<PathBuf> {
+    let programs = if wanted.iter().any(|library| library.is_sealed()) {
+        Artifacts::programs(workspace, &["-p", "ringfort-cc", "--bin", "ringfort-seal"])?
+    } else {
+        Artifacts::default()
+    };
+    let (tree, _lock) = open(workspace)?;
+    mirror(&workspace.root().join("include"), &tree.join("include"))?;
+    for library in wanted {
+        library.build(workspace, &programs, &tree.join(LIBRARIES))?;
+    }
+    Ok(tree)
+}
+
 /// Stages the commands in `programs`, which have been built, and builds the other parts.
 pub fn with(workspace: &Workspace, programs: &Artifacts) -> Result<PathBuf> {
-    let (root, tree) = (workspace.root(), workspace.target().join("stage"));
-    let library = workspace.shell.create_dir(tree.join("lib/ringfort"))?;
-    let lock = File::create(tree.with_extension("lock"))?;
-    lock.lock()?;
+    let (tree, _lock) = open(workspace)?;
+    let (root, library) = (workspace.root(), tree.join(LIBRARIES));
 
     for name in WRAPPERS {
         copy(programs.file("ringfort-cc")?, &tree.join(name))?;
@@ -71,9 +89,23 @@ pub fn with(workspace: &Workspace, programs: &Artifacts) -> Result<PathBuf> {
     stand_ins(workspace, &tree, &library.join(plugin))?;
 
     for (name, flags) in RUNTIMES {
-        runtime(workspace, programs.file("ringfort-seal")?, flags, &library.join(name))?;
+        let rustc = cmd!(workspace.shell, "cargo rustc --crate-type staticlib {RUNTIME...}");
+        let built = Artifacts::of(rustc.args(flags))?;
+        seal(workspace, programs, built.file("ringfort_runtime")?, &library.join(name))?;
+    }
+    for each in Library::value_variants() {
+        each.build(workspace, programs, &library)?;
     }
     Ok(tree)
+}
+
+/// The tree, and the lock that keeps other tasks out of it.
+fn open(workspace: &Workspace) -> Result<(PathBuf, File)> {
+    let tree = workspace.target().join("stage");
+    workspace.shell.create_dir(tree.join(LIBRARIES))?;
+    let lock = File::create(tree.with_extension("lock"))?;
+    lock.lock()?;
+    Ok((tree, lock))
 }
 
 /// The command that runs the plugin's Makefile, once the header that it needs is there.
@@ -88,12 +120,14 @@ fn pass_folder(workspace: &Workspace) -> PathBuf {
     workspace.target().join(format!("pass-{LLVM}"))
 }
 
-fn runtime(workspace: &Workspace, seal: &Path, flags: &[&str], sealed: &Path) -> Result<()> {
-    let sh = &workspace.shell;
-    let rustc = cmd!(sh, "cargo rustc --crate-type staticlib {RUNTIME...} {flags...}");
-    let artifacts = Artifacts::of(rustc)?;
-    let built = artifacts.file("ringfort_runtime")?;
-
+/// Makes a Rust static library fit to link into any C program, unless `sealed` is up to date.
+pub fn seal(
+    workspace: &Workspace,
+    programs: &Artifacts,
+    built: &Path,
+    sealed: &Path,
+) -> Result<()> {
+    let (sh, seal) = (&workspace.shell, programs.file("ringfort-seal")?);
     if modified(sealed) <= modified(built).max(modified(seal)) {
         cmd!(sh, "{seal} ld.lld-{LLVM} {built} {sealed}").quiet().run()?;
     }

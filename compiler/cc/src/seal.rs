@@ -16,6 +16,9 @@ use crate::process::finish;
 
 const MEMBER: &str = "ringfort.o";
 
+/// How the names of the interface begin. The last two are those of Intel's memory manager.
+const PREFIXES: [&str; 4] = ["__ringfort_", "ringfort_", "sgx_mm_", "mm_"];
+
 /// Replaces the archive `to`, in one step, with a sealed copy of `from`.
 ///
 /// # Errors
@@ -48,6 +51,6 @@ fn interface(archive: &Path) -> Result<Vec<String>> {
     let bytes = fs::read(archive)?;
     let index = ArchiveFile::parse(&*bytes)?.symbols()?.context("the archive has no index")?;
     let names = index.flatten().filter_map(|symbol| str::from_utf8(symbol.name()).ok());
-    let is_ours = |name: &&str| name.starts_with("__ringfort_") || name.starts_with("ringfort_");
+    let is_ours = |name: &&str| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     Ok(names.filter(is_ours).map(String::from).collect())
 }

@@ -1,0 +1,25 @@
+// The host's side of batching, in libsgx_mm_host.a. Under Intel's SDK, linking that library is
+// enough. Another runtime calls this from its own handler of `sgx_mm_alloc_ocall`.
+
+#ifndef RINGFORT_MM_HOST_H
+#define RINGFORT_MM_HOST_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Has Linux add the absent pages of a range, which is page-aligned and mapped from the enclave's
+// device, so that the enclave can accept them without a fault for each.
+//
+// Returns a number of bytes, from the start, that are known to be there. Less than `length` is no
+// error: the enclave's own faults add the rest. It raises no signal, keeps `errno`, and may be
+// called from a signal handler. It holds two file descriptors while it runs.
+size_t ringfort_mm_populate(void *address, size_t length);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
