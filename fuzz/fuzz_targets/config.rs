@@ -4,7 +4,8 @@
 
 use libfuzzer_sys::fuzz_target;
 use ringfort_base::Pages;
-use ringfort_config::{Config, Limits, Proposal, Runtime};
+use ringfort_config::{Config, Limits, Preload, Proposal, Runtime};
+use ringfort_pages::Policy;
 
 fuzz_target!(|bytes: &[u8]| {
     let fixed =
@@ -14,6 +15,10 @@ fuzz_target!(|bytes: &[u8]| {
         dynamic: Some(Limits { static_memory: Pages::mib(64), threads: 6, exinfo: true, ..fixed }),
         edmm: bytes.len().is_multiple_of(2),
         environment: vec![("LANG".into(), "{{ \"'\n".into())],
+        preload: bytes.len().is_multiple_of(3).then(|| Preload {
+            library: "{{ '/libringfort-preload.so".into(),
+            policy: Policy::AUTO,
+        }),
     };
     for runtime in Runtime::ALL {
         let Ok(config) = Config::parse("config", bytes, Some(runtime)) else { continue };

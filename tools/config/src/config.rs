@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::sides::Sides;
 use crate::text::{self, MOST_BYTES};
-use crate::{Edit, Edmm, Error, Problem, Proposal, Runtime, Variant};
-use crate::{check, detect, edit, environment, variants};
+use crate::{Edit, Edmm, Error, Preloaded, Problem, Proposal, Runtime, Variant};
+use crate::{check, detect, edit, environment, preload, variants};
 
 /// A runtime's config file, or a template of one.
 pub struct Config {
@@ -41,7 +41,8 @@ impl Config {
     ) -> Result<Self, Error> {
         let path = path.as_ref();
         let (mark, source) = text::decode(bytes)?;
-        let sides = Sides::explore(detect::runtime(path, source, runtime)?, source, &[])?;
+        let watched = if source.contains(preload::NAME) { &preload::watched()[..] } else { &[] };
+        let sides = Sides::explore(detect::runtime(path, source, runtime)?, source, watched)?;
         Ok(Self { path: path.into(), mark: mark.into(), sides })
     }
 
@@ -65,6 +66,11 @@ impl Config {
     /// full, and are the same on every side of its conditions.
     pub fn environment(&self) -> Vec<(String, String)> {
         environment::literals(&self.sides)
+    }
+
+    /// The preload library, if the file is a Gramine manifest that loads it on some side.
+    pub fn preloaded(&self) -> Option<Preloaded> {
+        preload::preloaded(&self.sides)
     }
 
     /// What will fail later, as far as the file alone shows. Errors come first, each kind in the

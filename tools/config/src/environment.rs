@@ -44,18 +44,11 @@ pub fn variables(runtime: Runtime, side: &Side) -> Vec<Variable<'_>> {
     }
 }
 
-fn text(entry: &Entry) -> Option<&str> {
-    match &entry.item {
-        Item::Text(text) => Some(text),
-        _ => None,
-    }
-}
-
 fn gramine(entry: &Entry) -> Option<Variable<'_>> {
     let rest = below(&entry.key, "loader.env")?;
     let (name, value) = match rest.split_once('.') {
-        None => (rest, Some(text(entry)?)),
-        Some((name, "value")) => (name, Some(text(entry)?)),
+        None => (rest, Some(entry.item.text()?)),
+        Some((name, "value")) => (name, Some(entry.item.text()?)),
         Some((name, "passthrough")) => (name, None),
         Some(_) => return None,
     };
@@ -64,7 +57,7 @@ fn gramine(entry: &Entry) -> Option<Variable<'_>> {
 
 fn occlum(entry: &Entry) -> Option<Variable<'_>> {
     below(&entry.key, "env.default")?;
-    let (name, value) = text(entry)?.split_once('=')?;
+    let (name, value) = entry.item.text()?.split_once('=')?;
     Some(Variable { name, value: Some(value), entry })
 }
 
@@ -77,8 +70,8 @@ fn ego(fields: &[Entry]) -> Option<Variable<'_>> {
     let from_host = field("].fromhost").filter(|entry| entry.item == Item::Flag(true));
     let value = field("].value").filter(|_| from_host.is_none());
     Some(Variable {
-        name: text(named)?,
-        value: value.and_then(text),
+        name: named.item.text()?,
+        value: value.and_then(|entry| entry.item.text()),
         entry: value.unwrap_or(named),
     })
 }

@@ -21,7 +21,7 @@
 //! | `syntax`, `template` | Formats and Jinja, but no runtime's keys |
 //! | `notation`, `dialect` | Each runtime's keys and rules, but no file's text |
 //! | `side`, `sides` | A file on each side of its conditions, and where each value is written |
-//! | `variants`, `environment`, `check`, `edit` | The answers that [`Config`] gives |
+//! | `variants`, `environment`, `preload`, `check`, `edit` | The answers that [`Config`] gives |
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change.
 
@@ -34,6 +34,7 @@ mod environment;
 mod error;
 mod limits;
 mod notation;
+mod preload;
 mod problem;
 mod runtime;
 mod side;
@@ -48,5 +49,6 @@ pub use edit::{Edit, Outside, Proposal, Route};
 pub use error::Error;
 pub use limits::{Edmm, Limits, Quantity, Source, Variant};
 pub use notation::Value;
+pub use preload::{Preload, Preloaded};
 pub use problem::{Problem, Severity};
 pub use runtime::{Runtime, UnknownRuntime};

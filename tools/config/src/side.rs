@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::dialect::{Key, State, Values};
-use crate::syntax::{Entry, Item, Place};
+use crate::syntax::{Element, Entry, Item, Place, elements};
 use crate::template::{Assumptions, Input, Origin, Rendering};
 use crate::text::Lines;
 use crate::{Error, Runtime};
@@ -87,6 +87,11 @@ impl Side {
         self.entries.iter().rfind(|entry| entry.key == key)
     }
 
+    /// The elements of the TOML list `key`.
+    pub fn list(&self, key: &str) -> Vec<Element> {
+        elements(&self.entries, key)
+    }
+
     /// The line of the file on which the entry's key stands.
     pub fn line(&self, entry: &Entry) -> usize {
         self.lines.at(self.rendering.source_near(entry.name.start))
@@ -140,20 +145,20 @@ impl Side {
         }
     }
 
-    /// The places where `key` may be added on this side, as ranges of the `source` file.
-    pub fn places(&self, source: &str, key: &str) -> Vec<Place> {
-        let Rendering { text, .. } = &self.rendering;
-        let in_source = |place: Place| {
-            let range = match self.rendering.pieces(&place.range) {
-                _ if place.range == (0..0) => 0..0,
-                [] => source.len()..source.len(),
-                [piece] if piece.origin == Origin::Text => piece.source_of(&place.range)?,
-                _ => return None,
-            };
-            Some(Place { range, ..place })
+    /// The places in the output where `key` may be added.
+    pub fn places(&self, key: &str) -> Vec<Place> {
+        self.runtime.dialect().syntax().places(&self.rendering.text, &self.entries, key)
+    }
+
+    /// A place in the output as one in the `source` file, if text may be added there.
+    pub fn in_source(&self, source: &str, place: Place) -> Option<Place> {
+        let range = match self.rendering.pieces(&place.range) {
+            _ if place.range == (0..0) => 0..0,
+            [] => source.len()..source.len(),
+            [piece] if piece.origin == Origin::Text => piece.source_of(&place.range)?,
+            _ => return None,
         };
-        let places = self.runtime.dialect().syntax().places(text, &self.entries, key);
-        places.into_iter().filter_map(in_source).collect()
+        Some(Place { range, ..place })
     }
 }
 

@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use crate::side::Side;
+use crate::side::{Side, Site};
 use crate::syntax::{Entry, Item, Syntax, within};
 use crate::template::{Assumptions, Condition, Rendering, Template, without_raw_tags};
 use crate::text::Lines;
@@ -145,14 +145,21 @@ fn turn_each_test(
     Ok((all, deciding))
 }
 
-/// Whether two sides differ in the `watched` keys, or in the headers above them.
+/// Whether two sides differ in the `watched` keys, or in the headers above them. Of a list, only
+/// the place where it opens counts: its elements often have many conditions.
 fn differ<'a>(a: &'a Side, b: &'a Side, watched: &[&str]) -> bool {
     let matters = |entry: &&Entry| {
         let is_header = entry.item == Item::Header;
-        watched.iter().any(|key| within(&entry.key, key) || is_header && within(key, &entry.key))
+        let is_watched =
+            |key: &&str| within(&entry.key, key) || is_header && within(key, &entry.key);
+        !entry.key.contains('[') && watched.iter().any(is_watched)
     };
     let seen = |side: &'a Side| {
         side.entries.iter().filter(matters).map(move |entry| {
+            if entry.is_bracketed() {
+                let opening = side.rendering.source_near(entry.value.start);
+                return (&entry.key, Site::Whole(opening..opening), None);
+            }
             (&entry.key, side.site(entry), side.is_known(&entry.value).then_some(&entry.item))
         })
     };

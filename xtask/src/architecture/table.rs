@@ -52,7 +52,7 @@ pub const CRATES: &[Row] = &[
     tool(TESTS, &[]),
     tool(MODEL, &[BASE, SGX]),
     tool(RECORD, &[BASE]),
-    tool(CONFIG, &[BASE]),
+    tool(CONFIG, &[BASE, PAGES]),
     tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG]),
     tool(CLI, &[BASE, PAGES, MODEL, RECORD, CONFIG, TUNE, VAULT]),
     tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG, TUNE, CLI, TESTS]),

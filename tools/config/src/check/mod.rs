@@ -2,6 +2,7 @@
 
 mod names;
 mod own_memory;
+mod preload;
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,7 +18,7 @@ pub fn run(config: &Config) -> Vec<Problem> {
         misnamed.extend(names::check(runtime, side));
         let mut broken = runtime.dialect().check(&side.values);
         if runtime == Runtime::Gramine {
-            broken.extend(own_memory::check(side));
+            broken.extend(own_memory::check(side).chain(preload::check(side)));
         }
         for problem in broken.into_iter().chain(values(runtime, side)).chain(partial(side)) {
             found.entry(problem).or_default().push(index);
@@ -30,6 +31,7 @@ pub fn run(config: &Config) -> Vec<Problem> {
         problem
     };
     let mut problems: Vec<_> = found.into_iter().map(conditional).chain(misnamed).collect();
+    problems.extend(preload::unused_policy(sides));
     problems.extend(byte_order_mark(config));
     problems.extend(required_table(runtime, &sides.all[0]));
     problems

@@ -4,8 +4,10 @@
 //! time, and the file is read again after each, so that every step sees the tables which earlier
 //! steps made. The result must then pass [`verify`].
 
+mod list;
 mod number;
 mod outside;
+mod preload;
 mod step;
 mod variable;
 mod verify;
@@ -16,10 +18,11 @@ use std::path::PathBuf;
 pub use outside::{Outside, Route};
 
 use self::number::NumberGoal;
+use self::preload::Part;
 use self::step::Step;
 use crate::sides::Sides;
 use crate::syntax::child;
-use crate::{Config, Error, Limits, Problem, Runtime};
+use crate::{Config, Error, Limits, Preload, Problem, Runtime};
 
 /// The settings that a config should have.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,13 +36,15 @@ pub struct Proposal {
     pub edmm: bool,
     /// Environment variables to set. Each replaces any value that the file has for that name.
     pub environment: Vec<(String, String)>,
+    /// The preload library to add to a Gramine manifest. Without one, any that is there stays.
+    pub preload: Option<Preload>,
 }
 
 /// Recommends `limits`, and has no other answer.
 impl From<Limits> for Proposal {
     fn from(limits: Limits) -> Self {
         let dynamic = limits.edmm.then_some(limits);
-        Self { fixed: limits, dynamic, edmm: limits.edmm, environment: Vec::new() }
+        Self { fixed: limits, dynamic, edmm: limits.edmm, environment: Vec::new(), preload: None }
     }
 }
 
@@ -94,6 +99,9 @@ pub fn run(config: &Config, proposal: &Proposal) -> Result<Edit, Error> {
     }
     let edited = edited.as_ref().unwrap_or(&before);
     verify::nothing_else_changed(&before, edited, &touched)?;
+    if proposal.preload.is_some() {
+        verify::lists_are_kept(&before, edited)?;
+    }
 
     let sides = read(config.runtime(), &edited.source, proposal).map_err(verify::unreadable)?;
     let remaining = steps(&goals(&sides, proposal), &sides)?;
@@ -111,13 +119,15 @@ pub fn run(config: &Config, proposal: &Proposal) -> Result<Edit, Error> {
 /// Reads `source`, watching the variables that the proposal sets as well as the settings.
 fn read(runtime: Runtime, source: &str, proposal: &Proposal) -> Result<Sides, Error> {
     let keys = proposal.environment.iter().map(|(name, _)| child("loader.env", name));
-    Sides::explore(runtime, source, &keys.collect::<Vec<_>>())
+    let library = proposal.preload.iter().flat_map(|_| crate::preload::watched());
+    Sides::explore(runtime, source, &keys.chain(library).collect::<Vec<_>>())
 }
 
 /// One thing that the file should say.
 enum Goal<'a> {
     Number(NumberGoal),
     Variable(&'a (String, String)),
+    Preload(Part, &'a Preload),
 }
 
 impl Goal<'_> {
@@ -126,13 +136,16 @@ impl Goal<'_> {
         match self {
             Self::Number(goal) => goal.step(sides),
             Self::Variable((name, value)) => variable::step(sides, name, value),
+            Self::Preload(part, preload) => part.step(sides, preload),
         }
     }
 }
 
 fn goals<'a>(sides: &Sides, proposal: &'a Proposal) -> Vec<Goal<'a>> {
     let numbers = NumberGoal::all(sides, proposal).into_iter().map(Goal::Number);
-    numbers.chain(proposal.environment.iter().map(Goal::Variable)).collect()
+    let parts = |preload| Part::ALL.map(|part| Goal::Preload(part, preload));
+    let library = proposal.preload.iter().flat_map(parts);
+    numbers.chain(proposal.environment.iter().map(Goal::Variable)).chain(library).collect()
 }
 
 fn steps(goals: &[Goal], sides: &Sides) -> Result<Vec<Step>, Error> {

@@ -83,6 +83,11 @@ pub fn gather(sides: &Sides, proposal: &Proposal, steps: &[Step]) -> Vec<Outside
 }
 
 impl Request {
+    /// A request for a value that is not a number.
+    pub fn text(input: Input, key: &str, line: Option<usize>, bare: &str, literal: &str) -> Self {
+        Self { input, key: key.into(), line, number: 0, bare: bare.into(), literal: literal.into() }
+    }
+
     fn answer(&self) -> Outside {
         let assign = |name| format!("{}={}", shell(name), shell(&self.bare));
         let (route, argument) = match &self.input {

@@ -54,17 +54,31 @@ impl Step {
         key: &str,
         literal: &str,
     ) -> Result<(), Error> {
+        self.insert(sides, lacking, key, literal, |side| side.places(key))
+    }
+
+    /// As [`Self::add`], but `literal` goes in one of the `places` of each side's output, which may
+    /// be inside the value of `key`.
+    pub fn insert(
+        &mut self,
+        sides: &Sides,
+        lacking: &[usize],
+        key: &str,
+        literal: &str,
+        places: impl Fn(&Side) -> Vec<Place>,
+    ) -> Result<(), Error> {
         let mut common: Option<Vec<Place>> = None;
         let mut taken = HashSet::new();
         for (index, side) in sides.all.iter().enumerate() {
-            let places = side.places(&sides.source, key);
+            let places =
+                places(side).into_iter().filter_map(|at| side.in_source(&sides.source, at));
             if !lacking.contains(&index) {
-                taken.extend(places.into_iter().map(|place| place.range));
+                taken.extend(places.map(|place| place.range));
             } else if let Some(common) = &mut common {
-                let places: HashSet<_> = places.into_iter().collect();
+                let places: HashSet<_> = places.collect();
                 common.retain(|place| places.contains(place));
             } else {
-                common = Some(places);
+                common = Some(places.collect());
             }
         }
         let common = common.unwrap_or_default();
@@ -72,12 +86,12 @@ impl Step {
         let direct = common.iter().find(|place| !taken.contains(&place.range));
         let splice = direct.map(|place| (place.range.clone(), entry(place))).or_else(|| {
             let test = sides.test_for(lacking).filter(|test| test.portable)?;
-            let place = common.first()?;
+            let place = common.iter().find(|place| place.range.is_empty())?;
             Some((place.range.clone(), guarded(&test.jinja, &entry(place))))
         });
         let splice = splice.ok_or_else(|| Error::Unsafe {
             line: sides.all.iter().find_map(|side| Some(side.line(side.find(key)?))),
-            cause: format!("there is no sure place for `{key}`; set it to {literal} by hand"),
+            cause: format!("there is no sure place for `{key}`; give it {literal} by hand"),
         })?;
         self.splice(key, splice);
         Ok(())
@@ -102,6 +116,23 @@ impl Step {
         }
         Some(text + &source[copied..])
     }
+}
+
+/// The `chosen` sides, in groups that have the same `mark`.
+pub fn grouped<T: PartialEq>(
+    sides: &Sides,
+    chosen: &[usize],
+    mark: impl Fn(&Side) -> T,
+) -> Vec<(T, Vec<usize>)> {
+    let mut groups: Vec<(T, Vec<usize>)> = Vec::new();
+    for &side in chosen {
+        let mark = mark(&sides.all[side]);
+        match groups.iter_mut().find(|(other, _)| *other == mark) {
+            Some((_, members)) => members.push(side),
+            None => groups.push((mark, vec![side])),
+        }
+    }
+    groups
 }
 
 /// Puts a new `entry` behind a test, with the tags on lines of their own if the entry has one.

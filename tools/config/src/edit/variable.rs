@@ -20,14 +20,7 @@ pub fn step(sides: &Sides, name: &str, value: &str) -> Result<Step, Error> {
         step.notes.push(Problem::note("no-environment", None, message));
         return Ok(step);
     };
-    let request = |input, line| Request {
-        input,
-        key: key.clone(),
-        line,
-        number: 0,
-        bare: value.into(),
-        literal: literal.clone(),
-    };
+    let request = |input, line| Request::text(input, &key, line, value, &literal);
     let quoted = quote(runtime, &text);
     let escaped = &quoted[1..quoted.len() - 1];
 

@@ -1,7 +1,9 @@
 //! What an edit must pass before anyone sees it. Each check reads the new text afresh, and trusts
 //! nothing that the splices meant to do.
 
+use super::preload::ours;
 use super::step::Step;
+use crate::preload::{MOUNTS, TRUSTED_FILES};
 use crate::side::Side;
 use crate::sides::Sides;
 use crate::syntax::{Entry, within};
@@ -46,6 +48,25 @@ fn untouched<'a>(side: &'a Side, touched: &[String]) -> impl Iterator<Item = &'a
     let mut entries: Vec<_> = side.entries.iter().filter(|entry| !related(&entry.key)).collect();
     entries.sort_by_key(|entry| &entry.key);
     entries.into_iter()
+}
+
+/// On every side, the other mounts and trusted files are as they were, and the library is in each
+/// list at most once more.
+pub fn lists_are_kept(before: &Sides, after: &Sides) -> Result<(), Error> {
+    for key in [MOUNTS, TRUSTED_FILES] {
+        let split = |side: &Side| {
+            let (library, others): (Vec<_>, Vec<_>) =
+                side.list(key).into_iter().partition(|element| ours(element, key).is_some());
+            let strings = others.into_iter().flat_map(|element| element.strings);
+            (library.len().max(1), strings.map(|entry| entry.item).collect::<Vec<_>>())
+        };
+        let mut sides = before.all.iter().zip(&after.all);
+        if let Some((old, _)) = sides.find(|(old, new)| split(old) != split(new)) {
+            let cause = format!("other elements of `{key}` would change too");
+            return Err(Error::Unsafe { line: old.find(key).map(|list| old.line(list)), cause });
+        }
+    }
+    Ok(())
 }
 
 /// A second edit, whose `steps` these are, would change nothing. So every goal has been met.

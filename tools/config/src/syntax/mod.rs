@@ -3,12 +3,15 @@
 
 mod json;
 mod lines;
+mod list;
 mod snippet;
 mod toml;
 mod xml;
 
 use std::cmp::Reverse;
 use std::ops::Range;
+
+pub use self::list::{Element, elements, places_among_tables, places_in_brackets};
 
 /// Every entry holds its whole key, so this bounds both nesting and memory.
 const LONGEST_KEY: usize = 256;
@@ -86,6 +89,13 @@ pub enum Item {
 }
 
 impl Item {
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
     pub fn has_entries(&self) -> bool {
         matches!(self, Self::Enclosed | Self::Header | Self::Implied)
     }
@@ -100,7 +110,7 @@ pub struct Place {
 }
 
 impl Place {
-    fn new(at: usize, before: String, after: impl Into<String>) -> Self {
+    pub fn new(at: usize, before: String, after: impl Into<String>) -> Self {
         Self { range: at..at, before, after: after.into() }
     }
 }
@@ -119,6 +129,11 @@ impl Fault {
 }
 
 impl Entry {
+    /// Whether it is a TOML list between brackets.
+    pub fn is_bracketed(&self) -> bool {
+        matches!(&self.item, Item::Other(written) if written.starts_with('['))
+    }
+
     fn new(
         key: String,
         item: Item,

@@ -6,7 +6,7 @@ use crate::support::{config, sample, xml};
 
 /// Asserts that `text` has just one problem, which is `expected` and mentions all the `words`.
 #[track_caller]
-fn finds(runtime: Runtime, text: &str, expected: &str, words: &[&str]) {
+pub fn finds(runtime: Runtime, text: &str, expected: &str, words: &[&str]) {
     let problems = config(runtime, text).check();
     let [problem] = &problems[..] else { panic!("{problems:#?}") };
     let line = problem.line.unwrap_or_default();
@@ -111,7 +111,7 @@ fn what_gramine_keeps_in_the_enclave_for_itself_is_pointed_out() {
     let ids = |text: &str| {
         config(Gramine, text).check().iter().map(|it| (it.id, it.line)).collect::<Vec<_>>()
     };
-    assert_eq!(ids(mounts), [("tmpfs-mount", Some(1))]);
+    assert_eq!(ids(mounts), [("tmpfs-mount", Some(3))]);
     assert_eq!(ids("[[fs.mounts]]\ntype = 'tmpfs'\npath = '/tmp'"), [("tmpfs-mount", Some(2))]);
     assert_eq!(ids("fs.mounts = [\n# { type = 'tmpfs' },\n]"), []);
     let files = |count| format!("sgx.trusted_files = [{}]", "{ uri = 'file:a' },".repeat(count));

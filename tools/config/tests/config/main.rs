@@ -3,6 +3,7 @@
 mod checks;
 mod edits;
 mod model;
+mod preload;
 mod public;
 mod reading;
 mod support;

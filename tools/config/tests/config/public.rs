@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ringfort_base::Pages;
 use ringfort_config::{Config, Edmm, Limits, Proposal, Quantity, Runtime, Severity};
 
-use crate::support::{DYNAMIC, FIXED, render};
+use crate::support::{DYNAMIC, FIXED, LIBRARY, edit, gained_library, render, with_library};
 
 /// The keys that an edit may add, from each runtime's own parser.
 const ADDABLE: &str = "
@@ -42,7 +42,22 @@ fn proposals() -> [Proposal; 2] {
         dynamic: Some(more(DYNAMIC, 32768)),
         edmm,
         environment: vec![("MALLOC_ARENA_MAX".into(), "2".into())],
+        preload: None,
     })
+}
+
+/// Values for the templates' conditions.
+fn builds(edmm: &str) -> [[(&str, &str); 4]; 2] {
+    [["true", "RELEASE", "epid"], ["false", "SIMULATION", "dcap"]].map(
+        |[python, mode, attestation]| {
+            [
+                ("EDMM", edmm),
+                ("is_python_enclave", python),
+                ("enclave_mode", mode),
+                ("ra_type", attestation),
+            ]
+        },
+    )
 }
 
 #[test]
@@ -86,18 +101,6 @@ fn every_public_file_is_edited_or_answered_and_a_second_write_changes_nothing() 
 
 #[test]
 fn public_files_keep_their_keys_and_gain_only_those_that_the_runtime_has() {
-    let sides = ["0", "1"].map(|edmm| {
-        [["true", "RELEASE", "epid"], ["false", "SIMULATION", "dcap"]].map(
-            |[python, mode, attestation]| {
-                [
-                    ("EDMM", edmm),
-                    ("is_python_enclave", python),
-                    ("enclave_mode", mode),
-                    ("ra_type", attestation),
-                ]
-            },
-        )
-    });
     let addable = |key: &str| ADDABLE.split_whitespace().any(|known| known == key);
     for (path, proposal) in files().iter().flat_map(|path| proposals().map(|each| (path, each))) {
         let config = Config::open(path, None).unwrap();
@@ -107,15 +110,38 @@ fn public_files_keep_their_keys_and_gain_only_those_that_the_runtime_has() {
             assert!(old.is_subset(&new) && new.difference(&old).all(|name| addable(name)));
             continue;
         }
-        for given in sides.as_flattened() {
-            let Some(before) = render(&old, given) else {
+        for given in ["0", "1"].into_iter().flat_map(builds) {
+            let Some(before) = render(&old, &given) else {
                 assert!(old.contains("{% extends"), "{}", path.display());
                 continue;
             };
-            let mut after = render(&new, given).unwrap();
+            let mut after = render(&new, &given).unwrap();
             after.retain(|key, _| !addable(key));
             let kept = before.into_iter().filter(|(key, _)| !addable(key));
             assert_eq!(after, kept.collect(), "{}", path.display());
+        }
+    }
+}
+
+#[test]
+fn every_public_manifest_gets_the_preload_library_or_the_lines_to_set_elsewhere() {
+    for path in files() {
+        if Config::open(&path, None).unwrap().runtime() != Runtime::Gramine {
+            continue;
+        }
+        let old = fs::read_to_string(&path).unwrap();
+        let edit = edit(Runtime::Gramine, &old, &with_library(LIBRARY));
+        let is_ours = |id: &str| id.starts_with("preload-") || id.starts_with("policy-");
+        assert!(!edit.problems.iter().any(|problem| is_ours(problem.id)), "{edit:#?}");
+        if edit.problems.iter().any(|problem| problem.id == "partial-template") {
+            let asked = edit.outside.iter().map(|value| value.argument.as_str());
+            let told = edit.text.clone() + &asked.collect::<String>();
+            assert_eq!(told.matches("libringfort-preload.so").count(), 4, "{told}");
+            continue;
+        }
+        for given in builds("1") {
+            let [before, after] = [&old, &edit.text].map(|text| render(text, &given).unwrap());
+            gained_library(&before, &after, LIBRARY);
         }
     }
 }

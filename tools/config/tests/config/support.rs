@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use minijinja::{Environment, Value};
 use ringfort_base::Pages;
-use ringfort_config::{Config, Edit, Limits, Proposal, Runtime};
+use ringfort_config::{Config, Edit, Limits, Preload, Proposal, Runtime};
+use ringfort_pages::Policy;
 
 pub fn sample(runtime: Runtime) -> &'static str {
     match runtime {
@@ -27,7 +28,16 @@ pub const DYNAMIC: Limits = Limits {
 };
 
 pub fn proposal(edmm: bool) -> Proposal {
-    Proposal { fixed: FIXED, dynamic: Some(DYNAMIC), edmm, environment: Vec::new() }
+    Proposal { fixed: FIXED, dynamic: Some(DYNAMIC), edmm, ..FIXED.into() }
+}
+
+/// The library's file on the host, and its place in the enclave.
+pub const LIBRARY: &str = "/opt/ringfort/libringfort-preload.so";
+pub const MOUNT: &str = "/libringfort-preload.so";
+
+pub fn with_library(library: &str) -> Proposal {
+    let preload = Preload { library: library.into(), policy: Policy::AUTO };
+    Proposal { preload: Some(preload), ..proposal(true) }
 }
 
 pub fn with_variable(name: &str, value: &str) -> Proposal {
@@ -85,8 +95,47 @@ fn flatten(key: &str, item: &toml_edit::Item, text: &str, values: &mut BTreeMap<
         for (name, item) in table.iter() {
             flatten(format!("{key}.{name}").trim_start_matches('.'), item, text, values);
         }
+    } else if let Some(elements) = elements(item) {
+        values.insert(key.into(), elements.join("\n"));
     } else {
         let value = item.as_str().unwrap_or_else(|| &text[item.span().unwrap()]);
         values.insert(key.into(), value.into());
+    }
+}
+
+/// Each element of a list as its values, a space apart.
+fn elements(item: &toml_edit::Item) -> Option<Vec<String>> {
+    let text = |value: &toml_edit::Value| value.as_str().unwrap_or("?").to_owned();
+    let element = |value: &toml_edit::Value| match value.as_inline_table() {
+        Some(table) => table.iter().map(|(_, field)| text(field)).collect::<Vec<_>>().join(" "),
+        None => text(value),
+    };
+    Some(item.clone().into_value().ok()?.as_array()?.iter().map(element).collect())
+}
+
+/// Asserts that a real rendering loads the library last, from a file that is mounted and trusted
+/// once, and that all the others are as they were `before`.
+#[track_caller]
+pub fn gained_library(
+    before: &BTreeMap<String, String>,
+    after: &BTreeMap<String, String>,
+    library: &str,
+) {
+    let list = |values: &BTreeMap<String, String>, key: &str, between: &[char]| -> Vec<String> {
+        let text = values.get(key).or(values.get(&format!("{key}.value")));
+        let parts = text.into_iter().flat_map(|text| text.split(between));
+        parts.filter(|part| !part.is_empty()).map(Into::into).collect()
+    };
+    let [mut old, new] = [before, after].map(|it| list(it, "loader.env.LD_PRELOAD", &[' ', ':']));
+    old.push(MOUNT.into());
+    assert_eq!(new, old);
+    assert_eq!(list(after, "loader.env.RINGFORT_POLICY", &[]), ["auto"]);
+    for (key, added) in [
+        ("fs.mounts", format!("{MOUNT} file:{library}")),
+        ("sgx.trusted_files", format!("file:{library}")),
+    ] {
+        let [old, new] = [before, after].map(|values| list(values, key, &['\n']));
+        let (ours, others): (Vec<_>, Vec<_>) = new.into_iter().partition(|it| *it == added);
+        assert_eq!((ours.len(), others), (1, old), "{key}");
     }
 }

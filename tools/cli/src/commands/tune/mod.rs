@@ -202,6 +202,7 @@ impl Tune {
             dynamic: advice.dynamic.map(|plan| plan.limits),
             edmm: advice.plan.limits.edmm,
             environment: self.env.clone(),
+            preload: None,
         };
         let edit = config.edit(&proposal).with_context(|| name.clone())?;
         let written = self.write && edit.changed();
