@@ -5,7 +5,7 @@ use anyhow::Result;
 use ringfort_config::{Limits, Runtime};
 use ringfort_record::{LimitHit, Peaks};
 use ringfort_tune::stock::Plan;
-use ringfort_tune::{Estimate, Finding, Goal, Tally};
+use ringfort_tune::{Estimate, Finding, Goal, Library, Tally, Worth};
 use serde_json::{Map, Value, json};
 
 use crate::output::Output;
@@ -56,6 +56,7 @@ pub fn tune(report: &Report) -> Value {
         "costs": report.profile,
         "choices": ([Some(advice.fixed), advice.dynamic].into_iter().flatten().map(plan).collect::<Value>()),
         "policies": policies.collect::<Value>(),
+        "library": advice.library.as_ref().map(|it| library(it, goal)),
         "config": report.change.as_ref().map(change),
         "trials": report.trials.iter().map(|each| trial(each, goal)).collect::<Value>(),
     })
@@ -116,6 +117,15 @@ fn tally(tally: &Tally, goal: &Goal) -> Value {
         "load_ms": time(goal.load_ms(tally)),
         "run_ms": time(goal.run_ms(tally)),
     })
+}
+
+fn library(library: &Library, goal: &Goal) -> Value {
+    let own = json!({
+        "name": library.route.library(),
+        "policy": library.best.policy.to_string(),
+        "recommended": library.worth == Worth::Recommended,
+    });
+    joined(own, tally(&library.best.tally, goal))
 }
 
 fn change(change: &Change) -> Value {

@@ -9,6 +9,7 @@ mod commands;
 mod html;
 mod input;
 mod json;
+mod library;
 mod options;
 mod output;
 mod progress;

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use ringfort_base::Pages;
-use ringfort_config::{Edit, Route};
+use ringfort_config::{Edit, Preload, Route};
 use ringfort_pages::Policy;
 use ringfort_record::Recording;
 use ringfort_tune::stock::Plan;
-use ringfort_tune::{Advice, Choice, Finding, Question, Severity, human};
+use ringfort_tune::{Advice, Choice, Finding, Preloading, Question, Severity, human};
 
 pub struct Report {
     pub recordings: Vec<Recording>,
@@ -17,6 +17,8 @@ pub struct Report {
     pub advice: Advice,
     /// The advice's findings and the config's, from the gravest.
     pub findings: Vec<Finding>,
+    /// What `--preload` puts in a manifest.
+    pub preload: Option<Preload>,
     pub change: Option<Change>,
     /// The runs of `--try-allocators`. The first has no extra variable.
     pub trials: Vec<Trial>,
@@ -82,6 +84,9 @@ impl Report {
             (_, _, None) => "This runtime has no EDMM.",
             (true, Some(_), _) => "EDMM is on, as you asked; it needs SGX2 and Linux 6.0 or later.",
             (false, Some(_), _) => "EDMM is off, as you asked.",
+            (true, None, _) if self.question.preloading != Preloading::Open => {
+                "EDMM is on, for the preload library; it needs SGX2 and Linux 6.0 or later."
+            }
             (true, None, _) => "Turn EDMM on; it needs SGX2 and Linux 6.0 or later.",
             (false, None, Some(other)) if is_cheaper(other) => {
                 "Leave EDMM off: it would save less than a quarter of the time, and it needs SGX2."

@@ -10,7 +10,8 @@ use crate::findings::{self, Evidence};
 use crate::settle::settle;
 use crate::stock::{Margin, Plan, Plans, choose};
 use crate::{
-    Choice, Finding, Goal, Production, Program, ReplayError, Setup, Tally, replay, search,
+    Choice, Finding, Goal, Library, Preloading, Production, Program, ReplayError, Setup, Tally,
+    replay, search,
 };
 
 /// What the user asks.
@@ -32,9 +33,12 @@ pub struct Question {
     pub current: Vec<Variant>,
     /// The runs do not show the threads, so the config's number is kept too.
     pub keep_threads: bool,
+    /// Whether Gramine is to load the preload library.
+    pub preloading: Preloading,
 }
 
-/// Two answers: one for the runtime as it ships, and one for the page manager.
+/// The answers for the runtime as it ships, for the page manager, and for the library that puts a
+/// part of the one into the other.
 pub struct Advice {
     /// The runs, as they would be in production.
     pub program: Program,
@@ -46,6 +50,8 @@ pub struct Advice {
     pub dynamic: Option<Plan>,
     /// The one of those two to use.
     pub plan: Plan,
+    /// The runtime's library, if it has one and EDMM is not ruled out.
+    pub library: Option<Library>,
     /// The page manager's best policy.
     pub choice: Choice,
     /// The policies that take no setting, for comparison.
@@ -70,7 +76,12 @@ impl Advice {
         let plans = Plans::new(&program, runtime, margin);
         let fixed = settle(plans.fixed, &program, question);
         let dynamic = plans.best_dynamic(&goal).map(|&plan| settle(plan, &program, question));
-        let plan = *choose(&fixed, dynamic.as_ref(), &goal, edmm);
+        let has_library = question.preloading != Preloading::Open;
+        let plan = *choose(&fixed, dynamic.as_ref(), &goal, edmm.or(has_library.then_some(true)));
+        let library = match dynamic.filter(|_| edmm != Some(false)) {
+            Some(without) => Library::new(&program, question, &fixed, without)?,
+            None => None,
+        };
 
         let setup = Setup { enclave_size: None, driver };
         let baselines = [Policy::STATIC, Policy::EDMM, Policy::AUTO].into_iter().map(|policy| {
@@ -89,9 +100,10 @@ impl Advice {
             question,
             plans: &plans,
             plan: &plan,
+            library: library.as_ref(),
             choice: &choice,
         });
-        Ok(Self { program, plans, fixed, dynamic, plan, choice, baselines, findings })
+        Ok(Self { program, plans, fixed, dynamic, plan, library, choice, baselines, findings })
     }
 
     /// What each static size costs, from none to all that the program uses or more: Harmony's Figure 2.

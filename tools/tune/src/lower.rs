@@ -121,6 +121,7 @@ impl Lowering {
             Event::Touch(range) => self.each_anonymous(range, |span, perm| {
                 (perm != Perm::NONE).then_some(Step::Touch(span, perm))
             }),
+            Event::Fork => self.script.steps.push(Step::Fork),
             _ => {}
         }
         if self.files != files {
@@ -150,6 +151,7 @@ impl Lowering {
         let source = match mapping.backing {
             Backing::File => Source::File,
             _ if mapping.no_reserve => Source::LazyZeroes,
+            _ if mapping.shared => Source::SharedZeroes,
             _ => Source::Zeroes,
         };
         for span in self.spans(range) {
@@ -242,6 +244,9 @@ impl Lowering {
         }
         self.unmap(to.below(from.start()));
         self.unmap(to.from_page(from.end()));
+        if let [whole] = self.spans(from)[..] {
+            self.script.steps.push(Step::Grow(whole));
+        }
         let is_file = mapping.backing == Backing::File;
         let place = Step::Place(mapping.perm, if is_file { Source::File } else { Source::Zeroes });
         let home = Home { region: self.place(to.len(), Kind::Ordinary, place), start: to.start() };

@@ -76,7 +76,7 @@ impl<'a> Player<'a> {
                 self.files = files;
             }
             Step::Wait(ticks) if self.policy.base == Base::Auto => self.wait(ticks),
-            Step::Wait(_) => {}
+            Step::Grow(_) | Step::Fork | Step::Wait(_) => {}
             Step::Warm => self.warm_up = Some(self.machine.counts()),
         }
         Ok(())

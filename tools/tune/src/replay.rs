@@ -48,12 +48,25 @@ pub struct Tally {
 }
 
 impl Tally {
-    fn with(mut self, process: Self) -> Self {
+    /// This and one more process.
+    pub(crate) fn with(mut self, process: Self) -> Self {
         self.counts += process.counts;
         self.peak_committed = self.peak_committed.max(process.peak_committed);
         self.peak_anonymous = self.peak_anonymous.max(process.peak_anonymous);
         self.kept += process.kept;
         self
+    }
+
+    /// The same in `enclaves` enclaves, each of which starts with `loaded` more pages.
+    pub(crate) fn on_top_of(self, loaded: Pages, enclaves: usize) -> Self {
+        let ecreate = enclaves as u64;
+        Self {
+            counts: Counts { ecreate, eadd: ecreate * loaded.0, ..self.counts },
+            loaded,
+            peak_committed: loaded + self.peak_committed,
+            peak_anonymous: loaded + self.peak_anonymous,
+            kept: self.kept,
+        }
     }
 }
 

@@ -73,6 +73,8 @@ pub(crate) enum Source {
     Zeroes,
     /// Zeroes with `MAP_NORESERVE`.
     LazyZeroes,
+    /// Zeroes with `MAP_SHARED`.
+    SharedZeroes,
     /// A file, which an enclave has to read in whole.
     File,
 }
@@ -93,6 +95,11 @@ pub(crate) enum Step {
     Discard(Span),
     /// Uses pages that have these permissions.
     Touch(Span, Perm),
+    /// The next region is these pages, grown by `mremap`. The steps that follow copy and unmap
+    /// them, as a runtime must.
+    Grow(Span),
+    /// The process forks.
+    Fork,
     /// The process has this many pages of files mapped, from now on. A rise comes before the steps
     /// that map them and a fall after those that unmap them, so no file passes for anonymous memory.
     Files(Pages),
@@ -110,8 +117,14 @@ impl Step {
             | Self::Shrink(span)
             | Self::Protect(span, _)
             | Self::Discard(span)
+            | Self::Grow(span)
             | Self::Touch(span, _) => Some(span),
-            Self::Place(..) | Self::PlaceBrk | Self::Files(_) | Self::Wait(_) | Self::Warm => None,
+            Self::Place(..)
+            | Self::PlaceBrk
+            | Self::Fork
+            | Self::Files(_)
+            | Self::Wait(_)
+            | Self::Warm => None,
         }
     }
 }

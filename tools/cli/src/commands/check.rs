@@ -6,7 +6,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use ringfort_base::Pages;
 use ringfort_config::Runtime;
-use ringfort_tune::{Finding, Production, Program, Severity, check_limits, counted, failed_run};
+use ringfort_tune::{
+    Finding, Production, Program, Severity, check_limits, check_preload, counted, failed_run,
+};
 
 use crate::options::{self, Allowance};
 use crate::output::{self, Output};
@@ -55,6 +57,9 @@ impl Check {
             let program = Program::in_production(&runs, production)?;
             let variants = input::variants(&config, self.enclave_size);
             findings.extend(check_limits(&program, runtime, &variants, self.allowance.margin));
+            if let Some(preloaded) = config.preloaded() {
+                findings.extend(check_preload(&program, &variants, &preloaded)?);
+            }
         }
         findings.sort_by_key(|finding| (finding.severity, finding.line));
 

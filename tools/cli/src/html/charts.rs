@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::bars::{Bar, scaled};
 use super::plot::{Axis, Plot};
 use crate::report::Report;
-use crate::text::milliseconds;
+use crate::text::{Offer, milliseconds};
 
 /// The points across a chart of time.
 const POINTS: usize = 300;
@@ -92,8 +92,8 @@ pub fn static_curve(report: &Report) -> Result<Value> {
     Ok(json!({ "plot": plot, "subject": subject }))
 }
 
-/// Both answers' choices, on one scale.
-pub fn choices(report: &Report) -> Value {
+/// Every answer's choices, on one scale.
+pub fn choices(report: &Report, offer: Option<&Offer>) -> Value {
     let goal = &report.question.goal;
     let bar = |name: String, tally: Tally, chosen| {
         let figure =
@@ -105,8 +105,12 @@ pub fn choices(report: &Report) -> Value {
     let count = plans.len();
     let plans = plans.into_iter().map(|(name, plan, chosen)| bar(name, plan.tally, chosen));
     let policies = policies.map(|(it, chosen)| bar(it.policy.to_string(), it.tally, chosen));
-    let bars = scaled(plans.chain(policies).collect());
-    json!({ "stock": bars[..count], "ours": bars[count..] })
+    let end = count + policies.len();
+    // The library's first choice is the runtime without it, which is among the plans.
+    let library = offer.into_iter().flat_map(|offer| &offer.choices[1..]);
+    let library = library.map(|(name, tally, chosen)| bar(name.clone(), *tally, *chosen));
+    let bars = scaled(plans.chain(policies).chain(library).collect());
+    json!({ "stock": bars[..count], "ours": bars[count..end], "library": bars[end..] })
 }
 
 /// The working set over time, and its misses in EPCs of several sizes.

@@ -22,6 +22,7 @@ const STYLE: &str = include_str!("report.css");
 pub fn render(report: &Report) -> Result<String> {
     let Report { advice, question, .. } = report;
     let (peaks, runtime) = (advice.program.peaks, question.runtime);
+    let offer = text::Offer::new(report);
     let context = json!({
         "style": STYLE,
         "program": report.program(),
@@ -35,11 +36,14 @@ pub fn render(report: &Report) -> Result<String> {
         "snippet": runtime.snippet(&advice.plan.limits),
         "policy": advice.choice.policy.to_string(),
         "saving": report.saving(),
+        "library": offer.as_ref().map(|offer| {
+            json!({ "title": offer.title, "verdict": offer.verdict, "snippet": offer.snippet })
+        }),
         "method": text::method(question.driver, &report.profile),
         "memory": charts::memory(report),
         "size": charts::size(report),
         "curve": charts::static_curve(report)?,
-        "choices": charts::choices(report),
+        "choices": charts::choices(report, offer.as_ref()),
         "working_set": charts::working_set(report),
         "findings": report.findings,
         "change": report.change.as_ref().map(|it| change(it, &runtime.signing_note())),

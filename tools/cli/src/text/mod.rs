@@ -1,5 +1,6 @@
 //! What people read on the screen.
 
+mod library;
 mod page;
 mod replay;
 mod tune;
@@ -11,6 +12,7 @@ use anstyle::{AnsiColor, Style};
 use ringfort_record::LimitKind;
 use ringfort_tune::{Estimate, Finding, Severity};
 
+pub use self::library::Offer;
 pub use self::page::Page;
 pub use self::replay::{Replayed, method, replay};
 pub use self::tune::{runs, tune};

@@ -1,11 +1,11 @@
-//! The screen of `ringfort tune`: the program, the two answers, the findings and the diff.
+//! The screen of `ringfort tune`: the program, the answers, the findings and the diff.
 
 use ringfort_pages::Policy;
 use ringfort_tune::stock::Sizing;
 use ringfort_tune::{Goal, Tally, counted, human};
 
 use super::replay::method;
-use super::{Page, milliseconds, printable};
+use super::{Offer, Page, milliseconds, printable};
 use crate::report::{Change, Report, Trial};
 
 pub fn tune(report: &Report) -> String {
@@ -13,6 +13,10 @@ pub fn tune(report: &Report) -> String {
     program(&mut page, report);
     runtime(&mut page, report);
     page_manager(&mut page, report);
+    if let Some(offer) = Offer::new(report) {
+        library(&mut page, &offer, &report.question.goal);
+    }
+    page.paragraph(&method(report.question.driver, &report.profile));
     if !report.trials.is_empty() {
         trials(&mut page, &report.trials, &report.question.goal);
     }
@@ -88,14 +92,40 @@ fn page_manager(page: &mut Page, report: &Report) {
         &question.goal,
     );
     page.paragraph(&format!("The best policy is {}. {}", advice.choice.policy, report.saving()));
-    page.paragraph(&method(question.driver, &report.profile));
+}
+
+fn library(page: &mut Page, offer: &Offer, goal: &Goal) {
+    page.heading(&offer.title);
+    let header = ["  Choice", "Pages added", "Removed", "Run ms", "Total ms", "Peak"];
+    let rows = offer.choices.iter().map(|(name, tally, best)| {
+        vec![
+            marked(name, *best),
+            tally.counts.eaug.to_string(),
+            tally.counts.eremove.to_string(),
+            milliseconds(goal.run_ms(tally)),
+            format!("{:.0}", goal.total_ms(tally).middle),
+            human(tally.peak_committed),
+        ]
+    });
+    page.table(
+        [header.map(String::from).to_vec()].into_iter().chain(rows).collect(),
+        1..usize::MAX,
+    );
+    page.paragraph(&offer.verdict);
+    if let Some(snippet) = &offer.snippet {
+        page.verbatim(snippet, "    ");
+    }
+}
+
+fn marked(name: &str, is_best: bool) -> String {
+    format!("{} {name}", if is_best { '>' } else { ' ' })
 }
 
 fn choices(page: &mut Page, choices: impl Iterator<Item = (String, Tally, bool)>, goal: &Goal) {
     let header = ["  Choice", "Load ms", "Run ms", "Total ms", "Exits", "Peak"].map(String::from);
     let rows = choices.map(|(name, tally, best)| {
         vec![
-            format!("{} {name}", if best { '>' } else { ' ' }),
+            marked(&name, best),
             milliseconds(goal.load_ms(&tally)),
             milliseconds(goal.run_ms(&tally)),
             format!("{:.0}", goal.total_ms(&tally).middle),

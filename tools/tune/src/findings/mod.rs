@@ -2,6 +2,7 @@
 //!
 //! `docs/findings.md` lists every id, and says what raises it.
 
+mod library;
 mod limits;
 mod mappings;
 mod processes;
@@ -13,12 +14,13 @@ use ringfort_base::Pages;
 pub use ringfort_config::{Problem as Finding, Severity};
 use ringfort_record::Recording;
 
+pub use self::library::check_preload;
 pub use self::limits::check_limits;
 pub(crate) use self::limits::unknown_limits;
 pub use self::runs::failed_run;
 pub(crate) use self::runs::idle;
 use crate::stock::{Plan, Plans};
-use crate::{Choice, Program, Question};
+use crate::{Choice, Library, Program, Question};
 
 /// All that a finding may draw on.
 pub(crate) struct Evidence<'a> {
@@ -27,6 +29,7 @@ pub(crate) struct Evidence<'a> {
     pub question: &'a Question,
     pub plans: &'a Plans,
     pub plan: &'a Plan,
+    pub library: Option<&'a Library>,
     pub choice: &'a Choice,
 }
 
@@ -43,6 +46,7 @@ pub(crate) fn all(evidence: &Evidence) -> Vec<Finding> {
         mappings::malloc_arenas,
         mappings::realloc_copy,
         mappings::discard_frees_nothing,
+        library::no_gain,
         runtime::runtime_limit,
         runtime::limit_unmet,
         runtime::edmm_inactive,

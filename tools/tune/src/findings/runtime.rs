@@ -4,7 +4,7 @@ use ringfort_base::Pages;
 use ringfort_config::Runtime;
 
 use super::{Evidence, Finding, Severity, finding, human};
-use crate::stock;
+use crate::{Preloading, stock};
 
 /// The largest heap of an EGo program that is built without `ego_largeheap`.
 const EGO_SMALL_HEAP: Pages = Pages::mib(16 << 10);
@@ -33,9 +33,11 @@ pub(super) fn runtime_limit(evidence: &Evidence) -> Option<Finding> {
 }
 
 pub(super) fn limit_unmet(evidence: &Evidence) -> Option<Finding> {
-    let Evidence { question, plan, choice, .. } = evidence;
+    let Evidence { question, plan, library, choice, .. } = evidence;
     let choices = [(question.runtime.title(), &plan.tally), ("the page manager", &choice.tally)];
-    let unmet = choices.into_iter().filter(|(_, tally)| question.goal.score(tally).excess > 0.0);
+    let preloaded = library.filter(|_| question.preloading != Preloading::Open);
+    let choices = choices.into_iter().chain(preloaded.map(|it| ("the library", &it.best.tally)));
+    let unmet = choices.filter(|(_, tally)| question.goal.score(tally).excess > 0.0);
     let sentences = unmet.map(|(chooser, tally)| {
         format!(
             "No choice for {chooser} is within the limits: the nearest loads in about {:.0} ms and \

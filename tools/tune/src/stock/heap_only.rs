@@ -5,7 +5,7 @@
 //! It is placed by first fit, which stands in for their `dlmalloc`. Only the SDK has EDMM: its
 //! `sbrk` commits at once above the static heap, and trims at once (`sbrk.c`, `malloc.c`).
 
-use ringfort_base::Pages;
+use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_config::{Limits, Runtime};
 use ringfort_sgx_model::Counts;
 
@@ -13,7 +13,7 @@ use super::blocks::{Blocks, Move};
 use super::sizing::rounded;
 use super::space::{depth, reaches};
 use super::{Draws, Fit, Margin, Plan, Plans, Rules, Sizing, static_sizes};
-use crate::script::{Script, Source};
+use crate::script::{Script, Source, Span, Step};
 use crate::{Program, Tally, stacks};
 
 /// `dlmalloc` shrinks the heap once this much at its top is free.
@@ -101,34 +101,54 @@ fn heap(script: &Script) -> Blocks {
 }
 
 /// Where the heap must end after each move. `None` marks the end of the warm-up.
-fn breaks(script: &Script) -> Vec<Option<Pages>> {
+pub(crate) fn breaks(script: &Script) -> Vec<Option<Pages>> {
     let blocks = heap(script);
     let moves = blocks.moves.iter().zip(reaches(&blocks));
     moves.map(|(next, reach)| (!matches!(next, Move::Warm)).then_some(reach)).collect()
 }
 
+/// The calls to `sbrk` that commit or trim, as steps in a region that starts where the static heap
+/// ends.
+pub(crate) fn sbrk(breaks: &[Option<Pages>], static_heap: Pages) -> impl Iterator<Item = Step> {
+    let mut top = Page(0);
+    breaks.iter().filter_map(move |end| {
+        let Some(end) = end.map(|end| Page(end.saturating_sub(static_heap).0)) else {
+            return Some(Step::Warm);
+        };
+        let span = Span { region: 0, pages: PageRange::new(top.min(end), top.max(end)) };
+        let step = match span.pages.len() {
+            _ if end > top => Step::Map(span, Perm::RW, Source::Zeroes),
+            free if free > TRIM_THRESHOLD => Step::Shrink(span),
+            _ => return None,
+        };
+        top = end;
+        Some(step)
+    })
+}
+
+/// The pages that an enclave starts with.
+pub(crate) fn loaded(limits: &Limits) -> Pages {
+    limits.static_memory + Pages((limits.stack + THREAD_PAGES).0 * u64::from(limits.threads))
+}
+
 fn count(processes: &[Vec<Option<Pages>>], limits: &Limits) -> Tally {
-    let threads = Pages((limits.stack + THREAD_PAGES).0 * u64::from(limits.threads));
-    let loaded = limits.static_memory + threads;
-    let mut tally = Tally { loaded, peak_committed: loaded, ..Tally::default() };
-    for breaks in processes {
-        let (mut counts, mut committed) = (Counts::default(), limits.static_memory);
-        for &end in breaks.iter().filter(|_| limits.edmm) {
-            match end.map(|end| end.max(limits.static_memory)) {
-                None => counts = Counts::default(),
-                Some(end) if end > committed => {
-                    let pages = (end - std::mem::replace(&mut committed, end)).0;
+    let mut tally = Tally::default();
+    for breaks in processes.iter().filter(|_| limits.edmm) {
+        let (mut counts, mut peak) = (Counts::default(), Pages::ZERO);
+        for step in sbrk(breaks, limits.static_memory) {
+            match step {
+                Step::Map(span, ..) => {
+                    let pages = span.pages.len().0;
                     counts +=
                         Counts { eaug: pages, aex: pages, eaccept: pages, ..Counts::default() };
-                    tally.peak_committed = tally.peak_committed.max(end + threads);
+                    peak = peak.max(Pages(span.pages.end().0));
                 }
-                Some(end) if committed - end > TRIM_THRESHOLD => {
-                    counts += super::trim(1, (std::mem::replace(&mut committed, end) - end).0);
-                }
-                Some(_) => {}
+                Step::Shrink(span) => counts += super::trim(1, span.pages.len().0),
+                _ => counts = Counts::default(),
             }
         }
-        tally.counts += Counts { ecreate: 1, eadd: loaded.0, ..counts };
+        let process = Tally { counts, peak_committed: peak, peak_anonymous: peak, ..tally };
+        tally = tally.with(process);
     }
-    Tally { peak_anonymous: tally.peak_committed, ..tally }
+    tally.on_top_of(loaded(limits), processes.len())
 }

@@ -4,8 +4,8 @@
 //! those in a bounded space as the runtime would, and count the events.
 
 pub(crate) mod blocks;
-mod gramine;
-mod heap_only;
+pub(crate) mod gramine;
+pub(crate) mod heap_only;
 mod occlum;
 mod sizing;
 mod space;

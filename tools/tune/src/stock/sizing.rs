@@ -17,7 +17,7 @@ impl Margin {
     /// No margin.
     pub const NONE: Self = Self(0);
 
-    pub(super) fn on(self, size: Pages) -> Pages {
+    pub(crate) fn on(self, size: Pages) -> Pages {
         Pages(size.0 * u64::from(self.0) / 100)
     }
 

@@ -1,5 +1,6 @@
 //! `ringfort tune`.
 
+mod preload;
 mod trials;
 
 use std::ffi::OsString;
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use ringfort_base::Pages;
-use ringfort_config::{Config, Proposal, Runtime};
+use ringfort_config::{Config, Preload, Proposal, Runtime};
 use ringfort_record::{ReadError, Recording};
 use ringfort_tune::stock::{self, Draws, Margin, Plan};
 use ringfort_tune::{Advice, Finding, Goal, Objective, Production, Profile, Question, failed_run};
@@ -52,6 +53,8 @@ pub struct Tune {
     /// Apply that change
     #[arg(long, requires = "config")]
     write: bool,
+    #[command(flatten)]
+    preload: preload::Request,
     /// Write a report with charts, as one file that needs no network
     #[arg(long, value_name = "OUT")]
     html: Option<Output>,
@@ -97,6 +100,7 @@ impl Tune {
         let config =
             self.config.as_ref().map(|path| input::config(path, self.runtime)).transpose()?;
         let runtime = self.runtime(config.as_ref())?;
+        let library = self.preload.file(runtime, self.edmm, config.as_ref())?;
         let mut recordings =
             input::runs(&self.files, &self.emmt).map_err(|error| self.hint(error))?;
 
@@ -123,13 +127,16 @@ impl Tune {
             trials = trials::run(&self.command, &variables, first, &question)?;
             findings.extend(trials::finding(&trials, &question.goal));
         }
+        let best = advice.library.as_ref().map(|library| library.best.policy);
+        let preload = library.zip(best).map(|(library, policy)| Preload { library, policy });
         let change = config
-            .map(|config| self.change(&config, &question, &advice, &mut findings))
+            .map(|config| self.change(&config, &question, &advice, preload.clone(), &mut findings))
             .transpose()?;
         findings.sort_by_key(|finding| finding.severity);
 
         let profile = profile.name;
-        let report = Report { recordings, question, profile, advice, findings, change, trials };
+        let report =
+            Report { recordings, question, profile, advice, findings, preload, change, trials };
         output::show(&text::tune(&report), &outputs)?;
         json::write(self.json.as_ref(), || json::tune(&report))?;
         if let Some(output) = &self.html {
@@ -185,6 +192,7 @@ impl Tune {
             production: Production { cores: self.allowance.cores, warm_up },
             current: config.map(Config::variants).unwrap_or_default(),
             keep_threads: recordings.len() == self.emmt.len(),
+            preloading: self.preload.preloading(config),
         })
     }
 
@@ -194,6 +202,7 @@ impl Tune {
         config: &Config,
         question: &Question,
         advice: &Advice,
+        preload: Option<Preload>,
         findings: &mut Vec<Finding>,
     ) -> Result<Change> {
         let name = self.config.as_deref().map(input::name).unwrap_or_default();
@@ -202,7 +211,7 @@ impl Tune {
             dynamic: advice.dynamic.map(|plan| plan.limits),
             edmm: advice.plan.limits.edmm,
             environment: self.env.clone(),
-            preload: None,
+            preload,
         };
         let edit = config.edit(&proposal).with_context(|| name.clone())?;
         let written = self.write && edit.changed();

@@ -12,80 +12,86 @@ use ringfort_config::Limits;
 use ringfort_sgx_model::Counts;
 
 use super::THREAD_SLOT;
-use crate::script::{Kind, Script, Source, Step};
+use crate::script::{Kind, Region, Script, Source, Step};
 use crate::stock::trim;
 use crate::{Program, Tally};
 
 pub(super) fn count(program: &Program, limits: &Limits) -> Tally {
-    let slots = Pages(THREAD_SLOT.0 * u64::from(limits.threads));
-    let loaded = if limits.edmm { slots } else { limits.memory };
-    let mut tally = Tally { loaded, ..Tally::default() };
-    for script in &program.scripts {
+    let process = |script: &Script| {
         let mut enclave = Enclave::default();
-        enclave.run(script);
-        tally.counts += Counts { ecreate: 1, eadd: loaded.0, ..Counts::default() };
-        let (added, anonymous) = if limits.edmm {
-            tally.counts += enclave.counts;
-            (enclave.peak, enclave.peak_anonymous)
-        } else {
-            tally.counts.swept += enclave.zeroed_without_edmm;
-            (Pages::ZERO, Pages::ZERO)
-        };
-        tally.peak_committed = tally.peak_committed.max(loaded + added);
-        tally.peak_anonymous = tally.peak_anonymous.max(loaded + anonymous);
-    }
-    tally
+        script.steps.iter().for_each(|&step| enclave.play(&script.regions, step));
+        let swept = Counts { swept: enclave.zeroed_without_edmm, ..Counts::default() };
+        if limits.edmm { enclave.tally } else { Tally { counts: swept, ..Tally::default() } }
+    };
+    let tally = program.scripts.iter().map(process).fold(Tally::default(), Tally::with);
+    tally.on_top_of(loaded(limits), program.enclaves())
+}
+
+/// The pages that an enclave starts with.
+pub(crate) fn loaded(limits: &Limits) -> Pages {
+    if limits.edmm { Pages(THREAD_SLOT.0 * u64::from(limits.threads)) } else { limits.memory }
 }
 
 /// One process under EDMM, with its regions laid end to end.
 #[derive(Default)]
-struct Enclave {
-    committed: RangeSet<Page>,
+pub(crate) struct Enclave {
+    /// Where each region so far was placed.
+    pub starts: Vec<Page>,
+    /// What it has come to so far, without its loading.
+    pub tally: Tally,
+    /// The pages that the program can use without a fault.
+    pub committed: RangeSet<Page>,
+    end: Page,
     resident: Pages,
-    counts: Counts,
-    peak: Pages,
-    peak_anonymous: Pages,
+    files: Pages,
     zeroed_without_edmm: u64,
 }
 
 impl Enclave {
-    fn run(&mut self, script: &Script) {
-        let (mut starts, mut end, mut files) = (Vec::new(), Page(0), Pages::ZERO);
-        for &step in &script.steps {
-            match step {
-                Step::Place(..) | Step::PlaceBrk => {
-                    let region = script.regions[starts.len()];
-                    let range = PageRange::at(end, region.len);
-                    starts.push(end);
-                    end = range.end() + Pages(1);
-                    let Step::Place(perm, source) = step else { continue };
-                    if perm == Perm::RW && region.kind == (Kind::LimitStack { guard: Pages::ZERO })
-                    {
-                        // The main stack is made as glibc makes a thread's.
-                        self.map(range, Perm::NONE, source);
-                        self.protect(range);
-                    } else {
-                        self.map(range, perm, source);
-                    }
+    pub fn play(&mut self, regions: &[Region], step: Step) {
+        match step {
+            Step::Place(perm, source) => {
+                let region = regions[self.starts.len()];
+                let range = self.place(region.len);
+                if perm == Perm::RW && region.kind == (Kind::LimitStack { guard: Pages::ZERO }) {
+                    // The main stack is made as glibc makes a thread's.
+                    self.map(range, Perm::NONE, source);
+                    self.protect(range);
+                } else {
+                    self.map(range, perm, source);
                 }
-                Step::Map(span, perm, source) => {
-                    self.unmap(span.placed(&starts));
-                    self.map(span.placed(&starts), perm, source);
-                }
-                Step::Unmap(span) | Step::Shrink(span) => self.unmap(span.placed(&starts)),
-                Step::Protect(span, _) => self.protect(span.placed(&starts)),
-                Step::Discard(span) => {
-                    self.zeroed_without_edmm += span.pages.len().0;
-                    self.counts.swept += self.runs(span.placed(&starts)).1;
-                }
-                Step::Touch(span, perm) => self.touch(span.placed(&starts), perm),
-                Step::Files(now) => files = now,
-                Step::Wait(_) => {}
-                Step::Warm => (self.counts, self.zeroed_without_edmm) = Default::default(),
             }
-            self.peak = self.peak.max(self.resident);
-            self.peak_anonymous = self.peak_anonymous.max(self.resident.saturating_sub(files));
+            Step::PlaceBrk => _ = self.place(regions[self.starts.len()].len),
+            Step::Map(span, perm, source) => {
+                self.unmap(span.placed(&self.starts));
+                self.map(span.placed(&self.starts), perm, source);
+            }
+            Step::Unmap(span) | Step::Shrink(span) => self.unmap(span.placed(&self.starts)),
+            Step::Protect(span, _) => self.protect(span.placed(&self.starts)),
+            Step::Discard(span) => {
+                self.zeroed_without_edmm += span.pages.len().0;
+                self.tally.counts.swept += self.runs(span.placed(&self.starts)).1;
+            }
+            Step::Touch(span, perm) => self.touch(span.placed(&self.starts), perm),
+            Step::Files(now) => self.files = now,
+            Step::Grow(_) | Step::Fork | Step::Wait(_) => {}
+            Step::Warm => (self.tally.counts, self.zeroed_without_edmm) = Default::default(),
         }
+        self.note_peaks();
+    }
+
+    pub fn note_peaks(&mut self) {
+        let Tally { peak_committed, peak_anonymous, .. } = &mut self.tally;
+        *peak_committed = self.resident.max(*peak_committed);
+        *peak_anonymous = self.resident.saturating_sub(self.files).max(*peak_anonymous);
+    }
+
+    /// Finds addresses for the next region.
+    pub fn place(&mut self, len: Pages) -> PageRange {
+        let range = PageRange::at(self.end, len);
+        self.starts.push(self.end);
+        self.end = range.end() + Pages(1);
+        range
     }
 
     fn map(&mut self, range: PageRange, perm: Perm, source: Source) {
@@ -94,32 +100,37 @@ impl Enclave {
             return;
         }
         self.committed.insert(range.into());
-        self.counts.aex += range.len().0;
         if source == Source::File {
-            self.add(1, range.len().0, perm | Perm::RW);
+            self.add_eagerly(range.len(), perm | Perm::RW);
             if !perm.contains(Perm::WRITE) {
                 self.protect(range);
             }
         } else {
-            self.add(1, range.len().0, perm);
+            self.add_eagerly(range.len(), perm);
         }
     }
 
     fn touch(&mut self, range: PageRange, perm: Perm) {
         let faults = range.len().0 - self.runs(range).1;
         self.committed.insert(range.into());
-        self.counts.aex += 2 * faults;
+        self.tally.counts.aex += 2 * faults;
         self.cross(faults);
         self.add(faults, faults, perm);
+    }
+
+    /// `sgx_edmm_add_pages`, in which each page faults once.
+    pub fn add_eagerly(&mut self, len: Pages, perm: Perm) {
+        self.tally.counts.aex += len.0;
+        self.add(1, len.0, perm);
     }
 
     /// `sgx_edmm_add_pages`, without its faults.
     fn add(&mut self, calls: u64, pages: u64, perm: Perm) {
         self.resident += Pages(pages);
-        self.counts.eaug += pages;
-        self.counts.eaccept += pages;
+        self.tally.counts.eaug += pages;
+        self.tally.counts.eaccept += pages;
         if perm.contains(Perm::EXEC) {
-            self.counts.emodpe += pages;
+            self.tally.counts.emodpe += pages;
         }
         if !perm.contains(Perm::WRITE) {
             self.restrict(calls, pages);
@@ -129,26 +140,36 @@ impl Enclave {
     /// `sgx_edmm_set_page_permissions`.
     fn protect(&mut self, range: PageRange) {
         let (runs, pages) = self.runs(range);
-        self.counts.emodpe += pages;
+        self.tally.counts.emodpe += pages;
         self.restrict(runs, pages);
     }
 
     fn restrict(&mut self, calls: u64, pages: u64) {
         self.cross(calls);
-        self.counts += Counts { emodpr: pages, etrack: pages, eaccept: pages, ..Counts::default() };
+        self.tally.counts +=
+            Counts { emodpr: pages, etrack: pages, eaccept: pages, ..Counts::default() };
     }
 
-    /// `sgx_edmm_remove_pages`.
     fn unmap(&mut self, range: PageRange) {
         let (runs, pages) = self.runs(range);
         self.committed.remove(range.into());
-        self.resident -= Pages(pages);
-        self.counts += trim(runs, pages);
+        self.remove(runs, Pages(pages));
+    }
+
+    /// `sgx_edmm_remove_pages`.
+    pub fn remove(&mut self, calls: u64, len: Pages) {
+        self.resident -= len;
+        self.tally.counts += trim(calls, len.0);
+    }
+
+    /// The runs of `range` that are not committed.
+    pub fn absent(&self, range: PageRange) -> Vec<PageRange> {
+        self.committed.gaps(&range.into()).map(Into::into).collect()
     }
 
     fn cross(&mut self, times: u64) {
-        self.counts.eexit += times;
-        self.counts.eenter += times;
+        self.tally.counts.eexit += times;
+        self.tally.counts.eenter += times;
     }
 
     /// The number of committed runs in `range`, and of pages in them.

@@ -2,7 +2,7 @@
 //!
 //! The rules here were read in Gramine's source just after version 1.9.
 
-mod events;
+pub(crate) mod events;
 mod layouts;
 
 use ringfort_base::Pages;

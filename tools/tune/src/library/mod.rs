@@ -1,0 +1,152 @@
+//! What one of Ringfort's libraries would save under a stock runtime, and with which policy.
+//!
+//! Each is replayed through the code that it ships, in the runtime's best settings with EDMM.
+
+mod preload;
+mod sdk;
+
+use ringfort_base::Pages;
+use ringfort_config::{Limits, Runtime};
+use ringfort_pages::{Base, Keep, Policy, Route};
+
+use crate::stock::{self, Plan};
+use crate::{Choice, Goal, Objective, Program, Question, ReplayError, Tally};
+
+/// A library is one more thing to ship and to trust, and a setting one more to keep true. So each
+/// must bring a cost below this share of what it was.
+const CLEAR_GAIN: f64 = 0.9;
+
+/// Whether the preload library is to be used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Preloading {
+    /// The tuner only says whether it should be.
+    #[default]
+    Open,
+    /// It is, with the best policy.
+    Asked,
+    /// The manifest has it already, with this policy.
+    Kept(Policy),
+}
+
+/// What a library is worth to a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Worth {
+    /// It is the best way to run the program.
+    Recommended,
+    /// It helps with EDMM, but the program is as well off without both.
+    OnlyWithEdmm,
+    /// It saves too little, or costs memory that the goal does not allow.
+    NoGain,
+    /// No process would load it, since they are all linked statically.
+    OutOfReach,
+}
+
+/// The advice on a runtime's library.
+#[derive(Clone, Debug)]
+pub struct Library {
+    /// Which library.
+    pub route: Route,
+    /// The runtime's settings, and what it does without the library.
+    pub without: Plan,
+    /// The library's default policy, unless the manifest has chosen another.
+    pub usual: Choice,
+    /// The policy to give it.
+    pub best: Choice,
+    /// Whether to use it.
+    pub worth: Worth,
+}
+
+impl Library {
+    /// The library for the question's runtime, if there is one. `fixed` and `without` are that
+    /// runtime's answers without EDMM and with it.
+    pub(crate) fn new(
+        program: &Program,
+        question: &Question,
+        fixed: &Plan,
+        without: Plan,
+    ) -> Result<Option<Self>, ReplayError> {
+        let route = match question.runtime {
+            Runtime::Gramine => Route::Preload,
+            Runtime::SgxSdk => Route::Sdk,
+            _ => return Ok(None),
+        };
+        let (goal, trials) = (&question.goal, Trials { program, route, limits: &without.limits });
+        let (usual, others) = match question.preloading {
+            Preloading::Kept(policy) => (trials.run(policy)?, Vec::new()),
+            _ => (trials.run(route.default_policy())?, trials.capped(question, &without.tally)?),
+        };
+        let beats = |new: &Choice, old: &Tally| clearly_beats(goal, &new.tally, old);
+        let gains = [usual].into_iter().chain(others).filter(|it| beats(it, &without.tally));
+        let best = gains.reduce(|best, next| if beats(&next, &best.tally) { next } else { best });
+
+        let is_chosen = |best: Choice| {
+            let with = Plan { tally: best.tally, ..without };
+            stock::choose(fixed, Some(&with), goal, question.edmm).limits.edmm
+        };
+        let worth = match best {
+            Some(best) if is_chosen(best) => Worth::Recommended,
+            Some(_) => Worth::OnlyWithEdmm,
+            None if route == Route::Preload && !preload::reaches(program) => Worth::OutOfReach,
+            None => Worth::NoGain,
+        };
+        Ok(Some(Self { route, without, usual, best: best.unwrap_or(usual), worth }))
+    }
+}
+
+fn clearly_beats(goal: &Goal, new: &Tally, old: &Tally) -> bool {
+    let [new, old] = [new, old].map(|tally| goal.score(tally));
+    let is_clear = new.objective < old.objective * CLEAR_GAIN
+        || new.objective <= old.objective && new.total_ms < old.total_ms * CLEAR_GAIN;
+    new.excess < old.excess || new.excess <= old.excess && is_clear
+}
+
+struct Trials<'a> {
+    program: &'a Program,
+    route: Route,
+    limits: &'a Limits,
+}
+
+impl Trials<'_> {
+    fn run(&self, policy: Policy) -> Result<Choice, ReplayError> {
+        let tally = match self.route {
+            Route::Preload => preload::count(self.program, self.limits, policy),
+            Route::Sdk => sdk::count(self.program, self.limits, policy),
+        };
+        Ok(Choice { policy, tally: tally.map_err(ReplayError::Inconsistent)? })
+    }
+
+    /// The default policy with a cap on kept pages, and the same without decay.
+    fn capped(&self, question: &Question, without: &Tally) -> Result<Vec<Choice>, ReplayError> {
+        let Goal { objective, max_memory, .. } = question.goal;
+        let lowest = (objective == Objective::Memory).then_some(without.peak_committed);
+        let allowed = lowest.or(max_memory);
+        let added = without.peak_anonymous.saturating_sub(without.loaded);
+        let roomy = (added + question.margin.on(added)).bytes().div_ceil(1 << 20);
+
+        let usual = self.route.default_policy();
+        let mut modes = vec![usual, Policy { base: Base::Edmm, ..usual }];
+        modes.dedup();
+        modes.into_iter().map(|mode| self.keeping_most(mode, roomy, allowed)).collect()
+    }
+
+    /// `mode` with the highest cap, of up to `most_mib`, whose peak is `allowed`.
+    fn keeping_most(
+        &self,
+        mode: Policy,
+        most_mib: u64,
+        allowed: Option<Pages>,
+    ) -> Result<Choice, ReplayError> {
+        let keeping = |mib| self.run(Policy { keep: Some(Keep::Size(Pages::mib(mib))), ..mode });
+        let fits = |it: &Choice| allowed.is_none_or(|most| it.tally.peak_committed <= most);
+        let roomy = keeping(most_mib)?;
+        if fits(&roomy) {
+            return Ok(roomy);
+        }
+        let (mut low, mut too_large) = (0, most_mib);
+        while low + 1 < too_large {
+            let middle = low.midpoint(too_large);
+            if fits(&keeping(middle)?) { low = middle } else { too_large = middle }
+        }
+        keeping(low)
+    }
+}
