@@ -28,6 +28,7 @@ const EDGE: &str = "ringfort-edge";
 const RUNTIME: &str = "ringfort-runtime";
 const SUMMARIES: &str = "ringfort-summaries";
 const TESTS: &str = "ringfort-tests";
+const HOST: &str = "ringfort-sgx-host";
 const MODEL: &str = "ringfort-sgx-model";
 const RECORD: &str = "ringfort-record";
 const CONFIG: &str = "ringfort-config";
@@ -50,11 +51,12 @@ pub const CRATES: &[Row] = &[
     tool(SUMMARIES, &[ABI, EDGE]),
     tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
     tool(TESTS, &[]),
+    tool(HOST, &[BASE]),
     tool(MODEL, &[BASE, SGX]),
     tool(RECORD, &[BASE]),
     tool(CONFIG, &[BASE, PAGES]),
     tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG]),
-    tool(CLI, &[BASE, PAGES, MODEL, RECORD, CONFIG, TUNE, VAULT]),
+    tool(CLI, &[BASE, PAGES, HOST, MODEL, RECORD, CONFIG, TUNE, VAULT]),
     tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG, TUNE, CLI, TESTS]),
     tool("xtask", &[ABI, TESTS]),
 ];
