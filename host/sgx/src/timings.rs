@@ -27,7 +27,7 @@ pub struct Timings {
 
 /// Why the test enclave did not finish.
 #[derive(Debug, thiserror::Error)]
-#[error("the test enclave could not {step}: {cause}")]
+#[error("The test enclave could not {step}: {cause}")]
 pub struct Failure {
     pub(crate) step: &'static str,
     pub(crate) cause: Box<dyn Error + Send + Sync>,

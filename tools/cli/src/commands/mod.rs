@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod check;
+mod doctor;
 mod file;
 mod manual;
 mod record;
@@ -21,6 +22,7 @@ pub enum Command {
     Check(check::Check),
     Verify(verify::Verify),
     Calibrate(calibrate::Calibrate),
+    Doctor(doctor::Doctor),
     #[command(subcommand)]
     File(file::File),
     Completions(manual::Completions),
@@ -37,6 +39,7 @@ impl Command {
             Self::Check(command) => command.run(),
             Self::Verify(command) => command.run(),
             Self::Calibrate(command) => command.run(),
+            Self::Doctor(command) => command.run(),
             Self::File(command) => command.run(),
             Self::Completions(command) => command.run(),
             Self::Manual(command) => command.run(),

@@ -4,6 +4,7 @@ mod bad_input;
 mod browser;
 mod configs;
 mod costs;
+mod doctor;
 mod files;
 mod record;
 mod replay;

@@ -1,0 +1,135 @@
+//! `ringfort doctor`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use ringfort_base::Pages;
+use ringfort_sgx_host::{Cpu, Lack, Machine, Timings, calibrate, survey};
+use ringfort_tune::{Costs, Estimate, Finding, Profile, Severity, human};
+use serde_json::{Value, json};
+
+use crate::json;
+use crate::output::{self, Output};
+use crate::text::{Page, printable};
+
+/// With this many, the quartiles and the median are each one round.
+const ROUNDS: usize = 9;
+
+/// Say whether this host can use EDMM, and what is missing
+///
+/// It looks at the CPU, the kernel, the SGX driver and the memory for enclaves (EPC), and needs no
+/// privilege. The exit status is 1 if something is missing.
+#[derive(clap::Args)]
+pub struct Doctor {
+    /// Also run a small test enclave, and write the costs that it measures as a profile for --costs
+    #[arg(long, value_name = "OUT")]
+    calibrate: Option<Output>,
+    /// Write the facts and findings as JSON; - for standard output
+    #[arg(long, value_name = "OUT")]
+    json: Option<Output>,
+}
+
+impl Doctor {
+    pub fn run(self) -> Result<ExitCode> {
+        let outputs: Vec<_> = self.calibrate.iter().chain(&self.json).collect();
+        output::prepare(&outputs, [])?;
+        let machine = survey();
+        let mut findings = findings(machine.as_ref());
+
+        let mut conclusion = Vec::new();
+        if let (Some(machine), Some(output), []) = (&machine, &self.calibrate, &findings[..]) {
+            match calibrate(ROUNDS) {
+                Ok(rounds) => {
+                    output.write(profile(&machine.cpu, &rounds).to_string().as_bytes())?;
+                    conclusion.push(format!(
+                        "The test enclave passed. Its costs are in {}, for --costs; `enclave` and \
+                         `evict` are as published.",
+                        output.name()
+                    ));
+                }
+                Err(failure) => findings.push(error("test-enclave", format!("{failure}."))),
+            }
+        }
+        let works = findings.is_empty();
+        conclusion
+            .insert(0, format!("This host {} use EDMM.", if works { "can" } else { "cannot" }));
+        if !works && self.calibrate.is_some() {
+            conclusion.push("No profile was written.".into());
+        }
+
+        let mut page = Page::default();
+        if let Some(machine) = &machine {
+            page.verbatim(&table(machine), "");
+        }
+        page.findings(&findings, "");
+        page.paragraph(&conclusion.join(" "));
+        output::show(&page.finish(), &outputs)?;
+        json::write(self.json.as_ref(), || document(machine.as_ref(), &findings))?;
+        Ok(super::verdict(works))
+    }
+}
+
+fn findings(machine: Option<&Machine>) -> Vec<Finding> {
+    let Some(machine) = machine else {
+        return vec![error("no-sgx", "SGX needs Linux on x86-64.".into())];
+    };
+    machine.lacks().into_iter().map(|Lack { id, message }| error(id, message)).collect()
+}
+
+fn error(id: &'static str, message: String) -> Finding {
+    Finding { id, severity: Severity::Error, line: None, message }
+}
+
+fn table(Machine { cpu, kernel, driver }: &Machine) -> String {
+    let sgx = match cpu.sgx {
+        None => "no SGX".into(),
+        Some(0) => "SGX turned off".into(),
+        Some(version) => format!("SGX{version}"),
+    };
+    format!(
+        "CPU     {}{}: {sgx}\nKernel  Linux {}, built {} SGX\nDriver  {}\nEPC     {}",
+        cpu.name,
+        if cpu.is_virtual { ", virtual" } else { "" },
+        kernel.release,
+        if kernel.has_sgx { "with" } else { "without" },
+        driver.word(),
+        if cpu.epc == Pages::ZERO { "none".into() } else { human(cpu.epc) },
+    )
+}
+
+/// `docs/hardware.md` describes it.
+fn document(machine: Option<&Machine>, findings: &[Finding]) -> Value {
+    let cpu = machine.map(|machine| &machine.cpu);
+    json!({
+        "edmm": findings.is_empty(),
+        "cpu": cpu.map(|cpu| &cpu.name),
+        "sgx_version": cpu.and_then(|cpu| cpu.sgx).unwrap_or(0),
+        "epc_bytes": cpu.map_or(0, |cpu| cpu.epc.bytes()),
+        "kernel": machine.map(|machine| &machine.kernel.release),
+        "driver": machine.map(|machine| machine.driver.word()),
+        "findings": findings,
+    })
+}
+
+/// Each range is that of the middle half of the rounds, so that a disturbed one does not count.
+fn profile(cpu: &Cpu, rounds: &[Timings]) -> Profile {
+    let range = |cost: fn(&Timings) -> f64| {
+        let mut times: Vec<_> = rounds.iter().map(|round| (cost(round) * 1e3).round()).collect();
+        times.sort_by(f64::total_cmp);
+        let [low, middle, high] = [1, 2, 3].map(|quarter| times[times.len() * quarter / 4] / 1e3);
+        Estimate { low, middle, high }
+    };
+    let costs = Costs {
+        eadd: range(|round| round.eadd),
+        eaug: range(|round| round.eaug),
+        enclu: range(|round| round.enclu),
+        modify: range(|round| round.modify),
+        eremove: range(|round| round.eremove),
+        aex: range(|round| round.aex),
+        host_fault: range(|round| round.host_fault),
+        crossing: range(|round| round.crossing),
+        sweep: range(|round| round.sweep),
+        ..Costs::default()
+    };
+    Profile { name: printable(&cpu.name), costs }
+}
