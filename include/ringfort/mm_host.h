@@ -1,5 +1,8 @@
-// The host's side of batching, in libsgx_mm_host.a. Under Intel's SDK, linking that library is
-// enough. Another runtime calls this from its own handler of `sgx_mm_alloc_ocall`.
+// The host's side of batching, in libsgx_mm_host.a. Under Intel's SDK, link the host's program with
+//
+//     -Wl,--undefined=enclave_alloc,--export-dynamic-symbol=enclave_alloc -lsgx_mm_host
+//
+// and it needs no code. Another runtime calls this from its own handler of `sgx_mm_alloc_ocall`.
 
 #ifndef RINGFORT_MM_HOST_H
 #define RINGFORT_MM_HOST_H
