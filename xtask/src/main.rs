@@ -79,21 +79,22 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     use packages::{
-        BROWSER, BUILD, COMPILER, DIST, FUZZ, LIBRARIES, LINT, PEERS, PROJECTS, SUITES, WORKLOADS,
+        BROWSER, BUILD, COMPILER, DIST, FUZZ, LIBRARIES, LINT, MANAGER, PEERS, PROJECTS, SUITES,
+        WORKLOADS,
     };
 
     let workspace = Workspace::locate()?;
     let sh = &workspace.shell;
     match task {
         Task::Test { full: false } => {
-            packages::ensure(sh, &[BUILD, COMPILER, LINT, WORKLOADS, PROJECTS, BROWSER])?;
+            packages::ensure(sh, &[BUILD, COMPILER, LINT, WORKLOADS, MANAGER, PROJECTS, BROWSER])?;
             lint::run(&workspace)?;
             test(&workspace, &[])
         }
         Task::Test { full: true } => {
             packages::ensure(
                 sh,
-                &[BUILD, COMPILER, LINT, WORKLOADS, PROJECTS, SUITES, BROWSER, FUZZ],
+                &[BUILD, COMPILER, LINT, WORKLOADS, MANAGER, PROJECTS, SUITES, BROWSER, FUZZ],
             )?;
             lint::run(&workspace)?;
             test(&workspace, &[("PROPTEST_CASES", "5000"), ("RINGFORT_FULL_TESTS", "1")])?;
@@ -108,7 +109,7 @@ fn run(task: Task) -> Result<()> {
             fuzz::run(&workspace, seconds)
         }
         Task::Bench { name } => {
-            packages::ensure(sh, &[BUILD, COMPILER, WORKLOADS, PROJECTS, SUITES, PEERS])?;
+            packages::ensure(sh, &[BUILD, COMPILER, WORKLOADS, MANAGER, PROJECTS, SUITES, PEERS])?;
             stage::run(&workspace)?;
             Ok(cmd!(sh, "cargo run --release --locked -p ringfort-bench -- {name...}").run()?)
         }

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
-use self::Probe::{Archive, Header, Llvm, Program, PythonModule};
+use self::Probe::{Header, Library, Llvm, Program, PythonModule};
 
 /// A Debian package's name, and how to tell that it is not needed.
 pub struct Package(&'static str, Probe);
@@ -71,7 +71,7 @@ pub const LINT: &[Package] = &[
 
 /// For the programs that tests and benchmarks record.
 pub const WORKLOADS: &[Package] = &[
-    Package("libc6-dev", Archive("libc.a")),
+    Package("libc6-dev", Library("libc.a")),
     Package("python3", Program("python3")),
     Package("r-base-core", Program("Rscript")),
     Package("redis-server", Program("redis-server")),
@@ -82,8 +82,21 @@ pub const WORKLOADS: &[Package] = &[
     LIBSVM,
 ];
 
+/// For the tests of the page manager's libraries, and of the SGX driver's calls.
+pub const MANAGER: &[Package] = &[
+    Package("libpython3.11-testsuite", PythonModule("test.test_mmap")),
+    Package("linux-libc-dev", Header("asm/sgx.h")),
+    Package("sqlite3", Program("sqlite3")),
+    JEMALLOC,
+    OPENSSL,
+];
+
 /// For the benchmarks' peers.
-pub const PEERS: &[Package] = &[Package("age", Program("age"))];
+pub const PEERS: &[Package] = &[
+    Package("age", Program("age")),
+    Package("libmimalloc2.0", Library("libmimalloc.so.2")),
+    JEMALLOC,
+];
 
 /// For the test that opens the report.
 pub const BROWSER: &[Package] = &[Package("chromium", Program("chromium"))];
@@ -98,6 +111,7 @@ pub const FUZZ: &[Package] = &[Package("g++", Program("c++"))];
 const BINUTILS: Package = Package("binutils", Program("objcopy"));
 const LLD: Package = Package("lld-19", Program("ld.lld-19"));
 const GO: Package = Package("golang-go", Program("go"));
+const JEMALLOC: Package = Package("libjemalloc2", Library("libjemalloc.so.2"));
 const OPENSSL: Package = Package("libssl-dev", Header("openssl/evp.h"));
 const LIBSVM: Package = Package("libsvm-dev", Header("libsvm/svm.h"));
 
@@ -107,8 +121,8 @@ enum Probe {
     Program(&'static str),
     /// The C compiler finds the header.
     Header(&'static str),
-    /// The C compiler finds the static library.
-    Archive(&'static str),
+    /// The C compiler finds the library.
+    Library(&'static str),
     /// The folder that `llvm-config` gives for this flag holds the file.
     Llvm(&'static str, &'static str),
     /// Python imports the module.
@@ -124,7 +138,7 @@ impl Probe {
             }
             Header(name) => succeeds(&cmd!(sh, "cc -E -include {name} -x c /dev/null")),
             // The compiler repeats the bare name of a library that it cannot find.
-            Archive(name) => (cmd!(sh, "cc -print-file-name={name}").read())
+            Library(name) => (cmd!(sh, "cc -print-file-name={name}").read())
                 .is_ok_and(|found| Path::new(&found).is_absolute()),
             Llvm(flag, file) => (cmd!(sh, "llvm-config-19 {flag}").read())
                 .is_ok_and(|folder| Path::new(&folder).join(file).exists()),
@@ -197,7 +211,7 @@ mod tests {
         for (present, absent) in [
             (Program("sh"), Program("ringfort-absent")),
             (Header("stdlib.h"), Header("ringfort-absent.h")),
-            (Archive("libgcc.a"), Archive("libringfort-absent.a")),
+            (Library("libgcc.a"), Library("libringfort-absent.a")),
             (Llvm("--bindir", "llvm-config"), Llvm("--bindir", "ringfort-absent")),
             (PythonModule("sys"), PythonModule("ringfort_absent")),
         ] {

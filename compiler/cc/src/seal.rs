@@ -16,8 +16,8 @@ use crate::process::finish;
 
 const MEMBER: &str = "ringfort.o";
 
-/// How the names of the interface begin. The last two are those of Intel's memory manager.
-const PREFIXES: [&str; 4] = ["__ringfort_", "ringfort_", "sgx_mm_", "mm_"];
+/// How the names of the interface begin. The last three are those of Intel's memory manager.
+const PREFIXES: [&str; 5] = ["__ringfort_", "ringfort_", "sgx_mm_", "mm_", "emalloc_"];
 
 /// Replaces the archive `to`, in one step, with a sealed copy of `from`.
 ///
