@@ -18,6 +18,7 @@
 #![deny(clippy::unwrap_used, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
 
 mod backend;
+mod cache;
 mod commit;
 mod error;
 mod frames;
@@ -25,19 +26,24 @@ mod keep;
 mod layout;
 mod manager;
 mod metadata;
+mod pager;
 mod policy;
 mod requests;
+mod route;
 mod runs;
 mod tree;
 mod window;
 
 pub use backend::{Backend, Refused};
+pub use cache::{Cache, Ledger, Supplier, Taken};
 pub use error::Error;
 pub use frames::Census;
 pub use layout::{Layout, Place, Usage};
 pub use manager::Manager;
 pub use metadata::{Fixed, Full, Metadata, Table};
+pub use pager::Pager;
 pub use policy::{Base, Keep, Policy, PolicyError};
+pub use route::{Route, RouteError};
 pub use runs::{RunMap, Value};
 
 /// The largest range that a manager can serve: 8 TiB.
