@@ -19,6 +19,7 @@ pub struct Budget {
 const BASE: &str = "ringfort-base";
 const PAGES: &str = "ringfort-pages";
 const SGX: &str = "ringfort-sgx";
+const SGX_MM: &str = "ringfort-sgx-mm";
 const ABI: &str = "ringfort-abi";
 const MMT: &str = "ringfort-mmt";
 const ORAM: &str = "ringfort-oram";
@@ -30,6 +31,7 @@ const SUMMARIES: &str = "ringfort-summaries";
 const TESTS: &str = "ringfort-tests";
 const HOST: &str = "ringfort-sgx-host";
 const MODEL: &str = "ringfort-sgx-model";
+const LIVE: &str = "ringfort-sgx-live";
 const RECORD: &str = "ringfort-record";
 const CONFIG: &str = "ringfort-config";
 const TUNE: &str = "ringfort-tune";
@@ -41,6 +43,8 @@ pub const CRATES: &[Row] = &[
     trusted(BASE, &[], Budget { lines: 500, unsafe_uses: 0 }),
     trusted(PAGES, &[BASE], Budget { lines: 1800, unsafe_uses: 0 }),
     trusted(SGX, &[BASE, PAGES], Budget { lines: 500, unsafe_uses: 8 }),
+    trusted("ringfort-preload", &[BASE, PAGES], Budget { lines: 1500, unsafe_uses: 130 }),
+    trusted(SGX_MM, &[BASE, PAGES, SGX], Budget { lines: 1500, unsafe_uses: 60 }),
     trusted(ABI, &[], Budget { lines: 450, unsafe_uses: 50 }),
     trusted(MMT, &[], Budget { lines: 600, unsafe_uses: 0 }),
     trusted(ORAM, &[], Budget { lines: 1200, unsafe_uses: 20 }),
@@ -53,11 +57,12 @@ pub const CRATES: &[Row] = &[
     tool(TESTS, &[]),
     tool(HOST, &[BASE]),
     tool(MODEL, &[BASE, SGX]),
+    tool(LIVE, &[BASE, MODEL]),
     tool(RECORD, &[BASE]),
     tool(CONFIG, &[BASE, PAGES]),
     tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG]),
     tool(CLI, &[BASE, PAGES, HOST, MODEL, RECORD, CONFIG, TUNE, VAULT]),
-    tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG, TUNE, CLI, TESTS]),
+    tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, LIVE, RECORD, CONFIG, TUNE, CLI, TESTS]),
     tool("xtask", &[ABI, TESTS]),
 ];
 
