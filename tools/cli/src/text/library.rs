@@ -44,22 +44,23 @@ fn saving(report: &Report, library: &Library) -> String {
         .map(|tally| report.question.goal.total_ms(&tally).middle);
     let gain = match route {
         Route::Preload => format!(
-            "It keeps freed memory, so Gramine adds {} pages instead of {}, each as dearly as before",
+            "It keeps freed memory, so Gramine adds {} pages instead of {}",
             best.tally.counts.eaug, without.tally.counts.eaug,
         ),
         Route::Sdk => format!(
-            "With its host hook it makes {} exits instead of {}",
+            "With its host hook, the heap makes {} exits instead of {}",
             best.tally.counts.exits(),
             without.tally.counts.exits(),
         ),
     };
-    let gain = format!("{gain}, and saves about {:.0} ms of {before:.0}", before - after);
+    let gain = format!("{gain}. That saves about {:.0} ms of {before:.0}", before - after);
     match worth {
         Worth::Recommended => format!("Recommended, with the policy {}. {gain}.", best.policy),
         Worth::OnlyWithEdmm => format!(
-            "Worth having only if you need EDMM. {gain}; but that is no clear gain on the {fixed:.0} \
+            "Worth having only if you need EDMM. {gain}, which is no clear gain on the {fixed:.0} \
              ms without EDMM."
         ),
+        Worth::CostsMemory => "Not recommended: it saves time, but raises the peak.".into(),
         Worth::NoGain if after < before => "Not recommended: it gains too little.".into(),
         Worth::NoGain => "Not recommended: it gains nothing.".into(),
         Worth::OutOfReach => "Not recommended: a statically linked program cannot load it.".into(),
@@ -68,7 +69,6 @@ fn saving(report: &Report, library: &Library) -> String {
 
 fn preload(report: &Report, worth: Worth) -> (String, Option<String>) {
     const CAVEAT: &str = "Freed memory that it keeps does not fault.";
-    let gains = matches!(worth, Worth::Recommended | Worth::OnlyWithEdmm);
     match (&report.preload, &report.change, report.question.preloading) {
         (Some(preload), None, _) => (
             format!(" {CAVEAT} Merge these into the manifest, last in any LD_PRELOAD that it has:"),
@@ -78,13 +78,15 @@ fn preload(report: &Report, worth: Worth) -> (String, Option<String>) {
         (.., Preloading::Kept(_)) => {
             (" Your manifest has it; --preload chooses its policy anew.".into(), None)
         }
-        _ if gains => (" --preload adds it to the manifest, and turns EDMM on.".into(), None),
+        _ if worth.is_gain() => {
+            (" --preload adds it to the manifest, and turns EDMM on.".into(), None)
+        }
         _ => (String::new(), None),
     }
 }
 
 fn sdk(report: &Report, library: &Library) -> (String, Option<String>) {
-    if library.worth == Worth::NoGain {
+    if !library.worth.is_gain() {
         return (String::new(), None);
     }
     let edmm = if report.advice.plan.limits.edmm { "" } else { " Tune again with --edmm on." };

@@ -6,6 +6,7 @@ mod configs;
 mod costs;
 mod doctor;
 mod files;
+mod libraries;
 mod record;
 mod replay;
 mod report;

@@ -86,6 +86,19 @@ static void small_objects(size_t mib) {
     }
 }
 
+// Raises the break and lets it fall again, ten times.
+static void tides(size_t mib) {
+    char *blocks[mib * 16];
+    for (int round = 0; round < 10; round++) {
+        for (size_t block = 0; block < mib * 16; block++) {
+            blocks[block] = touch(malloc(64 * KIB), 64 * KIB);
+        }
+        for (size_t block = 0; block < mib * 16; block++) {
+            free(blocks[block]);
+        }
+    }
+}
+
 static pthread_barrier_t all_started;
 
 static void *wait_for_all(void *unused) {
@@ -248,6 +261,7 @@ static const struct {
     {"shared", shared},
     {"small-objects", small_objects},
     {"sweep", sweep},
+    {"tides", tides},
 };
 
 int main(int argc, char **argv) {

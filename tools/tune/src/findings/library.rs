@@ -33,7 +33,7 @@ pub fn check_preload(
 fn useless(library: &Library) -> Option<Finding> {
     let Library { without, best, worth, .. } = library;
     let message = match worth {
-        Worth::Recommended | Worth::OnlyWithEdmm => return None,
+        Worth::Recommended | Worth::OnlyWithEdmm | Worth::CostsMemory => return None,
         Worth::OutOfReach => "The program is linked statically, so it will not load the preload \
                               library. Leave that out, or link the program dynamically."
             .to_owned(),

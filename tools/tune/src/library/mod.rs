@@ -35,10 +35,19 @@ pub enum Worth {
     Recommended,
     /// It helps with EDMM, but the program is as well off without both.
     OnlyWithEdmm,
-    /// It saves too little, or costs memory that the goal does not allow.
+    /// It saves time, for more memory than the goal allows.
+    CostsMemory,
+    /// It saves too little.
     NoGain,
     /// No process would load it, since they are all linked statically.
     OutOfReach,
+}
+
+impl Worth {
+    /// Whether the runtime with EDMM is better off with the library.
+    pub fn is_gain(self) -> bool {
+        matches!(self, Self::Recommended | Self::OnlyWithEdmm)
+    }
 }
 
 /// The advice on a runtime's library.
@@ -75,21 +84,24 @@ impl Library {
             Preloading::Kept(policy) => (trials.run(policy)?, Vec::new()),
             _ => (trials.run(route.default_policy())?, trials.capped(question, &without.tally)?),
         };
-        let beats = |new: &Choice, old: &Tally| clearly_beats(goal, &new.tally, old);
-        let gains = [usual].into_iter().chain(others).filter(|it| beats(it, &without.tally));
-        let best = gains.reduce(|best, next| if beats(&next, &best.tally) { next } else { best });
+        let better = |best: Choice, next: Choice| {
+            if clearly_beats(goal, &next.tally, &best.tally) { next } else { best }
+        };
+        let gains = |it: &Choice| clearly_beats(goal, &it.tally, &without.tally);
+        let all = [usual].into_iter().chain(others);
+        let best = all.clone().filter(gains).reduce(better).unwrap_or(all.fold(usual, better));
 
-        let is_chosen = |best: Choice| {
-            let with = Plan { tally: best.tally, ..without };
-            stock::choose(fixed, Some(&with), goal, question.edmm).limits.edmm
+        let with = Plan { tally: best.tally, ..without };
+        let is_chosen = stock::choose(fixed, Some(&with), goal, question.edmm).limits.edmm;
+        let speed = Goal { objective: Objective::Total, max_memory: None, ..*goal };
+        let worth = match gains(&best) {
+            true if is_chosen => Worth::Recommended,
+            true => Worth::OnlyWithEdmm,
+            false if clearly_beats(&speed, &usual.tally, &without.tally) => Worth::CostsMemory,
+            false if route == Route::Preload && !preload::reaches(program) => Worth::OutOfReach,
+            false => Worth::NoGain,
         };
-        let worth = match best {
-            Some(best) if is_chosen(best) => Worth::Recommended,
-            Some(_) => Worth::OnlyWithEdmm,
-            None if route == Route::Preload && !preload::reaches(program) => Worth::OutOfReach,
-            None => Worth::NoGain,
-        };
-        Ok(Some(Self { route, without, usual, best: best.unwrap_or(usual), worth }))
+        Ok(Some(Self { route, without, usual, best, worth }))
     }
 }
 

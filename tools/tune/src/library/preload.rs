@@ -69,7 +69,7 @@ struct Process<'a> {
     /// [`is_dynamic`], for the programs that are still to come.
     programs: std::vec::IntoIter<bool>,
     is_loaded: bool,
-    /// The library looks at the clock only when it is called.
+    /// The library looks at the clock only after it takes pages, and before it frees any.
     unseen_ticks: u32,
     /// What the next region is to replace.
     growing: Option<PageRange>,
@@ -167,8 +167,8 @@ impl<'a> Process<'a> {
 
     /// Returns how many of the pages may hold old data.
     fn take(&mut self, pages: PageRange) -> Result<Pages, Error> {
-        self.look_at_clock();
         let Taken { range, stale } = self.cache.take(pages.len())?;
+        self.look_at_clock();
         self.settle(pages, range.start());
         Ok(stale.len())
     }

@@ -32,6 +32,19 @@ impl Run {
         run
     }
 
+    /// A run whose program is linked dynamically, and so can load a library.
+    pub fn dynamic() -> Self {
+        let mut run = Self::new();
+        for _ in ["the program", "the loader"] {
+            run.map(Pages(1), Backing::File, Perm::READ | Perm::EXEC);
+        }
+        run
+    }
+
+    pub fn wait(&mut self, time: Duration) {
+        self.time += time;
+    }
+
     pub fn push(&mut self, event: Event) {
         self.newest.0 += u32::from(event == Event::Fork);
         self.entries.push(Entry { time: self.time, process: self.process, event });
@@ -79,11 +92,11 @@ impl Run {
     }
 }
 
-fn exec() -> Event {
+pub fn exec() -> Event {
     Event::Exec { name: "test".into(), stack_limit: Some(Pages::mib(8)) }
 }
 
-fn mapping(backing: Backing, perm: Perm) -> Mapping {
+pub fn mapping(backing: Backing, perm: Perm) -> Mapping {
     Mapping { backing, perm, shared: false, no_reserve: false }
 }
 
@@ -131,7 +144,7 @@ pub fn programs() -> impl Strategy<Value = Recording> {
     ];
     let eighths = prop_oneof![2 => Just((0, 8)), 1 => (0..8u64, 1..8u64)];
     prop::collection::vec((deed, 0..4usize, eighths), 1..50).prop_map(|deeds| {
-        let mut run = Run::new();
+        let mut run = Run::dynamic();
         let mut ranges = vec![run.allocate(Pages(8))];
         for (deed, age, (skipped, taken)) in deeds {
             let whole = ranges[ranges.len().saturating_sub(age + 1)];
@@ -149,7 +162,7 @@ pub fn programs() -> impl Strategy<Value = Recording> {
                 Deed::Protect(perm) => run.push(Event::Protect(part, perm)),
                 Deed::Discard => run.push(Event::Discard(part)),
                 Deed::Fork => run.child(|child| child.push(Event::Touch(part))),
-                Deed::Wait(time) => run.time += time,
+                Deed::Wait(time) => run.wait(time),
             }
         }
         run.finish()
