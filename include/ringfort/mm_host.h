@@ -16,9 +16,9 @@ extern "C" {
 // Has Linux add the absent pages of a range, which is page-aligned and mapped from the enclave's
 // device, so that the enclave can accept them without a fault for each.
 //
-// Returns a number of bytes, from the start, that are known to be there. Less than `length` is no
+// Returns how many bytes, from the start, are now there. Less than `length` is no
 // error: the enclave's own faults add the rest. It raises no signal, keeps `errno`, and may be
-// called from a signal handler. It holds two file descriptors while it runs.
+// called from a signal handler.
 size_t ringfort_mm_populate(void *address, size_t length);
 
 #ifdef __cplusplus

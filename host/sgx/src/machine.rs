@@ -104,16 +104,17 @@ impl Machine {
 impl Cpu {
     fn lack(&self) -> Option<Lack> {
         let turn_on = if self.is_virtual {
-            "This is a virtual machine: choose a type with SGX, or have the hypervisor give it EPC."
+            "Choose a type of virtual machine with SGX, or have the hypervisor give this one EPC."
         } else {
             "Set SGX to Enabled in the firmware, not to Software Controlled, and give it memory \
              (PRMRR). A server also needs TME on, and its memory fitted as its manual says."
         };
         let needed = "EDMM needs SGX2, as in Xeon Scalable processors since Ice Lake.";
         Some(match self.sgx {
-            None => {
-                lack("no-sgx", format!("The CPU shows no SGX. {needed} If it is one: {turn_on}"))
-            }
+            None => lack(
+                "no-sgx",
+                format!("The CPU shows no SGX. {needed} Even those can hide it. {turn_on}"),
+            ),
             Some(0) => lack("sgx-off", format!("The CPU has SGX, but it is turned off. {turn_on}")),
             Some(1) => lack("no-sgx2", format!("The CPU has only SGX1, for fixed sizes. {needed}")),
             Some(_) if self.epc == Pages::ZERO => {

@@ -65,7 +65,7 @@ impl Space {
     }
 
     /// Has the kernel fault on each page of `range`, as the hook does. Returns the pages,
-    /// from the lowest, that are known to be there.
+    /// from the lowest, that are now there.
     pub fn populate(&self, range: PageRange) -> Pages {
         let (start, length) = self.part(range);
         Pages(ringfort_mm_populate(start, length) as u64 / PAGE_SIZE)

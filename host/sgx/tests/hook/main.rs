@@ -53,6 +53,6 @@ fn a_runtime_that_is_loaded_later_is_found() {
 }
 
 #[test]
-fn a_fault_that_fails_raises_no_signal_and_leaves_nothing_behind() {
+fn a_fault_that_fails_ends_the_batch_without_a_signal() {
     run("populate.c", "-lsgx_mm_host");
 }

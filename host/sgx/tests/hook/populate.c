@@ -5,8 +5,9 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum { PAGE = 4096, LENGTH = 300 * PAGE, ROOM = 200 * PAGE };
@@ -18,29 +19,21 @@ static size_t populate(char *start, size_t length) {
     return done;
 }
 
-static void allow_files(int count) {
-    const int failed = setrlimit(RLIMIT_NOFILE, &(struct rlimit){count, count});
-    assert(!failed);
-}
-
 int main(void) {
-    closefrom(3);
     const int device = memfd_create("device", 0);
     const int failed = ftruncate(device, ROOM);
     char *range = mmap(NULL, LENGTH, PROT_READ | PROT_WRITE, MAP_SHARED, device, 0);
     assert(!failed && range != MAP_FAILED);
-    range[PAGE] = 7;
+    // This is what the host reads in an enclave's page.
+    memset(range + PAGE, 0xff, PAGE);
 
-    // If a call kept a descriptor, the next would have too few.
-    allow_files(device + 3);
-    const size_t done = populate(range, LENGTH);
-    assert(ROOM / 2 < done && done <= ROOM);
+    assert(populate(range, 2 * PAGE) == 2 * PAGE);
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    assert(!sigismember(&blocked, SIGUSR1) && range[0] == 0 && range[PAGE] == (char)0xff);
+
+    assert(populate(range, LENGTH) == ROOM);
     assert(populate(range + ROOM, PAGE) == 0);
+    assert(populate(range, PAGE - 1) == 0);
     assert(populate(NULL, LENGTH) == 0);
-    assert(populate(range, 0) == 0);
-    assert(populate(range, ROOM) == ROOM);
-    assert(range[0] == 0 && range[PAGE] == 7);
-
-    allow_files(device + 2);
-    assert(populate(range, ROOM) == 0);
 }

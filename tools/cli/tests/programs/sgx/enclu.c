@@ -100,7 +100,7 @@ static void eenter(greg_t *registers) {
         memset(contents(frame), 0xee, PAGE);
         registers[REG_RAX] = 0;
         registers[REG_RCX] = outside_rip;
-        registers[REG_RIP] = (greg_t)(enclave.base + tcs->entry);
+        registers[REG_RIP] = (greg_t)enclave.base + (greg_t)tcs->entry;
         cross(true);
     }
 }

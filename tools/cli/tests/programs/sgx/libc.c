@@ -11,7 +11,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -89,22 +88,22 @@ void *mmap(void *start, size_t length, int prot, int flags, int file, off_t offs
     return (void *)with_errno(driver_mmap(device, (uint64_t)start, length, prot, flags));
 }
 
-// What the kernel reads of an enclave's page is all ones.
-ssize_t writev(int file, const struct iovec *parts, int count) {
-    if (count == 0 || !page_at((uint64_t)parts[0].iov_base)) {
-        return syscall(SYS_writev, file, parts, count);
+// The hook has the kernel read a page through this.
+long syscall(long number, ...) {
+    long arguments[6];
+    va_list rest;
+    va_start(rest, number);
+    for (int each = 0; each < 6; each++) {
+        arguments[each] = va_arg(rest, long);
     }
-    uint8_t ones[PAGE];
-    size_t total = 0;
-    for (int part = 0; part < count; part++) {
-        const uint64_t address = (uint64_t)parts[part].iov_base;
-        if (trouble("no-batch") || !driver_fault(address, R, COST_HOST_FAULT)) {
-            return with_errno(-EFAULT);
-        }
-        total += parts[part].iov_len;
+    va_end(rest);
+    if (number == SYS_rt_sigprocmask && page_at(arguments[1])) {
+        const bool is_read = !trouble("no-batch") && driver_fault(arguments[1], R, COST_HOST_FAULT);
+        return with_errno(is_read ? -EINVAL : -EFAULT);
     }
-    memset(ones, 0xff, sizeof ones);
-    return write(file, ones, total < sizeof ones ? total : sizeof ones);
+    long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+    return real(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
+                arguments[5]);
 }
 
 // The program's own scope stands for the vDSO, and enclu.c has the entry.

@@ -2,6 +2,8 @@
 // which trap. It is written from the driver's source and Intel's SDM, and shares nothing with
 // Ringfort. The enclave's own code runs on the real processor.
 //
+// It leaves out ERESUME, new TCS pages, mprotect and most bits of a fault's error code.
+//
 // Its clock moves only by the costs below, so a test knows what a calibration should find.
 // SGX_MOCK names one thing that is wrong with the machine, if any.
 
