@@ -35,37 +35,33 @@ impl Doctor {
         output::prepare(&outputs, [])?;
         let machine = survey();
         let mut findings = findings(machine.as_ref());
-
-        let mut conclusion = Vec::new();
-        if let (Some(machine), Some(output), []) = (&machine, &self.calibrate, &findings[..]) {
-            match calibrate(ROUNDS) {
+        let capable = machine.as_ref().filter(|_| findings.is_empty());
+        let conclusion = match (capable, &self.calibrate) {
+            (None, None) => "This host cannot use EDMM.",
+            (None, Some(_)) => "This host cannot use EDMM. No profile was written.",
+            (Some(_), None) => "This host can use EDMM. To try it, add --calibrate costs.toml.",
+            (Some(machine), Some(output)) => match calibrate(ROUNDS) {
                 Ok(rounds) => {
                     output.write(profile(&machine.cpu, &rounds).to_string().as_bytes())?;
-                    conclusion.push(format!(
-                        "The test enclave passed. Its costs are in {}, for --costs; `enclave` and \
-                         `evict` are as published.",
-                        output.name()
-                    ));
+                    "This host can use EDMM. The test enclave passed, and measured every cost but \
+                     `enclave` and `evict`. Give the profile to --costs."
                 }
-                Err(failure) => findings.push(error("test-enclave", format!("{failure}."))),
-            }
-        }
-        let works = findings.is_empty();
-        conclusion
-            .insert(0, format!("This host {} use EDMM.", if works { "can" } else { "cannot" }));
-        if !works && self.calibrate.is_some() {
-            conclusion.push("No profile was written.".into());
-        }
+                Err(failure) => {
+                    findings.push(error("test-enclave", format!("{failure}.")));
+                    "This host has all that EDMM needs, but the test failed. No profile was written."
+                }
+            },
+        };
 
         let mut page = Page::default();
         if let Some(machine) = &machine {
             page.verbatim(&table(machine), "");
         }
         page.findings(&findings, "");
-        page.paragraph(&conclusion.join(" "));
+        page.paragraph(conclusion);
         output::show(&page.finish(), &outputs)?;
         json::write(self.json.as_ref(), || document(machine.as_ref(), &findings))?;
-        Ok(super::verdict(works))
+        Ok(super::verdict(findings.is_empty()))
     }
 }
 
@@ -101,7 +97,7 @@ fn table(Machine { cpu, kernel, driver }: &Machine) -> String {
 fn document(machine: Option<&Machine>, findings: &[Finding]) -> Value {
     let cpu = machine.map(|machine| &machine.cpu);
     json!({
-        "edmm": findings.is_empty(),
+        "edmm": machine.is_some_and(|machine| machine.lacks().is_empty()),
         "cpu": cpu.map(|cpu| &cpu.name),
         "sgx_version": cpu.and_then(|cpu| cpu.sgx).unwrap_or(0),
         "epc_bytes": cpu.map_or(0, |cpu| cpu.epc.bytes()),

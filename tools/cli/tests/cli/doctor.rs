@@ -53,7 +53,7 @@ fn assert_are_the_mocks(profile: &str) {
 fn the_test_enclave_finds_each_cost_and_the_tuner_predicts_with_them() {
     let desk = Desk::with("hold 100");
     let said = doctor(&desk, "", &["--calibrate", "costs.toml"]).exits(0);
-    said.shows("This host can use EDMM. The test enclave passed.");
+    said.shows("This host can use EDMM. The test enclave passed");
     assert_are_the_mocks(&desk.read("costs.toml"));
 
     let replayed = desk.json("replay run.rec --costs costs.toml --policy edmm", 0);
