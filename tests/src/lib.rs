@@ -15,6 +15,7 @@
 mod build;
 pub mod cache;
 mod debian;
+pub mod live;
 pub mod programs;
 mod run;
 mod tree;

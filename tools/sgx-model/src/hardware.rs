@@ -156,6 +156,18 @@ impl Hardware {
         })
     }
 
+    /// `EACCEPTCOPY`, from a source that the caller has found readable.
+    pub fn eacceptcopy(&mut self, range: PageRange, flags: u64) -> Outcome {
+        let flags = secinfo(flags)?;
+        operands(flags & TYPE == PT_REG && flags & (R | W) != W)?;
+        let outcome = self.apply(range, |entry| {
+            require(entry == PT_REG | PENDING | R | W, Refusal::AttributesMismatch)?;
+            Ok(PT_REG | flags & RWX)
+        });
+        self.counts.eaccept += finished(range, &outcome).len().0;
+        outcome
+    }
+
     /// `EMODPE`.
     pub fn emodpe(&mut self, range: PageRange, flags: u64) -> Outcome {
         let added = secinfo(flags)? & RWX;
@@ -183,10 +195,19 @@ impl Hardware {
 
     /// `EMODT` to the type `TRIM`.
     pub fn emodt_trim(&mut self, range: PageRange) -> Outcome {
+        self.emodt(range, &[PT_REG, PT_TCS], PT_TRIM)
+    }
+
+    /// `EMODT` to the type `TCS`.
+    pub fn emodt_tcs(&mut self, range: PageRange) -> Outcome {
+        self.emodt(range, &[PT_REG], PT_TCS)
+    }
+
+    fn emodt(&mut self, range: PageRange, from: &[Entry], to: Entry) -> Outcome {
         let outcome = self.apply(range, |entry| {
-            require(matches!(entry & TYPE, PT_REG | PT_TCS), Refusal::Forbidden)?;
+            require(from.contains(&(entry & TYPE)), Refusal::Forbidden)?;
             require(entry & (PENDING | MODIFIED) == 0, Refusal::NotModifiable)?;
-            Ok(PT_TRIM | MODIFIED)
+            Ok(to | MODIFIED)
         });
         self.counts.emodt += self.await_tracking(range, &outcome);
         outcome
@@ -228,6 +249,18 @@ impl Hardware {
     /// What a load from `page` gives, if [`Self::access`] allows it.
     pub fn contents(&self, page: Page) -> Word {
         self.contents.get(page)
+    }
+
+    /// What the EPCM lets an ordinary instruction do with `page`.
+    pub fn allowed(&self, page: Page) -> Perm {
+        let entry = self.epcm.get(page);
+        let usable = entry & (TYPE | PENDING | MODIFIED) == PT_REG;
+        if usable { Perm::from_bits_truncate(entry as u8) } else { Perm::NONE }
+    }
+
+    /// Whether a thread could enter through `page`.
+    pub fn is_tcs(&self, page: Page) -> bool {
+        self.epcm.get(page) == PT_TCS
     }
 
     /// Some pages at the start of `range`, and whether they are all present or all absent.

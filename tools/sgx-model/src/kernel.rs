@@ -102,6 +102,13 @@ impl Kernel {
         self.track(range, outcome)
     }
 
+    /// `SGX_IOC_ENCLAVE_MODIFY_TYPES`, to the type `TCS`.
+    pub fn make_tcs(&mut self, range: PageRange) -> Outcome {
+        self.check(range, true)?;
+        let outcome = self.hardware.emodt_tcs(range);
+        self.track(range, outcome)
+    }
+
     /// `SGX_IOC_ENCLAVE_REMOVE_PAGES`.
     pub fn remove_pages(&mut self, range: PageRange) -> Outcome {
         self.check(range, true)?;

@@ -19,21 +19,24 @@ impl<B: Backend, M: Metadata> State<B, M> {
         let Some(range) = filled else {
             return Ok(self.narrow(narrowed, perm)?);
         };
-        let mut result = self.fill(range, batch);
-        if result == Err(Error::NoMemory) && self.flush() {
-            result = self.fill(range, batch);
-        }
-        result = result.and_then(|()| Ok(self.narrow(narrowed, perm)?));
-        if result.is_err() {
-            self.unfill(range);
+        let result = self.obtain(range, batch).and_then(|()| Ok(self.narrow(narrowed, perm)?));
+        if result.is_err() && !self.unfill(range) {
+            self.backend.stop("the host would not take back pages that it had just added");
         }
         result
     }
 
+    /// As [`Self::fill`], and if memory runs out, once more without the kept pages.
+    pub fn obtain(&mut self, range: PageRange, batch: bool) -> Result<(), Error> {
+        match self.fill(range, batch) {
+            Err(Error::NoMemory) if self.flush() => self.fill(range, batch),
+            result => result,
+        }
+    }
+
     /// Commits the missing pages of `range`, as fresh.
     fn fill(&mut self, range: PageRange, batch: bool) -> Result<(), Error> {
-        let join = |low: PageRange, high: PageRange| PageRange::new(low.start(), high.end());
-        let Some(mut rest) = self.frames.gaps(range).reduce(join) else {
+        let Some(mut rest) = self.frames.missing(range) else {
             return Ok(());
         };
         self.frames.reserve_cut()?;
@@ -53,14 +56,20 @@ impl<B: Backend, M: Metadata> State<B, M> {
         Ok(())
     }
 
-    /// Gives back the pages that [`Self::fill`] committed.
-    fn unfill(&mut self, range: PageRange) {
+    /// Gives back the pages that [`Self::fill`] committed. Returns whether the host took them all.
+    pub fn unfill(&mut self, range: PageRange) -> bool {
+        self.release_all(range, |frame| frame.contents == Contents::Fresh)
+    }
+
+    /// Gives back the pages in `range` that are `chosen`, until the host refuses some.
+    pub fn release_all(&mut self, range: PageRange, chosen: impl Fn(Frame) -> bool) -> bool {
         let mut rest = range;
         while let Some((run, frame)) = self.frames.next_committed(&mut rest) {
-            if frame.contents == Contents::Fresh && !self.release(run, frame) {
-                self.backend.stop("the host would not take back pages that it had just added");
+            if chosen(frame) && !self.release(run, frame) {
+                return false;
             }
         }
+        true
     }
 
     /// Takes away every permission in `range` that is not in `perm`.

@@ -126,6 +126,11 @@ impl<M: Metadata> Frames<M> {
         self.runs.runs(range).filter_map(|(run, frame)| frame.is_none().then_some(run))
     }
 
+    /// The shortest part of `range` that holds all its gaps, if it has any.
+    pub fn missing(&self, range: PageRange) -> Option<PageRange> {
+        self.gaps(range).reduce(|low, high| PageRange::new(low.start(), high.end()))
+    }
+
     /// The highest run of kept pages that starts below `limit` and was freed by `epoch`.
     pub fn last_kept(&self, epoch: Epoch, limit: Page) -> Option<(PageRange, Frame)> {
         let (run, frame) = self.runs.last_weighing(Epoch::MAX - epoch, limit)?;

@@ -86,7 +86,7 @@ impl<B: Backend, M: Metadata> State<B, M> {
 
     /// Sorts discarded pages into those that the program has written since, which are live again,
     /// and the others, which go back.
-    fn release_unused(&mut self, range: PageRange, frame: Frame) {
+    pub fn release_unused(&mut self, range: PageRange, frame: Frame) {
         let mut rest = range;
         while !rest.is_empty() && self.frames.reserve_cut().is_ok() {
             let unused = self.backend.is_zero(rest.start());

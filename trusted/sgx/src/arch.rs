@@ -19,6 +19,8 @@ bitflags::bitflags! {
         const MODIFIED = 1 << 4;
         /// Restricted by `EMODPR`, and not yet accepted.
         const PR = 1 << 5;
+        /// The type of a thread control structure.
+        const TCS = 1 << 8;
         /// The type of an ordinary page.
         const REG = 2 << 8;
         /// The type of a page on its way out.

@@ -1,0 +1,1 @@
+//! The examples of `docs/sdk.md`.
