@@ -31,9 +31,9 @@ fn counted(desk: &Desk) -> u64 {
     last["added_bytes"].as_u64().unwrap() / 4096
 }
 
-/// Within a twentieth, and the 1 MiB that is allowed for the library itself.
+/// Within a twentieth, or the few pages that a small program's slabs may differ by.
 fn is_near(predicted: u64, real: u64) -> bool {
-    predicted.abs_diff(real) <= real / 20 + 256
+    predicted.abs_diff(real) <= 64.max(real / 20)
 }
 
 #[test]
@@ -48,9 +48,12 @@ fn the_prediction_is_near_what_the_real_library_does() {
         println!("{scene:?}: {stock} without, {predicted} predicted, {real} real, {own} counted");
         assert!(is_near(predicted, real) && is_near(predicted - idle, own), "{scene:?}");
     }
+    // The command may be a version manager's script, whose forks would outweigh the program.
+    let python = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output();
+    let python = Said::from(python.unwrap()).exits(0).out;
     let gcbench = checkout().join("examples/gcbench.py");
     let [stock, predicted, real] =
-        pages_added(&desk, &["python3", gcbench.to_str().unwrap(), "25"]);
+        pages_added(&desk, &[python.trim_end(), gcbench.to_str().unwrap(), "25"]);
     println!("GCBench: {stock} without, {predicted} predicted, {real} real");
     assert!(is_near(predicted, real) && stock > real + real / 4);
 }

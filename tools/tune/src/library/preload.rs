@@ -16,7 +16,7 @@ use crate::stock::gramine::events::{Enclave, loaded};
 use crate::{Heap, Program, Tally};
 
 /// An allowance for the library's code, its tables and its part-filled slabs.
-const OWN_SHARE: Pages = Pages::mib(1);
+const OWN_SHARE: Pages = Pages(96);
 
 pub(super) fn count(program: &Program, limits: &Limits, policy: Policy) -> Result<Tally, Error> {
     let mut tally = Tally::default();
