@@ -4,6 +4,7 @@
 
 mod benchmarks {
     pub mod build;
+    pub mod churn;
     pub mod faces;
     pub mod heap;
     pub mod kernels;
@@ -42,6 +43,7 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "search", run: benchmarks::search::run },
     Benchmark { name: "scale", run: benchmarks::scale::run },
     Benchmark { name: "sizing", run: benchmarks::sizing::run },
+    Benchmark { name: "churn", run: benchmarks::churn::run },
     Benchmark { name: "kernels", run: benchmarks::kernels::run },
     Benchmark { name: "heap", run: benchmarks::heap::run },
     Benchmark { name: "miss", run: benchmarks::miss::run },

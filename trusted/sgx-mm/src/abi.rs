@@ -4,7 +4,7 @@
 use core::ffi::{c_int, c_void};
 
 use ringfort_base::{PAGE_SIZE, Page, PageRange, Pages, Perm};
-use ringfort_pages::Error;
+use ringfort_pages::{Error, Full};
 
 use crate::region::{Growth, Kind};
 
@@ -49,6 +49,12 @@ impl From<Error> for Errno {
             Error::BadRange | Error::NotMapped | Error::NoRoom => Self::Invalid,
             Error::Forbidden => Self::Access,
         }
+    }
+}
+
+impl From<Full> for Errno {
+    fn from(Full: Full) -> Self {
+        Self::NoMemory
     }
 }
 

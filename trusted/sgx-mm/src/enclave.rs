@@ -7,14 +7,14 @@ use ringfort_sgx::Sgx2;
 use crate::abi::{Counters, Errno, Result, require};
 use crate::platform::Platform;
 use crate::region::{Kind, Region, Regions};
-use crate::tables::{self, Tables};
+use crate::tables::{self, Shelf, Tables};
 use crate::{hooks, stop};
 
 pub struct Enclave {
     pub regions: Regions,
     pub pager: Pager<Sgx2<Platform>, Tables>,
     pub policy: Policy,
-    pub last_origin: u32,
+    pub last_origin: u16,
 }
 
 /// The enclave's policy, unless this library cannot honour it.
@@ -80,9 +80,29 @@ impl Enclave {
     /// Moves each table that is nearly full to twice the room. This is itself a request, so it
     /// cannot wait until another one runs out.
     fn enlarge_tables(&mut self) -> Result {
-        for shelf in tables::crowded() {
-            let room = self.regions.find_for_tables(shelf.wanted()).ok_or(Errno::NoMemory)?;
+        tables::crowded().try_for_each(|shelf| self.move_table(shelf, shelf.size() + shelf.size()))
+    }
+
+    /// Shares out the room that the SDK's signer allows for an enclave's threads. Tables that
+    /// doubled their way there would not fit in it.
+    pub fn expect_records(&mut self, allowance: Pages) -> Result {
+        // The least that it allows. It adds as much again, for guard pages around Intel's records.
+        const UNIT: Pages = Pages(16);
+        if allowance > UNIT {
+            // A thread is eight runs of regions, and six of pages.
+            let (total, [regions, frames]) = (allowance + UNIT, tables::largest());
+            let share = Pages(total.0 * 8 / 14);
+            self.move_table(regions, share)?;
+            self.move_table(frames, total - share)?;
+        }
+        Ok(())
+    }
+
+    fn move_table(&mut self, shelf: &Shelf, size: Pages) -> Result {
+        if size > shelf.size() {
+            let room = self.regions.find_for_tables(size).ok_or(Errno::NoMemory)?;
             self.occupy(room, Region::of(Kind::Tables))?;
+            self.regions.set(room, Region::of(Kind::Tables), None);
             if let Some(old) = shelf.move_to(room) {
                 self.regions.reserve_for(old)?;
                 self.pager.free(old)?;

@@ -6,7 +6,7 @@ use core::ffi::{c_int, c_void};
 use core::num::NonZeroUsize;
 use core::{mem, ptr};
 
-use ringfort_base::{PAGE_SIZE, PageRange, Perm};
+use ringfort_base::{PAGE_SIZE, PageRange, Pages, Perm};
 use ringfort_sgx::ExInfo;
 
 use crate::abi::{self, Counters, Errno, FaultHandler, FaultInfo, Flags, Result, require};
@@ -149,19 +149,19 @@ extern "C" fn mm_init_ema(
         let (perm, handler) = (abi::perm(prot)?, handler(function, data));
         let region = if flags & abi::RESERVE == 0 {
             let perm = if special { Perm::NONE } else { perm };
-            Region { perm, special, handler, ..Region::of(Kind::Loaded) }
+            Region { perm, special, ..Region::of(Kind::Loaded) }
         } else {
-            Region { handler, ..Region::of(Kind::Reserved) }
+            Region::of(Kind::Reserved)
         };
         let range = PageRange::checked(abi::page(address)?, abi::length(length)?);
-        request(|enclave| enclave.register(range.ok_or(Errno::Access)?, region))
+        request(|enclave| enclave.register(range.ok_or(Errno::Access)?, region, handler))
     })
 }
 
-/// The SDK tells Intel's manager how much to commit for its records. Ours takes room as it needs it.
+/// The SDK's signer has added this much to the program's range, for the manager's records.
 #[unsafe(no_mangle)]
-extern "C" fn emalloc_init_with_reserved_mem(_bytes: usize) -> c_int {
-    0
+extern "C" fn emalloc_init_with_reserved_mem(bytes: u64) -> c_int {
+    code(|| request(|enclave| enclave.expect_records(Pages::holding(bytes))))
 }
 
 #[unsafe(no_mangle)]

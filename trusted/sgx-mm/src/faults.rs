@@ -52,7 +52,7 @@ impl Enclave {
         let (extent, region) = self.regions.map.at(page);
         let allowed = region.perm.contains(fault.access());
         let miss = self.pager.miss(page, extent, region.growth == Growth::Down);
-        let verdict = match (region.handler, miss) {
+        let verdict = match (self.regions.handler(page), miss) {
             _ if region.is_free() => Verdict::Pass,
             (Some(handler), _) => Verdict::Delegate(handler),
             (None, Some(_)) if region.kind != Kind::OnDemand => {
@@ -118,7 +118,7 @@ impl Enclave {
         let needed = PageRange::new(Page(here.0.saturating_sub(STACK_NEEDED.0)), here + Pages(1));
         let mut rest = needed.intersect(self.regions.map.span());
         while let Some((run, region)) = self.regions.map.next(&mut rest) {
-            if region.is_stack() && region.perm == Perm::RW && region.handler.is_none() {
+            if region.is_stack() && region.perm == Perm::RW && !region.handled {
                 // If there is no memory, the request may yet fit in what the stack has.
                 let _ = self.grow_stack(run);
             }

@@ -3,7 +3,7 @@
 use core::num::NonZeroUsize;
 
 use ringfort_base::{Page, PageRange, Pages, Perm};
-use ringfort_pages::{Full, RunMap, Value};
+use ringfort_pages::{RunMap, Value};
 
 use crate::abi::{Errno, Result, require};
 use crate::tables::Tables;
@@ -54,10 +54,14 @@ pub struct Region {
     pub perm: Perm,
     /// A TCS or a shadow stack, whose permissions cannot change.
     pub special: bool,
+    /// It has a [`Handler`]. Few do, so those are in a map of their own.
+    pub handled: bool,
     /// Tells neighbours apart, so that a fault commits pages of one allocation only.
-    pub origin: u32,
-    pub handler: Option<Handler>,
+    pub origin: u16,
 }
+
+// The SDK's signer leaves little room for each region.
+const _: () = assert!(size_of::<Region>() <= 8);
 
 impl Region {
     pub fn of(kind: Kind) -> Self {
@@ -86,7 +90,7 @@ impl Region {
     /// Whether kept pages may stand in for its uncommitted ones. A handler must see their faults,
     /// and a stack cannot be made read-only to find out whether they were used.
     pub fn hides_kept_pages(self) -> bool {
-        self.is_reusable() && self.handler.is_none() && self.growth != Growth::Down
+        self.is_reusable() && !self.handled && self.growth != Growth::Down
     }
 }
 
@@ -96,19 +100,29 @@ impl Value for Region {
     }
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Slot(Option<Handler>);
+
+impl Value for Slot {
+    fn weight(self, _: Pages) -> u32 {
+        0
+    }
+}
+
 fn weight(len: Pages) -> u32 {
     u32::try_from(len.0).unwrap_or(u32::MAX)
 }
 
 pub struct Regions {
     pub map: RunMap<Region, Tables>,
+    handlers: RunMap<Slot, Tables>,
     user: PageRange,
 }
 
 impl Regions {
     pub fn new(enclave: PageRange, user: PageRange, tables: &mut Tables) -> Result<Self> {
-        let map = RunMap::new(enclave, tables).map_err(|Full| Errno::NoMemory)?;
-        let mut regions = Self { map, user };
+        let (map, handlers) = (RunMap::new(enclave, tables)?, RunMap::new(enclave, tables)?);
+        let mut regions = Self { map, handlers, user };
         if !user.is_empty() {
             regions.reserve_for(user)?;
             regions.clear(user);
@@ -169,13 +183,24 @@ impl Regions {
 
     /// Makes room for any changes to whole runs of `range`.
     pub fn reserve_for(&mut self, range: PageRange) -> Result {
-        self.map.reserve_for(range).map_err(|Full| Errno::NoMemory)
+        self.map.reserve_for(range)?;
+        Ok(self.handlers.reserve_for(range)?)
+    }
+
+    pub fn handler(&self, page: Page) -> Option<Handler> {
+        self.handlers.at(page).1.0
+    }
+
+    /// Makes all of `range` one region. Room must have been reserved.
+    pub fn set(&mut self, range: PageRange, region: Region, handler: Option<Handler>) {
+        self.map.set(range, Region { handled: handler.is_some(), ..region });
+        self.handlers.set(range, Slot(handler));
     }
 
     /// Frees `range`, which is all one caller's. Room must have been reserved.
     pub fn clear(&mut self, range: PageRange) {
         let kind = if self.user.covers(range) { Kind::FreeForUser } else { Kind::FreeForRuntime };
-        self.map.set(range, Region::of(kind));
+        self.set(range, Region::of(kind), None);
     }
 
     /// Changes each region in `range`. Room must have been reserved.

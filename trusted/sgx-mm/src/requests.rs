@@ -26,7 +26,7 @@ impl Enclave {
             }
             _ => self.regions.find(caller, len, flags.alignment).ok_or(Errno::NoMemory)?,
         };
-        let mut region = Region { handler, ..Region::of(flags.kind) };
+        let mut region = Region { handled: handler.is_some(), ..Region::of(flags.kind) };
         if flags.kind != Kind::Reserved {
             (region.perm, region.growth) = (Perm::RW, flags.growth);
         }
@@ -35,7 +35,9 @@ impl Enclave {
             self.last_origin = self.last_origin.wrapping_add(1);
             region.origin = self.last_origin;
         }
-        self.occupy(range, region).map(|()| range)
+        self.occupy(range, region)?;
+        self.regions.set(range, region, handler);
+        Ok(range)
     }
 
     fn take_hint(
@@ -53,7 +55,7 @@ impl Enclave {
         require(self.regions.all(range, available), Errno::Exists).map(|()| range)
     }
 
-    /// Makes a region of a range that is free or reserved. Any pages there are kept ones.
+    /// Readies a range that is free or reserved to become `region`. Any pages there are kept ones.
     pub fn occupy(&mut self, range: PageRange, region: Region) -> Result {
         self.regions.reserve_for(range)?;
         match region.kind {
@@ -73,7 +75,6 @@ impl Enclave {
                 self.pager.commit(range, false)?;
             }
         }
-        self.regions.map.set(range, region);
         Ok(())
     }
 
@@ -93,7 +94,12 @@ impl Enclave {
     }
 
     /// Records a region that the loader made.
-    pub fn register(&mut self, range: PageRange, region: Region) -> Result {
+    pub fn register(
+        &mut self,
+        range: PageRange,
+        region: Region,
+        handler: Option<Handler>,
+    ) -> Result {
         require(self.regions.in_enclave(range), Errno::Access)?;
         require(self.regions.belongs_to(Caller::Runtime, range), Errno::Invalid)?;
         require(self.regions.all(range, Region::is_free), Errno::Exists)?;
@@ -101,7 +107,7 @@ impl Enclave {
         if region.kind == Kind::Loaded {
             self.pager.commit_with(range, |_| range.len())?;
         }
-        self.regions.map.set(range, region);
+        self.regions.set(range, region, handler);
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use ringfort_pages::{Full, Metadata, Table};
 use crate::hooks;
 
 /// The room that is kept free in a table: for the next request, for moving the table, and for
-/// stacks that grow meanwhile. It is good for 50 regions.
+/// stacks that grow meanwhile. It is good for 75 runs.
 const SLACK: usize = 6 << 10;
 
 #[repr(C, align(8))]
@@ -20,12 +20,14 @@ struct Bytes<const N: usize>(UnsafeCell<[u8; N]>);
 // SAFETY: each is reached only through its shelf.
 unsafe impl<const N: usize> Sync for Bytes<N> {}
 
-static FOR_REGIONS: Bytes<{ 32 << 10 }> = Bytes(UnsafeCell::new([0; _]));
-static FOR_FRAMES: Bytes<{ 20 << 10 }> = Bytes(UnsafeCell::new([0; _]));
-static FOR_LAYOUT: Bytes<{ 2 << 10 }> = Bytes(UnsafeCell::new([0; _]));
+static REGIONS: Bytes<{ 24 << 10 }> = Bytes(UnsafeCell::new([0; _]));
+static HANDLERS: Bytes<{ 12 << 10 }> = Bytes(UnsafeCell::new([0; _]));
+static FRAMES: Bytes<{ 24 << 10 }> = Bytes(UnsafeCell::new([0; _]));
+/// The pager's second table, which never grows.
+static LAYOUT: Bytes<{ 2 << 10 }> = Bytes(UnsafeCell::new([0; _]));
 
-static SHELVES: [Shelf; 3] =
-    [Shelf::on(&FOR_REGIONS), Shelf::on(&FOR_FRAMES), Shelf::on(&FOR_LAYOUT)];
+static SHELVES: [Shelf; 4] =
+    [Shelf::on(&REGIONS), Shelf::on(&HANDLERS), Shelf::on(&FRAMES), Shelf::on(&LAYOUT)];
 
 /// Where one table is.
 pub struct Shelf {
@@ -44,11 +46,11 @@ impl Shelf {
         Self { base, capacity: Cell::new(N), used: Cell::new(0), in_image: Cell::new(true) }
     }
 
-    pub fn wanted(&self) -> Pages {
-        Pages::holding(2 * self.capacity.get() as u64)
+    pub fn size(&self) -> Pages {
+        Pages::holding(self.capacity.get() as u64)
     }
 
-    /// Moves the table to `room`, which is committed, is [`Self::wanted`] long and is nobody else's.
+    /// Moves the table to `room`, which is committed, is longer and is nobody else's.
     /// No map may be in use. Returns the pages that it leaves.
     pub fn move_to(&self, room: PageRange) -> Option<PageRange> {
         let old = self.base.replace(hooks::pointer(room.start()));
@@ -60,9 +62,14 @@ impl Shelf {
     }
 }
 
-/// The tables that are nearly full. The pager's second never grows.
+/// The tables that are nearly full.
 pub fn crowded() -> impl Iterator<Item = &'static Shelf> {
-    SHELVES[..2].iter().filter(|shelf| shelf.used.get() + SLACK > shelf.capacity.get())
+    SHELVES[..3].iter().filter(|shelf| shelf.used.get() + SLACK > shelf.capacity.get())
+}
+
+/// The tables of the regions and of the pages.
+pub fn largest() -> [&'static Shelf; 2] {
+    [&SHELVES[0], &SHELVES[2]]
 }
 
 /// Hands out some of the shelves, each once.
@@ -75,7 +82,7 @@ impl Tables {
     ///
     /// No table from an earlier call is alive.
     pub unsafe fn take() -> [Self; 2] {
-        let (regions, pager) = SHELVES.split_at(1);
+        let (regions, pager) = SHELVES.split_at(2);
         [Self(regions.iter()), Self(pager.iter())]
     }
 }

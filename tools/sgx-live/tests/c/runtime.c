@@ -58,6 +58,37 @@ CASE(with_lazy_free_the_sdks_heap_grows_once, "edmm+batch+lf=1M") {
     EQUAL(lately().eaug, 60);
 }
 
+static size_t threads;
+
+// Guard, stack, guard, TCS, SSA, guard and TLS, as the signer lays them out and a new thread uses
+// them.
+static void add_every_thread(void) {
+    const size_t unit = 16 * PAGE, allowance = (threads * 816 + unit - 1) / unit * unit;
+    OK(sgx_mm_init((size_t)end - allowance - unit, (size_t)end));
+    OK(emalloc_init_with_reserved_mem(allowance));
+    char *page = base + LOADED * PAGE;
+    for (size_t thread = 0; thread < threads; thread++) {
+        for (const char *part = "-sS-TA-D"; *part; part++, page += PAGE) {
+            const unsigned growth = (*part | 0x20) == 's' ? SGX_EMA_GROWSDOWN : SGX_EMA_GROWSUP;
+            if (*part == '-') {
+                OK(mm_init_ema(page, PAGE, SYSTEM | RESERVE, NONE, NULL, NULL));
+                continue;
+            }
+            OK(mm_alloc(page, PAGE, ON_DEMAND | SYSTEM | FIXED | growth, NULL, NULL, NULL));
+            OK(*part == 's' ? 0 : mm_commit(page, PAGE));
+            OK(*part == 'T' ? mm_modify_type(page, PAGE, TCS) : 0);
+        }
+    }
+}
+
+__attribute__((constructor)) static void the_tables_fit_in_what_the_signer_allows(void) {
+    static const size_t counts[] = {1, 80, 81, 160, 248, 1044};
+    for (size_t index = 0; index < sizeof counts / sizeof *counts; index++) {
+        threads = counts[index];
+        expect_outcome("an enclave with no UserRegionSize", add_every_thread, NULL, NULL);
+    }
+}
+
 CASE(init_ema_records_pages_without_accepting_them, "") {
     OK(mm_init_ema(base, 2 * PAGE, SYSTEM, RW, NULL, NULL));
     OK(mm_init_ema(base + 2 * PAGE, PAGE, SYSTEM | TCS, NONE, NULL, NULL));
