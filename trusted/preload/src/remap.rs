@@ -53,14 +53,14 @@ pub unsafe fn remap(arguments: Arguments) -> Outcome {
         (Err(Errno(libc::ENOSYS | libc::EFAULT)), Some((old, new))) => match (flags, target) {
             (0, _) => Err(NO_MEMORY),
             // SAFETY: `old` is plain memory, and the program is done with it.
-            (MAY_MOVE, _) => unsafe { copy(old, pages::take(new.len(), Contents::Zeroes)?) },
+            (MAY_MOVE, _) => unsafe { Ok(copy(old, pages::take(new.len(), Contents::Zeroes)?)) },
             (MOVE_TO, Some(target)) if target.intersect(old).is_empty() => {
                 let flags = PRIVATE_ANONYMOUS | word(libc::MAP_FIXED);
                 // SAFETY: the same, and the program asked for the target to be replaced.
                 unsafe {
                     let map = [start(target), new_len, READ_WRITE, flags, !0, 0];
                     calls::serve(libc::SYS_mmap, map).transpose()?;
-                    copy(old, target)
+                    Ok(copy(old, target))
                 }
             }
             _ => outcome,
@@ -72,7 +72,7 @@ pub unsafe fn remap(arguments: Arguments) -> Outcome {
 /// # Safety
 ///
 /// The ranges are apart, readable and writable, and nothing else uses them.
-unsafe fn copy(old: PageRange, new: PageRange) -> Outcome {
+unsafe fn copy(old: PageRange, new: PageRange) -> usize {
     let len = bytes(Pages::min(old.len(), new.len()));
     // SAFETY: the caller's promise.
     unsafe {
@@ -80,5 +80,5 @@ unsafe fn copy(old: PageRange, new: PageRange) -> Outcome {
         // The data has moved, so a failure here can only be let pass.
         _ = pages::give(old);
     }
-    Ok(start(new))
+    start(new)
 }

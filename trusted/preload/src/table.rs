@@ -32,10 +32,9 @@ impl<T: Copy + Default> Table<T> for MappedTable<T> {
         let new = runtime::map(pages(2 * len * size_of::<T>())).map_err(|_| Full)?;
         let (first, len) = (start(new) as *mut T, bytes(new.len()) / size_of::<T>());
         for index in 0..len {
+            let element = self.as_ref().get(index).copied().unwrap_or_default();
             // SAFETY: the mapping has room for `len` elements, and a page is aligned for any.
-            unsafe {
-                first.add(index).write(self.as_ref().get(index).copied().unwrap_or_default())
-            };
+            unsafe { first.add(index).write(element) };
         }
         if self.1 > Pages::ZERO {
             // SAFETY: the old elements are borrowed by nobody, and are forgotten next.

@@ -1,7 +1,8 @@
 //! Lists of free blocks, linked through the blocks themselves.
 //!
 //! A free block's first word is its link and its second a mark. Both are mixed with a secret, so
-//! that a stray write cannot steer `malloc`, and data is never taken for a mark.
+//! that a stray write cannot steer `malloc`, and data is never taken for a mark. Both are
+//! erased when the block leaves its list, so that no later block at that address finds them.
 
 use core::cell::Cell;
 use core::sync::atomic::AtomicUsize;
@@ -41,13 +42,46 @@ impl List {
         let block = Some(self.0.get()).filter(|&block| block != 0)?;
         // SAFETY: the block is the list's.
         let [link, _] = unsafe { (block as *mut [usize; 2]).replace([0; 2]) };
-        let next = link ^ key(block);
-        if !next.is_multiple_of(16) {
-            stop(format_args!("a block was written to after it was freed"));
-        }
-        self.0.set(next);
+        self.0.set(follow(block, link));
         Some(block)
     }
+
+    /// Leaves the `newest` blocks in the list, and returns the others.
+    pub fn split(&self, newest: usize) -> Self {
+        let (mut last, mut rest) = (0, self.0.get());
+        for _ in 0..newest {
+            if rest != 0 {
+                // SAFETY: the block is the list's.
+                (last, rest) = (rest, follow(rest, unsafe { (rest as *const usize).read() }));
+            }
+        }
+        if last == 0 {
+            self.0.set(0);
+        } else {
+            // SAFETY: the block is the list's.
+            unsafe { (last as *mut usize).write(key(last)) };
+        }
+        Self(Cell::new(rest))
+    }
+}
+
+#[inline]
+fn follow(block: usize, link: usize) -> usize {
+    let next = link ^ key(block);
+    if !next.is_multiple_of(16) {
+        stop(format_args!("a block was written to after it was freed"));
+    }
+    next
+}
+
+/// Erases the link and the mark of a block whose whole list is being dropped.
+///
+/// # Safety
+///
+/// It has 16 bytes that nothing else uses.
+pub unsafe fn erase(block: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { (block as *mut [usize; 2]).write([0; 2]) };
 }
 
 /// Whether `block` is in a list.

@@ -115,7 +115,7 @@ impl Local {
 
     /// Empties the bins.
     pub fn flush(&self) {
-        Class::all().for_each(|class| self.spill(class, usize::MAX));
+        Class::all().for_each(|class| self.spill(class, 0));
     }
 
     /// Accounts for a block that has just been pushed, when its bin is full or the clock is due.
@@ -123,7 +123,7 @@ impl Local {
     fn tidy(&self, class: Class) {
         let bin = &self.bins[class.index()];
         if bin.room.get() == 0 {
-            self.spill(class, class.batch());
+            self.spill(class, if self.stage.get() == Stage::Open { class.batch() } else { 0 });
         }
         bin.room.set(bin.room.get() - 1);
         if self.stage.get() != Stage::Open {
@@ -148,9 +148,13 @@ impl Local {
         }
     }
 
-    fn spill(&self, class: Class, most: usize) {
-        let Some(first) = self.pop(class) else { return };
-        let blocks = iter::once(first).chain(iter::from_fn(|| self.pop(class))).take(most);
+    /// Frees all but the `newest` blocks of a bin. The oldest are the likeliest to hold a slab back.
+    fn spill(&self, class: Class, newest: usize) {
+        let bin = &self.bins[class.index()];
+        let older = bin.blocks.split(newest);
+        let Some(first) = older.pop() else { return };
+        let blocks = iter::once(first).chain(iter::from_fn(|| older.pop()));
+        let blocks = blocks.inspect(|_| bin.room.set(bin.room.get() + 1));
         if !class.has_slabs() {
             for range in blocks.map(|block| units::block(block, units::pages(class.size()))) {
                 // SAFETY: it was in a bin.
@@ -178,9 +182,8 @@ impl Local {
             (unsafe { libc::pthread_key_create(&raw mut key, Some(close)) } == 0).then_some(key)
         });
         // SAFETY: the key exists. Any value but null has its destructor called.
-        if key.is_some_and(
-            |key| unsafe { libc::pthread_setspecific(key, (&raw const *self).cast()) } == 0,
-        ) {
+        let set = |key| unsafe { libc::pthread_setspecific(key, (&raw const *self).cast()) };
+        if key.map(set) == Some(0) {
             Class::all().for_each(|class| self.bins[class.index()].room.set(2 * class.batch()));
             self.stage.set(Stage::Open);
         }

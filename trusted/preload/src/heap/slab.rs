@@ -9,7 +9,7 @@ use core::ptr;
 use ringfort_base::PageRange;
 
 use super::class::{CLASSES, Class};
-use super::list::List;
+use super::list::{self, List};
 use super::map::{self, Kind};
 use super::run;
 use crate::lock::Lock;
@@ -77,23 +77,29 @@ pub unsafe fn restore(class: Class, blocks: impl Iterator<Item = usize>) -> bool
             let slab = unsafe { &*(header as *const Slab) };
             // SAFETY: the caller's promise.
             unsafe { slab.free.push(block) };
+            let mut candidate = Some(slab);
             if slab.used.replace(slab.used.get() - 1) == slab.capacity {
+                // If the shelf had an empty slab, it has no more need of it.
+                candidate = shelf.open.filter(|first| first.used.get() == 0).or(candidate);
                 shelf.link(slab);
             }
-            // The only open slab stays, or a program at the edge of one would make it again and again.
-            if slab.used.get() == 0 && slab.previous.get().or(slab.next.get()).is_some() {
-                shelf.unlink(slab);
-                shelf.held -= bytes(slab.pages.len());
-                slab.next.set(emptied.replace(slab));
+            // The only open one stays, or a program at the edge of a slab would make it over and over.
+            if let Some(empty) = candidate.filter(|it| it.used.get() == 0 && !it.is_alone()) {
+                shelf.unlink(empty);
+                shelf.held -= bytes(empty.pages.len());
+                empty.next.set(emptied.replace(empty));
             }
         }
     });
     let any = emptied.is_some();
     while let Some(slab) = emptied {
-        let pages = slab.pages;
+        let (pages, cut) = (slab.pages, start(slab.pages)..slab.uncut.get());
         emptied = slab.next.get();
         // SAFETY: it is on no shelf, and none of its blocks is handed out.
-        unsafe { run::give(pages, pages) };
+        unsafe {
+            cut.step_by(class.size()).for_each(|block| list::erase(block));
+            run::give(pages, pages);
+        }
     }
     any
 }
@@ -134,6 +140,10 @@ impl Slab {
             ptr::write(address as *mut Self, slab);
             Ok(&*(address as *const Self))
         }
+    }
+
+    fn is_alone(&self) -> bool {
+        self.previous.get().or(self.next.get()).is_none()
     }
 }
 
