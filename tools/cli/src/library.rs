@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use ringfort_pages::Route;
 
-/// The preload library: in `lib/ringfort`, beside the `bin` folder.
+/// From the folder above the program's: in an installed tree, and in Cargo's `target`.
+const FOLDERS: [&str; 2] = ["lib/ringfort", "stage/lib/ringfort"];
+
+/// The preload library.
 pub fn preload() -> Result<PathBuf> {
     let program = std::env::current_exe().context("cannot find this program's own file")?;
     let name = Route::Preload.library();
-    let file = program.ancestors().nth(2).map(|prefix| prefix.join("lib/ringfort").join(name));
-    file.filter(|file| file.is_file()).with_context(|| {
+    let file = |folder| Some(program.ancestors().nth(2)?.join(folder).join(name));
+    FOLDERS.into_iter().filter_map(file).find(|file| file.is_file()).with_context(|| {
         format!("{name} is not installed; in a checkout, run `cargo xtask install --prefix DIR`")
     })
 }

@@ -13,6 +13,7 @@ mod library;
 mod options;
 mod output;
 mod progress;
+mod reach;
 mod report;
 mod text;
 

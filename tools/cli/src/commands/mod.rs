@@ -7,6 +7,7 @@ mod file;
 mod manual;
 mod record;
 mod replay;
+mod run;
 mod tune;
 mod verify;
 
@@ -21,6 +22,7 @@ pub enum Command {
     Replay(replay::Replay),
     Check(check::Check),
     Verify(verify::Verify),
+    Run(run::Run),
     Calibrate(calibrate::Calibrate),
     Doctor(doctor::Doctor),
     #[command(subcommand)]
@@ -38,6 +40,7 @@ impl Command {
             Self::Replay(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Verify(command) => command.run(),
+            Self::Run(command) => command.run(),
             Self::Calibrate(command) => command.run(),
             Self::Doctor(command) => command.run(),
             Self::File(command) => command.run(),
