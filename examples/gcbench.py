@@ -1,6 +1,7 @@
 """GCBench, after Ellis, Kovac and Boehm: builds and drops binary trees beside long-lived data.
 
-Usage: gcbench.py [PERCENT], where PERCENT (1 to 100) shrinks the run.
+Usage: gcbench.py [--original] [PERCENT], where PERCENT (1 to 100) shrinks the run.
+With --original it has the sizes of their program: half the peak, and far more churn.
 """
 
 from __future__ import annotations
@@ -8,12 +9,22 @@ from __future__ import annotations
 import argparse
 import math
 import sys
+from types import SimpleNamespace
 
-STRETCH_DEPTH = 19
-LONG_LIVED_DEPTH = 17
-SHORT_LIVED_DEPTHS = (8, 12, 16)
-SHORT_LIVED_NODES = 2**17  # For each depth and direction.
-ARRAY_LENGTH = 4_000_000
+QUICK = SimpleNamespace(
+    stretch_depth=19,
+    long_lived_depth=17,
+    short_lived_depths=(8, 12, 16),
+    short_lived_nodes=2**17,  # For each depth and direction.
+    array_length=4_000_000,
+)
+ORIGINAL = SimpleNamespace(
+    stretch_depth=18,
+    long_lived_depth=16,
+    short_lived_depths=(4, 6, 8, 10, 12, 14, 16),
+    short_lived_nodes=2**20 - 2,
+    array_length=500_000,
+)
 
 
 class Node:
@@ -68,20 +79,23 @@ def main() -> None:
     parser.add_argument(
         "percent", nargs="?", type=int, choices=range(1, 101), default=100, metavar="PERCENT"
     )
-    share = parser.parse_args().percent / 100
+    parser.add_argument("--original", action="store_true")
+    arguments = parser.parse_args()
+    sizes = ORIGINAL if arguments.original else QUICK
+    share = arguments.percent / 100
     shallower = round(-math.log2(share))
 
     # Stretch the heap with one large tree that dies at once.
-    bottom_up(STRETCH_DEPTH - shallower)
+    bottom_up(sizes.stretch_depth - shallower)
 
-    depth = LONG_LIVED_DEPTH - shallower
+    depth = sizes.long_lived_depth - shallower
     long_lived = top_down(depth)
-    array = [0.0] * int(ARRAY_LENGTH * share)
+    array = [0.0] * int(sizes.array_length * share)
     for i in range(1, len(array) // 2):
         array[i] = 1 / i
 
-    nodes = SHORT_LIVED_NODES >> shallower
-    trees = sum(churn(short - shallower, nodes) for short in SHORT_LIVED_DEPTHS)
+    nodes = sizes.short_lived_nodes >> shallower
+    trees = sum(churn(max(short - shallower, 0), nodes) for short in sizes.short_lived_depths)
 
     if count(long_lived) != tree_size(depth) or array[1000] != 1 / 1000:
         sys.exit("gcbench: the long-lived data is damaged")

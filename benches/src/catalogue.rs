@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::toolchain::Toolchain::{self, C, Go, Java, Node, Python, R, Redis};
+use crate::toolchain::Toolchain::{self, C, Go, Java, Node, Python, R, Redis, Sqlite};
 use crate::{Program, Scale};
 
 /// A deterministic program that checks its own result.
@@ -56,8 +56,17 @@ pub fn workloads() -> &'static [Workload] {
     ALL
 }
 
+/// Those that only the preload library is measured on.
+const OTHERS: &[Workload] = &[
+    Workload {
+        arguments: &["--original"],
+        ..Workload::new("gcbench-original", Python, "examples/gcbench.py")
+    },
+    Workload::new("sqlite", Sqlite, "benches/workloads/orders.sql"),
+];
+
 /// The workload called `name`.
 pub fn workload(name: &str) -> Result<&'static Workload> {
-    let found = workloads().iter().find(|workload| workload.name == name);
+    let found = workloads().iter().chain(OTHERS).find(|workload| workload.name == name);
     found.with_context(|| format!("there is no workload called `{name}`"))
 }

@@ -9,7 +9,12 @@ use nix::time::ClockId;
 
 /// The time used so far by this process and by the children that it has waited for.
 pub fn family() -> Result<Duration> {
-    Ok(used(UsageWho::RUSAGE_SELF)? + used(UsageWho::RUSAGE_CHILDREN)?)
+    Ok(used(UsageWho::RUSAGE_SELF)? + children()?)
+}
+
+/// The time used by those children alone.
+pub fn children() -> Result<Duration> {
+    used(UsageWho::RUSAGE_CHILDREN)
 }
 
 /// The time used so far by the calling thread.

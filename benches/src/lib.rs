@@ -16,6 +16,7 @@
 
 mod catalogue;
 pub mod cpu;
+mod observe;
 mod program;
 mod redis;
 pub mod report;
@@ -24,5 +25,6 @@ pub mod stats;
 mod toolchain;
 
 pub use catalogue::{Workload, workload, workloads};
+pub use observe::{Observed, preloading};
 pub use program::{Program, Recorded};
 pub use scale::Scale;

@@ -13,6 +13,7 @@ mod benchmarks {
     pub mod oram;
     pub mod papers;
     pub mod policies;
+    pub mod preload;
     pub mod recorder;
     pub mod scale;
     pub mod seal;
@@ -44,6 +45,8 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "scale", run: benchmarks::scale::run },
     Benchmark { name: "sizing", run: benchmarks::sizing::run },
     Benchmark { name: "churn", run: benchmarks::churn::run },
+    Benchmark { name: "preload-time", run: benchmarks::preload::time },
+    Benchmark { name: "preload-pages", run: benchmarks::preload::pages },
     Benchmark { name: "kernels", run: benchmarks::kernels::run },
     Benchmark { name: "heap", run: benchmarks::heap::run },
     Benchmark { name: "miss", run: benchmarks::miss::run },

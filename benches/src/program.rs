@@ -14,6 +14,7 @@ use ringfort_record::{Confinement, Options, Outcome, Recording, Run};
 use ringfort_tests::cache::{Key, Slot};
 use xshell::Shell;
 
+use crate::observe::{Observed, observe};
 use crate::toolchain::Toolchain;
 use crate::{Scale, Workload, cpu, redis};
 
@@ -83,6 +84,12 @@ impl Program {
     pub fn run_native(&self) -> Result<Duration> {
         let timed = self.time(&launch_native);
         Ok(timed.with_context(|| format!("cannot run {}", self.workload.name))?.1)
+    }
+
+    /// Runs the program without the recorder, with these variables set.
+    pub fn observe(&self, variables: &[(&str, OsString)]) -> Result<Observed> {
+        let timed = self.time(&|command, started| observe(command, variables, &started));
+        Ok(timed.with_context(|| format!("cannot run {}", self.workload.name))?.0)
     }
 
     /// Records the program afresh, and leaves the result in the cache.

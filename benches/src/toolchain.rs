@@ -21,6 +21,7 @@ pub enum Toolchain {
     R,
     /// The system's server, driven by [`crate::redis`].
     Redis,
+    Sqlite,
 }
 
 impl Toolchain {
@@ -34,6 +35,7 @@ impl Toolchain {
             Self::Python => cmd!(sh, "python3 --version"),
             Self::R => cmd!(sh, "Rscript --version"),
             Self::Redis => cmd!(sh, "redis-server --version"),
+            Self::Sqlite => cmd!(sh, "sqlite3 --version"),
         };
         Ok(ask.output().context("`cargo xtask test` installs what the workloads need")?.stdout)
     }
@@ -59,7 +61,7 @@ impl Toolchain {
                 let interpreter = cmd!(sh, "python3 -c 'import sys; print(sys.executable)'");
                 return Ok(symlink(interpreter.read()?, executable)?);
             }
-            Self::Node | Self::R | Self::Redis => return Ok(()),
+            Self::Node | Self::R | Self::Redis | Self::Sqlite => return Ok(()),
         };
         Ok(compile.quiet().run()?)
     }
@@ -76,6 +78,10 @@ impl Toolchain {
             Self::Python => vec![built.join(EXECUTABLE).into(), source.into()],
             Self::R => vec!["Rscript".into(), "--vanilla".into(), source.into()],
             Self::Redis => vec!["redis-server".into()],
+            Self::Sqlite => {
+                let script = r#"exec sqlite3 -bail -cmd ".parameter set @percent $1" <"$0""#;
+                vec!["sh".into(), "-c".into(), script.into(), source.into()]
+            }
         }
     }
 }
