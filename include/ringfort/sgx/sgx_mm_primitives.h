@@ -24,6 +24,11 @@ int do_eacceptcopy(const sec_info_t *info, size_t page, size_t source);
 // Its result is ignored.
 int do_emodpe(const sec_info_t *info, size_t page);
 
+// The real instructions, in libsgx_mm.a. A runtime with none of its own can forward to these.
+int ringfort_mm_eaccept(const sec_info_t *info, size_t page);
+int ringfort_mm_eacceptcopy(const sec_info_t *info, size_t page, size_t source);
+int ringfort_mm_emodpe(const sec_info_t *info, size_t page);
+
 #ifdef __cplusplus
 }
 #endif

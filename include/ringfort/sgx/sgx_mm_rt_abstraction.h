@@ -4,13 +4,16 @@
 #ifndef SGX_MM_RT_ABSTRACTION_H_
 #define SGX_MM_RT_ABSTRACTION_H_
 
-#include "emm_private.h"
+#include "sgx_mm.h"
 
 #include <stdbool.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+// As in emm_private.h, which the SDK does not always include.
+#define SGX_EMA_SYSTEM 0x80UL
 
 // The runtime gives each page fault to this handler before any other, with the address and the
 // error code from EXINFO and never from the host. The handler need not return.

@@ -41,18 +41,14 @@ extern "C" fn on_signal(_: i32, info: &libc::siginfo_t, context: &libc::ucontext
     let page = Page::containing(unsafe { info.si_addr() }.addr() as u64);
     let register = |number: i32| context.uc_mcontext.gregs[number as usize] as u64;
     let kind = register(libc::REG_ERR) as u32 & (WRITE | FETCH);
-    let (outcome, first_phase) = world::with(|machine, script| {
+    let outcome = world::with(|machine, _| {
         if !machine.memory.span().contains(page) {
             violation("a fault outside the enclave");
         }
-        (machine.access(page, kind), script.handlers.first_phase)
+        machine.access(page, kind)
     });
-    let Err(fault) = outcome else { return };
-    let outer = IN_FIRST_PHASE.replace(true);
-    let handled = first_phase.is_some_and(|handler| handler(register(libc::REG_RSP)));
-    IN_FIRST_PHASE.set(outer);
-    if !handled {
-        deliver(fault);
+    if let Err(fault) = outcome {
+        deliver(fault, register(libc::REG_RSP));
     }
 }
 
@@ -66,8 +62,12 @@ pub fn offer(fault: Fault) -> i32 {
 }
 
 /// Returns if the instruction should be tried again.
-fn deliver(fault: Fault) {
-    if offer(fault) != CONTINUE_EXECUTION {
+fn deliver(fault: Fault, stack: u64) {
+    let first_phase = world::with(|_, script| script.handlers.first_phase);
+    let outer = IN_FIRST_PHASE.replace(true);
+    let handled = first_phase.is_some_and(|handler| handler(stack));
+    IN_FIRST_PHASE.set(outer);
+    if !handled && offer(fault) != CONTINUE_EXECUTION {
         if let Some(handler) = world::with(|_, script| script.handlers.last_resort) {
             handler(&fault);
         }
@@ -103,14 +103,15 @@ fn instruction(leaf: Leaf, info: &[u64; 8], address: u64) -> i32 {
     if let Some((action, _)) = action {
         action();
     }
+    let stack = (&raw const false_faults).addr() as u64;
     if false_faults.is_some() {
-        deliver(Fault::new(address, 0));
+        deliver(Fault::new(address, 0), stack);
     }
     loop {
         match world::with(|machine, _| machine.execute(leaf, info[0], Page::containing(address))) {
             Ok(code) if code == 0 || returns_errors => return code,
             Ok(_) => process::abort(),
-            Err(fault) => deliver(fault),
+            Err(fault) => deliver(fault, stack),
         }
     }
 }

@@ -114,3 +114,24 @@ fn only_the_stock_driver_faults_for_each_page_of_a_batch() {
         assert_eq!((counts.eaug, counts.page_faults(), counts.aex), (6, faults, 0));
     }
 }
+
+#[test]
+fn eacceptcopy_takes_only_a_pending_page_and_sets_any_permissions() {
+    let mut cpu = kernel().hardware;
+    assert_eq!(cpu.eacceptcopy(pages(3, 4), 0x205), after(0, Refusal::AttributesMismatch));
+    assert_eq!(cpu.eacceptcopy(pages(4, 5), 0x202), after(0, Refusal::GeneralProtection));
+    assert_eq!(cpu.eacceptcopy(pages(4, 6), 0x205), after(1, Refusal::Absent));
+    assert_eq!(cpu.allowed(Page(4)), Perm::READ | Perm::EXEC);
+}
+
+#[test]
+fn a_tcs_is_made_of_an_ordinary_page_and_can_then_only_be_trimmed() {
+    let (mut kernel, page) = (kernel(), pages(3, 4));
+    assert_eq!(kernel.make_tcs(pages(3, 5)), after(1, Errno::Fault));
+    assert!(!kernel.hardware.is_tcs(Page(3)));
+    kernel.hardware.eaccept(page, 0x110).unwrap();
+    assert!(kernel.hardware.is_tcs(Page(3)) && kernel.hardware.allowed(Page(3)).is_empty());
+    assert_eq!(kernel.make_tcs(page), after(0, Errno::Invalid));
+    assert_eq!(kernel.restrict_permissions(page, Perm::READ), after(0, Errno::Invalid));
+    kernel.trim(page).unwrap();
+}

@@ -15,7 +15,7 @@ use crate::{Backend, Base, Census, Error, MAX_SPAN, Metadata, Place, Policy, Usa
 /// request runs on must be committed already.
 ///
 /// Memory that is unmapped but still committed (in the pool, or kept) does not fault.
-pub struct Manager<B, M: Metadata>(SpinMutex<State<B, M>>);
+pub struct Manager<B, M: Metadata>(pub(crate) SpinMutex<State<B, M>>);
 
 pub(crate) struct State<B, M: Metadata> {
     pub backend: B,
@@ -29,8 +29,14 @@ pub(crate) struct State<B, M: Metadata> {
     pub peak_data: Pages,
 }
 
-impl<B, M: Metadata> State<B, M> {
-    /// Takes two tables from `metadata`: the first for the frames, and the second for the layout.
+impl<B: Backend, M: Metadata> Manager<B, M> {
+    /// A manager of `span`. The loader has added its lowest [`Policy::pool`] pages, readable and
+    /// writable (and executable, for `static`), and no others.
+    ///
+    /// # Errors
+    ///
+    /// The span is empty, is longer than [`MAX_SPAN`] or is shorter than the pool, or the metadata
+    /// is too small to start with.
     pub fn new(
         span: PageRange,
         policy: Policy,
@@ -45,7 +51,7 @@ impl<B, M: Metadata> State<B, M> {
         frames.reserve_cut()?;
         let perm = if policy.base == Base::Static { Perm::all() } else { Perm::RW };
         frames.change(span.first(pool), None, Some(Frame::pooled(perm)));
-        Ok(Self {
+        Ok(Self(SpinMutex::new(State {
             backend,
             policy,
             layout: Layout::new(span, &mut metadata)?,
@@ -54,20 +60,7 @@ impl<B, M: Metadata> State<B, M> {
             now: 0,
             peak_live: Pages::ZERO,
             peak_data: Pages::ZERO,
-        })
-    }
-}
-
-impl<B: Backend, M: Metadata> Manager<B, M> {
-    /// A manager of `span`. The loader has added its lowest [`Policy::pool`] pages, readable and
-    /// writable (and executable, for `static`), and no others.
-    ///
-    /// # Errors
-    ///
-    /// The span is empty, is longer than [`MAX_SPAN`] or is shorter than the pool, or the metadata
-    /// is too small to start with.
-    pub fn new(span: PageRange, policy: Policy, backend: B, metadata: M) -> Result<Self, Error> {
-        State::new(span, policy, backend, metadata).map(|state| Self(SpinMutex::new(state)))
+        })))
     }
 
     /// Maps zeroes, and returns where.

@@ -9,7 +9,7 @@ use ringfort_base::{Page, PageRange, Pages, Perm};
 use crate::frames::{Contents, Frame};
 use crate::manager::State;
 use crate::window::Miss;
-use crate::{Backend, Census, Error, Metadata, Policy};
+use crate::{Backend, Census, Error, Manager, Metadata, Policy};
 
 /// Commits and gives back the pages of a span. The caller supplies any lock, and passes only
 /// ranges that are in the span.
@@ -19,7 +19,7 @@ pub struct Pager<B, M: Metadata>(State<B, M>);
 impl<B: Backend, M: Metadata> Pager<B, M> {
     /// A pager with no pages. It takes two tables from `metadata`; the second stays at two nodes.
     pub fn new(span: PageRange, policy: Policy, backend: B, metadata: M) -> Result<Self, Error> {
-        State::new(span, policy, backend, metadata).map(Self)
+        Manager::new(span, policy, backend, metadata).map(|manager| Self(manager.0.into_inner()))
     }
 
     /// The back end.

@@ -98,12 +98,12 @@ impl Enclave {
         Ok(())
     }
 
-    fn move_table(&mut self, shelf: &Shelf, size: Pages) -> Result {
-        if size > shelf.size() {
+    fn move_table(&mut self, table: &Shelf, size: Pages) -> Result {
+        if size > table.size() {
             let room = self.regions.find_for_tables(size).ok_or(Errno::NoMemory)?;
             self.occupy(room, Region::of(Kind::Tables))?;
             self.regions.set(room, Region::of(Kind::Tables), None);
-            if let Some(old) = shelf.move_to(room) {
+            if let Some(old) = table.move_to(room) {
                 self.regions.reserve_for(old)?;
                 self.pager.free(old)?;
                 self.regions.clear(old);

@@ -3,7 +3,7 @@
 //! The runtime's lock keeps other threads out. It is recursive, so it does not keep out a fault or
 //! a call that interrupts a request on the same thread: `busy` does that.
 
-use core::cell::UnsafeCell;
+use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr};
 
@@ -28,6 +28,8 @@ struct Shared {
     busy: AtomicBool,
     enclave: UnsafeCell<Option<Enclave>>,
     streak: UnsafeCell<Streak>,
+    /// Committed pages around the stack pointer of the request in progress.
+    secured: Cell<Option<PageRange>>,
 }
 
 // SAFETY: the cells are reached only through a `Lock`.
@@ -39,6 +41,7 @@ static SHARED: Shared = Shared {
     busy: AtomicBool::new(false),
     enclave: UnsafeCell::new(None),
     streak: UnsafeCell::new(Streak::NONE),
+    secured: Cell::new(None),
 };
 
 /// Proves that this thread holds the runtime's lock.
@@ -61,6 +64,16 @@ impl Lock {
             unsafe { &mut *SHARED.enclave.get() }.as_mut().ok_or(Errno::Fault).and_then(work);
         SHARED.busy.store(false, Release);
         result
+    }
+
+    /// The same, on a stack that will not have to grow.
+    fn with_stack<T>(&self, work: impl FnOnce(&mut Enclave) -> Result<T>) -> Result<T> {
+        self.with(|enclave| {
+            SHARED.secured.set(Some(enclave.secure_stack(stack::here())));
+            let result = work(enclave);
+            SHARED.secured.set(None);
+            result
+        })
     }
 
     fn note(&self, needless_fault: Option<ExInfo>) {
@@ -93,12 +106,11 @@ pub fn start(user: PageRange, register: impl FnOnce() -> bool) -> Result {
     Ok(())
 }
 
-/// Runs `work` with the manager, on a stack that will not have to grow.
+/// Runs `work` with the manager.
 pub fn enter<T>(work: impl FnOnce(&mut Enclave) -> Result<T>) -> Result<T> {
     stack::probe::<UNTIL_SECURED>();
     let lock = Lock::take()?;
-    lock.with(|enclave| {
-        enclave.secure_stack(stack::here());
+    lock.with_stack(|enclave| {
         lock.note(None);
         work(enclave)
     })
@@ -109,7 +121,13 @@ pub fn enter<T>(work: impl FnOnce(&mut Enclave) -> Result<T>) -> Result<T> {
 #[inline(never)]
 pub fn grow_own_stack(range: PageRange) -> Result<bool> {
     stack::probe::<UNTIL_SORTED>();
-    Lock::take()?.with(|enclave| {
+    let lock = Lock::take()?;
+    // The SDK keeps its own mark of a stack's end. At any exception within a request, it asks for
+    // the pages below that, which it does not know that we have committed.
+    if SHARED.secured.get().is_some_and(|secured| secured.covers(range)) {
+        return Ok(true);
+    }
+    lock.with(|enclave| {
         let mut result = Ok(false);
         if enclave.is_own_stack(range, stack::here()) {
             // SAFETY: the manager is held, and growing a stack calls no host.
@@ -126,10 +144,7 @@ pub fn grow_own_stack(range: PageRange) -> Result<bool> {
 pub fn fault(fault: ExInfo) -> Verdict {
     stack::probe::<UNTIL_SECURED>();
     let Ok(lock) = Lock::take() else { return Verdict::Pass };
-    let outcome = lock.with(|enclave| {
-        enclave.secure_stack(stack::here());
-        Ok(enclave.fault(fault))
-    });
+    let outcome = lock.with_stack(|enclave| Ok(enclave.fault(fault)));
     if let Ok((verdict, needless)) = outcome {
         lock.note(needless.then_some(fault));
         return verdict;

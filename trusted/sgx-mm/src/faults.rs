@@ -9,8 +9,8 @@ use crate::region::{Caller, Growth, Handler, Kind, Region};
 use crate::stop::stop;
 
 /// The stack that a request may need. Most is for the SDK, which saves every register on the way
-/// out to the host: 11 KiB with AMX.
-const STACK_NEEDED: Pages = Pages(4);
+/// out to the host, and again at an exception: 11 KiB each time, with AMX.
+const STACK_NEEDED: Pages = Pages(8);
 
 /// More than an enclave has threads.
 const PATIENCE: u32 = 4200;
@@ -113,15 +113,24 @@ impl Enclave {
     }
 
     /// Commits the stack that a request at `here` may need. The manager cannot serve a fault of its
-    /// own in the middle of another request.
-    pub fn secure_stack(&mut self, here: Page) {
+    /// own in the middle of another request. Returns the committed pages around `here`.
+    pub fn secure_stack(&mut self, here: Page) -> PageRange {
         let needed = PageRange::new(Page(here.0.saturating_sub(STACK_NEEDED.0)), here + Pages(1));
-        let mut rest = needed.intersect(self.regions.map.span());
+        let span = self.regions.map.span();
+        let (mut rest, mut grows) = (needed.intersect(span), false);
         while let Some((run, region)) = self.regions.map.next(&mut rest) {
             if region.is_stack() && region.perm == Perm::RW && !region.handled {
                 // If there is no memory, the request may yet fit in what the stack has.
                 let _ = self.grow_stack(run);
+                grows = true;
             }
         }
+        if !grows {
+            return PageRange::default();
+        }
+        let needed = needed.intersect(span);
+        let bottom = self.pager.missing(needed).map_or(needed.start(), PageRange::end);
+        let above = span.from_page(bottom);
+        self.pager.first_gap(above).map_or(above, |gap| above.below(gap.start()))
     }
 }

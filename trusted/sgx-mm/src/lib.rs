@@ -24,6 +24,8 @@ mod exports;
 mod faults;
 #[expect(unsafe_code, reason = "calls the runtime, and touches the pages that it manages")]
 mod hooks;
+#[expect(unsafe_code, reason = "runs ENCLU for C")]
+mod instructions;
 mod platform;
 mod region;
 mod requests;

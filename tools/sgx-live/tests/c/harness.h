@@ -5,6 +5,7 @@
 
 #include "../../model.h"
 
+#include <ringfort/sgx/emm_private.h>
 #include <ringfort/sgx/sgx_mm_rt_abstraction.h>
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 // A runtime that hands its lock and its EACCEPT to a model checker.
 
+#include <ringfort/sgx/emm_private.h>
 #include <ringfort/sgx/sgx_mm_primitives.h>
 #include <ringfort/sgx/sgx_mm_rt_abstraction.h>
 

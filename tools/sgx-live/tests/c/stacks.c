@@ -102,6 +102,21 @@ CASE(a_request_survives_the_growth_of_its_own_stack_in_the_first_phase, "") {
     CHECK(growths > 100);
 }
 
+static void fault_within_a_request(void) {
+    OK(sgx_mm_commit(allocate(1, NOW), PAGE));
+    *(volatile char *)alloca(3 * PAGE) = 0;
+    const int before = growths;
+    // The first instructions commit more stack.
+    model_fault_instruction(8, 1);
+    CHECK(holds(allocate(20, NOW), 20, 0));
+    EQUAL(growths, before + 1);
+}
+
+CASE(the_first_phase_may_ask_within_a_request_for_stack_that_is_there_already, "") {
+    model_first_phase(first_phase);
+    run_on_new_stack(fault_within_a_request);
+}
+
 CASE(a_request_survives_the_growth_of_its_own_stack_by_a_fault, "") {
     cross_the_edge_everywhere();
 }

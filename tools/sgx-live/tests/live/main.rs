@@ -33,6 +33,7 @@ programs! {
     counts: Stock,
     faults: Batching,
     hostile: Batching,
+    instructions: Stock,
     policies: Batching,
     random: Batching,
     runtime: Stock,
@@ -58,11 +59,11 @@ fn the_library_needs_only_intels_hooks_and_never_malloc() {
 }
 
 #[test]
-fn the_library_exports_intels_calls_and_two_of_its_own() {
+fn the_library_exports_intels_calls_and_those_of_our_headers() {
     let twins = "alloc commit commit_data dealloc modify_permissions modify_type uncommit";
     let twins = twins.split(' ').flat_map(|call| [format!("sgx_mm_{call}"), format!("mm_{call}")]);
     let others = "sgx_mm_init mm_init_ema emalloc_init_with_reserved_mem ringfort_mm_error \
-        ringfort_mm_read_counters";
+        ringfort_mm_read_counters ringfort_mm_eaccept ringfort_mm_eacceptcopy ringfort_mm_emodpe";
     let mut expected: Vec<_> = twins.chain(others.split(' ').map(String::from)).collect();
     let mut exported = symbols("--defined-only");
     expected.sort();

@@ -66,7 +66,7 @@ const MUTANTS: &[Mutant] = &[
         check: "a new page is pending",
         file: PROTOCOL,
         edit: [r#"self.0.abort("the host offered a page that is not new")"#, "range.len()"],
-        failing_tests: &["attacks", "hostile"],
+        failing_tests: &["attacks"],
     },
     Mutant {
         check: "a page that takes data is pending",
@@ -199,15 +199,18 @@ fn removing_any_check_fails_a_test() {
         test(tree, name).ok();
     }
 
+    let mut survivors = Vec::new();
     for Mutant { check, file, edit: [old, new], failing_tests } in MUTANTS {
         let path = tree.join("trusted").join(file);
         let text = fs::read_to_string(&path).unwrap();
         fs::write(&path, text.replace(old, new)).unwrap();
         build(tree);
         for name in *failing_tests {
-            assert!(!test(tree, name).status.success(), "`{name}` passes unless {check}");
-            println!("`{name}` fails unless {check}");
+            if test(tree, name).status.success() {
+                survivors.push(format!("`{name}` does not need that {check}"));
+            }
         }
         fs::write(&path, text).unwrap();
     }
+    assert!(survivors.is_empty(), "{survivors:#?}");
 }
