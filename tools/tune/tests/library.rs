@@ -150,6 +150,23 @@ fn a_fork_empties_the_cache_and_a_static_program_after_an_exec_has_none() {
 }
 
 #[test]
+fn what_one_threads_arena_discards_serves_another() {
+    let mut run = Run::dynamic();
+    for start in [Page(1 << 30), Page(1 << 31)] {
+        let arena = PageRange::at(start, Pages::mib(64));
+        let reserved = Mapping { no_reserve: true, ..mapping(Backing::Anonymous, Perm::NONE) };
+        run.push(Event::Map(arena, reserved));
+        let used = arena.first(BLOCK);
+        run.push(Event::Protect(used, Perm::RW));
+        for _ in 0..2 {
+            run.push(Event::Touch(used));
+            run.push(Event::Discard(used));
+        }
+    }
+    assert_eq!(saved(run), BLOCK.0);
+}
+
+#[test]
 fn a_buffer_grows_where_it_lies() {
     let mut run = Run::dynamic();
     let from = run.allocate(BLOCK);

@@ -42,18 +42,17 @@ fn saving(report: &Report, library: &Library) -> String {
     let Library { route, without, best, worth, .. } = library;
     let [fixed, before, after] = [report.advice.fixed.tally, without.tally, best.tally]
         .map(|tally| report.question.goal.total_ms(&tally).middle);
-    let gain = match route {
-        Route::Preload => format!(
-            "It keeps freed memory, so Gramine adds {} pages instead of {}",
-            best.tally.counts.eaug, without.tally.counts.eaug,
-        ),
-        Route::Sdk => format!(
-            "With its host hook, the heap makes {} exits instead of {}",
-            best.tally.counts.exits(),
-            without.tally.counts.exits(),
-        ),
-    };
-    let gain = format!("{gain}. That saves about {:.0} ms of {before:.0}", before - after);
+    let (old, new) = (without.tally.counts, best.tally.counts);
+    let gain = format!(
+        "With it{}, the enclave adds {} pages instead of {}, and exits {} times instead of {}. That \
+         saves about {:.0} ms of {before:.0}",
+        if *route == Route::Sdk { " and its host hook" } else { "" },
+        new.eaug,
+        old.eaug,
+        new.exits(),
+        old.exits(),
+        before - after,
+    );
     match worth {
         Worth::Recommended => format!("Recommended, with the policy {}. {gain}.", best.policy),
         Worth::OnlyWithEdmm => format!(

@@ -17,6 +17,8 @@ use crate::{Heap, Program, Tally};
 
 /// An allowance for the library's code, its tables and its part-filled slabs.
 const OWN_SHARE: Pages = Pages(96);
+/// The library's usual slab for small blocks.
+const SLAB: Pages = Pages(16);
 
 pub(super) fn count(program: &Program, limits: &Limits, policy: Policy) -> Result<Tally, Error> {
     let mut tally = Tally::default();
@@ -137,10 +139,14 @@ impl<'a> Process<'a> {
                     return Ok(true);
                 }
             }
-            Step::Map(span, Perm::RW, _) if is(span, Kind::Brk) => return self.open(span),
-            Step::Protect(span, Perm::RW) | Step::Touch(span, _) if is(span, Kind::Arena) => {
-                return self.open(span);
+            Step::Map(span, Perm::RW, _) if is(span, Kind::Brk) => {
+                return self.open(span, MAX_SPAN);
             }
+            Step::Protect(span, Perm::RW) if is(span, Kind::Arena) => {
+                return self.open(span, MAX_SPAN);
+            }
+            // An arena uses discarded pages again without a call, so the sizes of its blocks are lost.
+            Step::Touch(span, _) if is(span, Kind::Arena) => return self.open(span, SLAB),
             Step::Discard(span) if is(span, Kind::Arena) => self.give(span)?,
             Step::Unmap(span) | Step::Shrink(span) => self.give(span)?,
             Step::Map(span, ..) => self.disown(span)?,
@@ -156,11 +162,15 @@ impl<'a> Process<'a> {
         Ok(false)
     }
 
-    /// Takes the pages of a heap's `span` that it does not have.
-    fn open(&mut self, span: Span) -> Result<bool, Error> {
+    /// Takes the pages of a heap's `span` that it does not have, up to `most` in one piece.
+    fn open(&mut self, span: Span, most: Pages) -> Result<bool, Error> {
         let pages = self.placed(span);
-        for gap in self.enclave().absent(pages) {
-            self.take(gap)?;
+        for mut gap in self.enclave().absent(pages) {
+            while !gap.is_empty() {
+                let piece = gap.first(most);
+                self.take(piece)?;
+                gap = gap.from_page(piece.end());
+            }
         }
         Ok(true)
     }
