@@ -46,7 +46,12 @@ static void churn(void) {
 static void freed(void) {
     char *start = map(MIB, 1);
     unmap(start, MIB);
-    printf("%s", is_writable(start) ? "kept" : "faults");
+    bool is_kept = is_writable(start);
+    void (*volatile release)(void *) = free;
+    char *block = malloc(MIB / 2);
+    release(block);
+    CHECK(is_writable(block) == is_kept);
+    printf("%s", is_kept ? "kept" : "faults");
 }
 
 static int kept_mib(void) {

@@ -53,7 +53,7 @@ static inline int run_case(const struct named_case *cases, size_t count, const c
 
 static inline void check(bool holds, int line, const char *condition) {
     if (!holds) {
-        dprintf(STDERR_FILENO, "line %d: %s\n", line, condition);
+        fprintf(stderr, "line %d: %s\n", line, condition);
         _exit(1);
     }
 }

@@ -201,6 +201,17 @@ static void a_block_that_was_never_written_can_be_freed(void) {
     }
 }
 
+static void a_large_block_does_not_pass_on_its_guard_page(void) {
+    // glibc's does, once it has stopped mapping blocks of this size.
+    if (!preloaded()) {
+        return;
+    }
+    char *block = valloc(MIB / 2);
+    CHECK(block != NULL && mprotect(block + PAGE, PAGE, PROT_NONE) == 0);
+    free(block);
+    free(stamp(malloc(MIB / 2), MIB / 2));
+}
+
 static void blocks_that_grow_in_small_steps_seldom_move(void) {
     char *blocks[2] = {NULL, NULL};
     int moves = 0;
@@ -221,5 +232,6 @@ CASES(CASE(random_blocks_keep_their_contents), CASE(threads_free_each_others_blo
       CASE(a_child_allocates_whatever_other_threads_were_doing),
       CASE(a_signal_handler_may_map_and_unmap), CASE(a_thread_that_ends_leaves_nothing_behind),
       CASE(the_edges_are_those_of_glibc), CASE(a_block_from_glibc_itself_can_be_freed),
-      CASE(a_second_free_stops_the_program), CASE(a_block_that_was_never_written_can_be_freed),
+      CASE(a_second_free_stops_the_program), CASE(a_large_block_does_not_pass_on_its_guard_page),
+      CASE(a_block_that_was_never_written_can_be_freed),
       CASE(blocks_that_grow_in_small_steps_seldom_move))

@@ -130,7 +130,8 @@ fn a_program_that_links_another_malloc_keeps_it() {
 fn cpythons_own_tests_pass() {
     let suites: &[_] = if full() { &["mmap", "gc", "threading", "subprocess"] } else { &["mmap"] };
     let folder = tempfile::tempdir().unwrap();
-    let python = Launch::new("python3", folder.path()).args(["-m", "test", "-j2"]);
+    // Another build's site packages may import `threading`, which fails a test with or without us.
+    let python = Launch::new("/usr/bin/python3", folder.path()).args(["-m", "test", "-j2"]);
     let python = python.args(suites.iter().map(|suite| format!("test_{suite}")));
     let printed = under("auto", python).patience(Duration::from_mins(10)).run().ok();
     assert!(printed.contains("SUCCESS") && !printed.contains("skipped:"), "{printed}");

@@ -27,6 +27,8 @@ static SECOND: AtomicU64 = AtomicU64::new(0);
 static FORKING_MASK: AtomicU64 = AtomicU64::new(0);
 /// Whether nothing may be kept, whatever the policy says.
 static RESTRAINED: AtomicBool = AtomicBool::new(false);
+/// How much of what it frees a thread may hold back from the cache.
+static HELD_BACK: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// What new pages must hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +51,7 @@ pub fn take(len: Pages, contents: Contents) -> Outcome<PageRange> {
         return Ok(range);
     }
     counters::bypass(len);
+    HELD_BACK.store(0, Relaxed);
     cede(range);
     Ok(range)
 }
@@ -82,7 +85,21 @@ pub fn expose(range: PageRange) -> Outcome<()> {
 
 /// Exposes `range`, and gives up the pages that are in use, which are about to change their kind.
 pub fn hand_over(range: PageRange) -> Outcome<()> {
-    retrying(|| within(range, |cache, part| cache.clear(part).and_then(|()| cache.disown(part))))
+    let work = |cache: &mut Ours, part| {
+        let live = cache.ledger().live;
+        cache.clear(part).and_then(|()| cache.disown(part))?;
+        if cache.ledger().live < live {
+            // Only the cache knows which block is no longer plain memory.
+            HELD_BACK.store(0, Relaxed);
+        }
+        Ok(())
+    };
+    retrying(|| within(range, work))
+}
+
+/// Whether a thread may keep `len` freed pages to itself for a moment.
+pub fn may_hold_back(len: Pages) -> bool {
+    len.0 <= HELD_BACK.load(Relaxed)
 }
 
 /// Notes a mapping that the runtime has made. Without the note, the cache finds out by itself.
@@ -113,7 +130,11 @@ pub fn retrying<T>(mut request: impl FnMut() -> Outcome<T>) -> Outcome<T> {
 pub fn follow(policy: Policy) -> Outcome<()> {
     let size = runtime::total_memory();
     with(|cache| {
-        cache.follow(if RESTRAINED.load(Relaxed) { Policy::EDMM } else { policy }, size);
+        let policy = if RESTRAINED.load(Relaxed) { Policy::EDMM } else { policy };
+        cache.follow(policy, size);
+        if policy != Policy::AUTO {
+            HELD_BACK.fetch_min(cache.limit().0, Relaxed);
+        }
         Ok(())
     })
 }

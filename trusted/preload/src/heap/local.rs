@@ -5,12 +5,13 @@ use core::cell::Cell;
 use core::ffi::c_void;
 use core::iter;
 
-use ringfort_base::Pages;
+use ringfort_base::{PageRange, Pages};
 use spin::Once;
 
 use super::class::{CLASSES, Class};
 use super::list::{self, List};
 use super::map::{self, Kind};
+use super::spare::Spares;
 use super::{run, slab};
 use crate::pages::{self, Contents};
 use crate::runtime::{NO_MEMORY, Outcome};
@@ -25,6 +26,7 @@ const FREES_TO_OPEN: u32 = 32;
 /// Zero bytes are that of a new thread.
 pub struct Local {
     bins: [Bin; CLASSES],
+    spares: Spares,
     stage: Cell<Stage>,
     /// The frees until the next look at the clock, and between the last two.
     countdown: Cell<u32>,
@@ -113,8 +115,33 @@ impl Local {
         }
     }
 
-    /// Empties the bins.
+    /// A large block of about `len` pages, if the thread has just freed one.
+    pub fn take_large(&self, len: Pages) -> Option<usize> {
+        self.open();
+        self.spares.take(len).map(run::mark)
+    }
+
+    /// # Safety
+    ///
+    /// `block` is a large one that nothing uses.
+    pub unsafe fn free_large(&self, block: PageRange) {
+        map::set(block.first(Pages(1)), Kind::Foreign);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.stage.get() != Stage::Open {
+                return run::discard(block);
+            }
+            self.spares.put(block);
+        }
+        match self.countdown.get().checked_sub(1) {
+            Some(countdown) => self.countdown.set(countdown),
+            None => self.watch_clock(),
+        }
+    }
+
+    /// Frees all that the thread holds.
     pub fn flush(&self) {
+        self.spares.flush();
         Class::all().for_each(|class| self.spill(class, 0));
     }
 

@@ -13,6 +13,7 @@ mod local;
 mod map;
 mod run;
 mod slab;
+mod spare;
 
 use core::ptr;
 
@@ -146,7 +147,9 @@ fn fetch(size: usize, alignment: usize, contents: Contents) -> Outcome {
 
 fn fetch_ours(size: usize, alignment: usize, contents: Contents) -> Outcome {
     if size > LARGEST || alignment > PAGE {
-        return run::allocate(size, alignment, contents);
+        let is_plain = alignment <= PAGE && contents == Contents::Anything;
+        let spare = is_plain.then(|| Local::get().take_large(units::pages(size))).flatten();
+        return spare.map_or_else(|| run::allocate(size, alignment, contents), Ok);
     }
     let (local, class) = (Local::get(), Class::of(size.max(1).next_multiple_of(alignment)));
     let block = local.pop(class).map_or_else(|| local.refill(class), Ok)?;
@@ -165,7 +168,7 @@ unsafe fn free_slowly(block: usize) {
     // SAFETY: the caller's promise.
     unsafe {
         if let Kind::Large(len) = kind_of(block) {
-            run::give(units::block(block, len), units::block(block, Pages(1)));
+            Local::get().free_large(units::block(block, len));
         } else {
             (next().free)(block);
         }

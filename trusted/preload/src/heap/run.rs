@@ -42,8 +42,13 @@ pub fn allocate(size: usize, alignment: usize, contents: Contents) -> Outcome {
         discard(whole.below(block.start()));
         discard(whole.from_page(block.end()));
     }
-    map::set(block.first(FIRST), Kind::Large(len));
-    Ok(start(block))
+    Ok(mark(block))
+}
+
+/// Enters a large block in the map, which has room for it, and returns its address.
+pub fn mark(block: PageRange) -> usize {
+    map::set(block.first(FIRST), Kind::Large(block.len()));
+    start(block)
 }
 
 /// Makes `block` hold `len` pages where it is, if it can. A little spare room is left alone.
@@ -58,16 +63,18 @@ pub unsafe fn resize(block: PageRange, len: Pages) -> bool {
     } else if len > block.len() && !pages::take_at(new.from_page(block.end()), Contents::Anything) {
         return false;
     }
-    map::set(new.first(FIRST), Kind::Large(len));
+    mark(new);
     // SAFETY: the caller's promise.
     unsafe { discard(block.from_page(new.end())) };
     true
 }
 
+/// Frees `range`, which is not in the map, and may be empty.
+///
 /// # Safety
 ///
-/// Nothing in `range` is in use.
-unsafe fn discard(range: PageRange) {
+/// Nothing in it is in use.
+pub unsafe fn discard(range: PageRange) {
     if !range.is_empty() {
         // SAFETY: the caller's promise. `free` has no way to fail, so refused pages are lost.
         _ = unsafe { pages::give(range) };
