@@ -112,6 +112,27 @@ static void shortage(void) {
     free(block);
 }
 
+// Maps until there is no room, among mappings that are passed on, and prints the MiB that it got.
+// After they are freed, their pages are reused wherever they are.
+static void fill(void) {
+    static char *all[1024];
+    size_t count = 0;
+    while ((all[count] = mmap(NULL, MIB / 4, count % 8 ? RW : 0, PLAIN, -1, 0)) != MAP_FAILED) {
+        CHECK(++count < COUNT(all));
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (i % 8 != 0) {
+            unmap(all[i], MIB / 4);
+        }
+    }
+    uint64_t reused = counters().reused_bytes;
+    for (size_t i = 0; i < count / 4 * 3; i++) {
+        map(MIB / 4, 0);
+    }
+    CHECK(counters().reused_bytes - reused >= count / 2 * (MIB / 4));
+    printf("%zu", count / 4);
+}
+
 static void figures(void) {
     unmap(map(8 * MIB, 0), 8 * MIB);
     map(2 * MIB, 0);
@@ -148,5 +169,5 @@ static void usable(void) {
     free(block);
 }
 
-CASES(CASE(churn), CASE(freed), CASE(idle), CASE(shortage), CASE(figures), CASE(crash),
+CASES(CASE(churn), CASE(freed), CASE(idle), CASE(shortage), CASE(fill), CASE(figures), CASE(crash),
       CASE(usable))

@@ -46,6 +46,17 @@ fn malloc_behaves_as_glibcs() {
 }
 
 #[test]
+fn the_library_shares_a_small_enclave_with_the_runtime() {
+    let enclave = build(include_str!("small.c")).flags(["-shared", "-fPIC"]).plain();
+    let both = std::env::join_paths([&library(LIBRARY), enclave.path()]).unwrap();
+    let run = |source, case| build(source).plain().args([case]).env("LD_PRELOAD", &both).run().ok();
+    run(include_str!("maps.c"), "random_calls_agree_with_an_array");
+    run(include_str!("heap.c"), "threads_free_each_others_blocks");
+    let filled_mib: u32 = run(include_str!("cache.c"), "fill").parse().unwrap();
+    assert!((120..128).contains(&filled_mib), "{filled_mib}");
+}
+
+#[test]
 fn mappings_and_blocks_of_every_size_reuse_the_same_pages() {
     let program = cache();
     let fresh_mib = |launch: Launch| launch.run().ok().parse::<u32>().unwrap();
