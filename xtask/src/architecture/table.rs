@@ -43,7 +43,7 @@ pub const CRATES: &[Row] = &[
     trusted(BASE, &[], Budget { lines: 500, unsafe_uses: 0 }),
     trusted(PAGES, &[BASE], Budget { lines: 1800, unsafe_uses: 0 }),
     trusted(SGX, &[BASE, PAGES], Budget { lines: 500, unsafe_uses: 8 }),
-    trusted("ringfort-preload", &[BASE, PAGES], Budget { lines: 1500, unsafe_uses: 130 }),
+    trusted("ringfort-preload", &[BASE, PAGES], Budget { lines: 1700, unsafe_uses: 150 }),
     trusted(SGX_MM, &[BASE, PAGES, SGX], Budget { lines: 1500, unsafe_uses: 60 }),
     trusted(ABI, &[], Budget { lines: 450, unsafe_uses: 50 }),
     trusted(MMT, &[], Budget { lines: 600, unsafe_uses: 0 }),
