@@ -27,7 +27,9 @@ pub fn time() -> Result<Vec<Target>> {
     ]);
     let mut ratios = Vec::new();
     for name in ["gcbench", "rbench", "redis", "node", "java", "sqlite"] {
-        let program = workload(name)?.build(Scale::FULL)?;
+        // Most of a run of Redis is spent idle.
+        let program =
+            workload(name)?.build(Scale::percent(if name == "redis" { 50 } else { 100 }))?;
         let (mut plain, mut ours) = (Vec::new(), Vec::new());
         for _ in 0..PAIRS {
             plain.push(program.observe(&[])?);
