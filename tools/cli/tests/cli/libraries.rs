@@ -135,7 +135,7 @@ fn a_manifests_own_policy_is_predicted_checked_and_kept() {
 }
 
 #[test]
-fn the_installed_library_is_the_one_that_is_added() {
+fn the_installed_library_is_added_and_a_missing_one_is_named() {
     let desk = Desk::with("requests 200");
     for folder in ["a tree/bin", "a tree/lib/ringfort"] {
         std::fs::create_dir_all(desk.path(folder)).unwrap();
@@ -145,9 +145,11 @@ fn the_installed_library_is_the_one_that_is_added() {
     // Were this process to write the copy, another test's child could still hold it open.
     let copy = Command::new("cp").arg(env!("CARGO_BIN_EXE_ringfort")).arg(&program).status();
     assert!(copy.unwrap().success());
-    std::fs::copy(library(PRELOAD), &file).unwrap();
     let mut tune = Command::new(program);
     tune.args(["tune", "--preload"]).arg(desk.path("run.rec"));
+    Said::from(tune.output().unwrap()).refuses("cargo xtask install");
+
+    std::fs::copy(library(PRELOAD), &file).unwrap();
     let uri = format!("sgx.trusted_files = [\"file:{}\"]", file.display());
     Said::from(tune.output().unwrap()).exits(0).shows("sgx.edmm_enable = true").shows(&uri);
 }

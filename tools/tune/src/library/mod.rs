@@ -127,7 +127,8 @@ impl Trials<'_> {
         Ok(Choice { policy, tally: tally.map_err(ReplayError::Inconsistent)? })
     }
 
-    /// The default policy with a cap on kept pages, and the same without decay.
+    /// The policies with a cap on kept pages: one that decays, if memory is limited, and one that
+    /// does not.
     fn capped(&self, question: &Question, without: &Tally) -> Result<Vec<Choice>, ReplayError> {
         let Goal { objective, max_memory, .. } = question.goal;
         let lowest = (objective == Objective::Memory).then_some(without.peak_committed);
@@ -136,9 +137,9 @@ impl Trials<'_> {
         let roomy = (added + question.margin.on(added)).bytes().div_ceil(1 << 20);
 
         let usual = self.route.default_policy();
-        let mut modes = vec![usual, Policy { base: Base::Edmm, ..usual }];
-        modes.dedup();
-        modes.into_iter().map(|mode| self.keeping_most(mode, roomy, allowed)).collect()
+        let decaying = allowed.and(Some(usual)).filter(|policy| policy.base == Base::Auto);
+        let modes = decaying.into_iter().chain([Policy { base: Base::Edmm, ..usual }]);
+        modes.map(|mode| self.keeping_most(mode, roomy, allowed)).collect()
     }
 
     /// `mode` with the highest cap, of up to `most_mib`, whose peak is `allowed`.
@@ -154,11 +155,14 @@ impl Trials<'_> {
         if fits(&roomy) {
             return Ok(roomy);
         }
-        let (mut low, mut too_large) = (0, most_mib);
-        while low + 1 < too_large {
+        let (mut best, mut low, mut too_large) = (keeping(0)?, 0, most_mib);
+        while fits(&best) && low + 1 < too_large {
             let middle = low.midpoint(too_large);
-            if fits(&keeping(middle)?) { low = middle } else { too_large = middle }
+            match keeping(middle)? {
+                next if fits(&next) => (best, low) = (next, middle),
+                _ => too_large = middle,
+            }
         }
-        keeping(low)
+        Ok(best)
     }
 }
