@@ -63,7 +63,7 @@ pub const LINT: &[Package] = &[
     Package("clang-format-19", Program("clang-format-19")),
     Package("clang-tidy-19", Program("clang-tidy-19")),
     Package("shellcheck", Program("shellcheck")),
-    Package("python3-venv", PythonModule("ensurepip")),
+    Package("python3-venv", PythonModule("python3", "ensurepip")),
     GO,
     OPENSSL,
     LIBSVM,
@@ -84,7 +84,8 @@ pub const WORKLOADS: &[Package] = &[
 
 /// For the tests of the page manager's libraries, and of the SGX driver's calls.
 pub const MANAGER: &[Package] = &[
-    Package("libpython3.11-testsuite", PythonModule("test.test_mmap")),
+    Package("python3", PythonModule(SYSTEM_PYTHON, "sys")),
+    Package("libpython3.11-testsuite", PythonModule(SYSTEM_PYTHON, "test.test_mmap")),
     Package("linux-libc-dev", Header("asm/sgx.h")),
     Package("sqlite3", Program("sqlite3")),
     JEMALLOC,
@@ -108,6 +109,9 @@ pub const DIST: &[Package] =
 /// For building libFuzzer.
 pub const FUZZ: &[Package] = &[Package("g++", Program("c++"))];
 
+/// Python's own tests run under this one, whichever is on `PATH`.
+const SYSTEM_PYTHON: &str = "/usr/bin/python3";
+
 const BINUTILS: Package = Package("binutils", Program("objcopy"));
 const LLD: Package = Package("lld-19", Program("ld.lld-19"));
 const GO: Package = Package("golang-go", Program("go"));
@@ -125,8 +129,8 @@ enum Probe {
     Library(&'static str),
     /// The folder that `llvm-config` gives for this flag holds the file.
     Llvm(&'static str, &'static str),
-    /// Python imports the module.
-    PythonModule(&'static str),
+    /// This Python imports the module.
+    PythonModule(&'static str, &'static str),
 }
 
 impl Probe {
@@ -142,7 +146,9 @@ impl Probe {
                 .is_ok_and(|found| Path::new(&found).is_absolute()),
             Llvm(flag, file) => (cmd!(sh, "llvm-config-19 {flag}").read())
                 .is_ok_and(|folder| Path::new(&folder).join(file).exists()),
-            PythonModule(name) => succeeds(&cmd!(sh, "python3 -c").arg(format!("import {name}"))),
+            PythonModule(python, name) => {
+                succeeds(&cmd!(sh, "{python} -c").arg(format!("import {name}")))
+            }
         }
     }
 }
@@ -213,7 +219,7 @@ mod tests {
             (Header("stdlib.h"), Header("ringfort-absent.h")),
             (Library("libgcc.a"), Library("libringfort-absent.a")),
             (Llvm("--bindir", "llvm-config"), Llvm("--bindir", "ringfort-absent")),
-            (PythonModule("sys"), PythonModule("ringfort_absent")),
+            (PythonModule("python3", "sys"), PythonModule("python3", "ringfort_absent")),
         ] {
             assert!(present.passes(&sh));
             assert!(!absent.passes(&sh));
