@@ -1,17 +1,17 @@
 //! `libsgx_mm.a` under the Intel SDK's heap, with the host hook that batches.
 //!
 //! The heap's calls to `sbrk` stay as they are. What they commit and give back above the static
-//! heap goes through the page manager, on the model.
+//! heap goes through the pager that the library ships, on the model.
 
 use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_config::Limits;
-use ringfort_pages::{Error, Policy};
+use ringfort_pages::{Error, Pager, Policy};
+use ringfort_sgx::Sgx2;
 use ringfort_sgx_model::{Driver, Kernel, Machine};
 
-use crate::player::Player;
-use crate::script::{Kind, Region, Script, Step};
+use crate::script::{Script, Step};
 use crate::stock::heap_only::{breaks, loaded, sbrk};
-use crate::{Program, Tally};
+use crate::{Heap, Program, Tally};
 
 pub(super) fn count(program: &Program, limits: &Limits, policy: Policy) -> Result<Tally, Error> {
     let mut tally = Tally::default();
@@ -24,17 +24,23 @@ pub(super) fn count(program: &Program, limits: &Limits, policy: Policy) -> Resul
 fn process(script: &Script, static_heap: Pages, policy: Policy) -> Result<Tally, Error> {
     let breaks = breaks(script);
     let reach = breaks.iter().flatten().max().copied().unwrap_or_default();
-    let len = reach.saturating_sub(static_heap).max(Pages(1));
-    let heap = Script {
-        regions: vec![Region { len, kind: Kind::Brk, inherited: false }],
-        warms_up: script.warms_up,
-        ..Script::default()
-    };
-    let kernel = Kernel::load(PageRange::at(Page(0), len), Pages::ZERO, Perm::RW, Driver::Stock);
-    let machine = Machine::new(kernel);
-    let mut player = Player::new(&heap, policy, &machine)?;
-    for step in [Step::PlaceBrk].into_iter().chain(sbrk(&breaks, static_heap)) {
-        player.play(step)?;
+    let span = PageRange::at(Page(0), reach.saturating_sub(static_heap).max(Pages(1)));
+    let machine = Machine::new(Kernel::load(span, Pages::ZERO, Perm::RW, Driver::Stock));
+    let mut pager = Pager::new(span, policy, Sgx2(&machine), Heap)?;
+    let mut left_out = machine.counts();
+    for step in sbrk(&breaks, static_heap) {
+        match step {
+            Step::Map(part, ..) => pager.commit(part.pages, policy.batch)?,
+            Step::Shrink(part) => pager.discard(part.pages)?,
+            _ => left_out = machine.counts(),
+        }
     }
-    Ok(player.tally())
+    let peak = machine.with_kernel(Kernel::take_peak);
+    Ok(Tally {
+        counts: machine.counts() - left_out,
+        loaded: Pages::ZERO,
+        peak_committed: peak,
+        peak_anonymous: peak,
+        kept: pager.census().kept,
+    })
 }
