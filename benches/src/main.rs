@@ -4,6 +4,7 @@
 
 mod benchmarks {
     pub mod build;
+    pub mod churn;
     pub mod faces;
     pub mod heap;
     pub mod kernels;
@@ -12,6 +13,7 @@ mod benchmarks {
     pub mod oram;
     pub mod papers;
     pub mod policies;
+    pub mod preload;
     pub mod recorder;
     pub mod scale;
     pub mod seal;
@@ -42,6 +44,9 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "search", run: benchmarks::search::run },
     Benchmark { name: "scale", run: benchmarks::scale::run },
     Benchmark { name: "sizing", run: benchmarks::sizing::run },
+    Benchmark { name: "churn", run: benchmarks::churn::run },
+    Benchmark { name: "preload-time", run: benchmarks::preload::time },
+    Benchmark { name: "preload-pages", run: benchmarks::preload::pages },
     Benchmark { name: "kernels", run: benchmarks::kernels::run },
     Benchmark { name: "heap", run: benchmarks::heap::run },
     Benchmark { name: "miss", run: benchmarks::miss::run },

@@ -15,13 +15,14 @@
 mod build;
 pub mod cache;
 mod debian;
+pub mod live;
 pub mod programs;
 mod run;
 mod tree;
 
 pub use build::{Build, Program};
 pub use run::{Launch, Run};
-pub use tree::{Compiler, checkout, prefix};
+pub use tree::{Compiler, checkout, library, prefix};
 
 /// Whether the long tests were asked for.
 pub fn full() -> bool {

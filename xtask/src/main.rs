@@ -7,6 +7,7 @@ mod dist;
 mod files;
 mod fuzz;
 mod install;
+mod libraries;
 mod lint;
 mod packages;
 mod sources;
@@ -19,10 +20,11 @@ use std::path::{self, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use xshell::cmd;
 
 use crate::cargo::Artifacts;
+use crate::libraries::Library;
 use crate::workspace::Workspace;
 
 /// Tests, measures and installs Ringfort, after installing any missing packages.
@@ -48,8 +50,13 @@ enum Task {
         /// Run only this benchmark
         name: Option<String>,
     },
-    /// Build only the compiler, into `target/stage`, where tests and benchmarks look for it
+    /// Build the compiler and the libraries into `target/stage`, where tests and benchmarks look
     Stage,
+    /// Build only the page manager's libraries, into `target/stage`
+    Libraries {
+        /// Build only this one
+        name: Option<Library>,
+    },
     /// Build Ringfort and copy it into a folder, which can be moved afterwards
     Install {
         /// The folder that receives `bin`, `include`, `lib` and `share`
@@ -72,21 +79,22 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     use packages::{
-        BROWSER, BUILD, COMPILER, DIST, FUZZ, LINT, PEERS, PROJECTS, SUITES, WORKLOADS,
+        BROWSER, BUILD, COMPILER, DIST, FUZZ, LIBRARIES, LINT, MANAGER, PEERS, PROJECTS, SUITES,
+        WORKLOADS,
     };
 
     let workspace = Workspace::locate()?;
     let sh = &workspace.shell;
     match task {
         Task::Test { full: false } => {
-            packages::ensure(sh, &[BUILD, COMPILER, LINT, WORKLOADS, PROJECTS, BROWSER])?;
+            packages::ensure(sh, &[BUILD, COMPILER, LINT, WORKLOADS, MANAGER, PROJECTS, BROWSER])?;
             lint::run(&workspace)?;
             test(&workspace, &[])
         }
         Task::Test { full: true } => {
             packages::ensure(
                 sh,
-                &[BUILD, COMPILER, LINT, WORKLOADS, PROJECTS, SUITES, BROWSER, FUZZ],
+                &[BUILD, COMPILER, LINT, WORKLOADS, MANAGER, PROJECTS, SUITES, BROWSER, FUZZ],
             )?;
             lint::run(&workspace)?;
             test(&workspace, &[("PROPTEST_CASES", "5000"), ("RINGFORT_FULL_TESTS", "1")])?;
@@ -101,13 +109,19 @@ fn run(task: Task) -> Result<()> {
             fuzz::run(&workspace, seconds)
         }
         Task::Bench { name } => {
-            packages::ensure(sh, &[BUILD, COMPILER, WORKLOADS, PROJECTS, SUITES, PEERS])?;
+            packages::ensure(sh, &[BUILD, COMPILER, WORKLOADS, MANAGER, PROJECTS, SUITES, PEERS])?;
             stage::run(&workspace)?;
             Ok(cmd!(sh, "cargo run --release --locked -p ringfort-bench -- {name...}").run()?)
         }
         Task::Stage => {
             packages::ensure(sh, &[BUILD, COMPILER])?;
             eprintln!("Staged {}", stage::run(&workspace)?.display());
+            Ok(())
+        }
+        Task::Libraries { name } => {
+            packages::ensure(sh, &[BUILD, LIBRARIES])?;
+            let wanted = if name.is_some() { name.as_slice() } else { Library::value_variants() };
+            eprintln!("Staged {}", stage::libraries(&workspace, wanted)?.display());
             Ok(())
         }
         Task::Install { prefix } => {

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
-use self::Probe::{Archive, Header, Llvm, Program, PythonModule};
+use self::Probe::{Header, Library, Llvm, Program, PythonModule};
 
 /// A Debian package's name, and how to tell that it is not needed.
 pub struct Package(&'static str, Probe);
@@ -17,11 +17,14 @@ pub struct Package(&'static str, Probe);
 pub const BUILD: &[Package] =
     &[Package("gcc", Program("cc")), Package("libc6-dev", Header("stdlib.h"))];
 
+/// For building the page manager's libraries.
+pub const LIBRARIES: &[Package] = &[BINUTILS, LLD];
+
 /// For building the compiler, and for running it.
 pub const COMPILER: &[Package] = &[
-    Package("binutils", Program("objcopy")),
+    BINUTILS,
     Package("clang-19", Program("clang-19")),
-    Package("lld-19", Program("ld.lld-19")),
+    LLD,
     Package("llvm-19", Program("llvm-config-19")),
     Package("llvm-19-dev", Llvm("--includedir", "llvm/IR/Module.h")),
     Package("make", Program("make")),
@@ -60,7 +63,7 @@ pub const LINT: &[Package] = &[
     Package("clang-format-19", Program("clang-format-19")),
     Package("clang-tidy-19", Program("clang-tidy-19")),
     Package("shellcheck", Program("shellcheck")),
-    Package("python3-venv", PythonModule("ensurepip")),
+    Package("python3-venv", PythonModule("python3", "ensurepip")),
     GO,
     OPENSSL,
     LIBSVM,
@@ -68,7 +71,7 @@ pub const LINT: &[Package] = &[
 
 /// For the programs that tests and benchmarks record.
 pub const WORKLOADS: &[Package] = &[
-    Package("libc6-dev", Archive("libc.a")),
+    Package("libc6-dev", Library("libc.a")),
     Package("python3", Program("python3")),
     Package("r-base-core", Program("Rscript")),
     Package("redis-server", Program("redis-server")),
@@ -79,8 +82,22 @@ pub const WORKLOADS: &[Package] = &[
     LIBSVM,
 ];
 
+/// For the tests of the page manager's libraries, and of the SGX driver's calls.
+pub const MANAGER: &[Package] = &[
+    Package("python3", PythonModule(SYSTEM_PYTHON, "sys")),
+    Package("libpython3.11-testsuite", PythonModule(SYSTEM_PYTHON, "test.test_mmap")),
+    Package("linux-libc-dev", Header("asm/sgx.h")),
+    Package("sqlite3", Program("sqlite3")),
+    JEMALLOC,
+    OPENSSL,
+];
+
 /// For the benchmarks' peers.
-pub const PEERS: &[Package] = &[Package("age", Program("age"))];
+pub const PEERS: &[Package] = &[
+    Package("age", Program("age")),
+    Package("libmimalloc2.0", Library("libmimalloc.so.2")),
+    JEMALLOC,
+];
 
 /// For the test that opens the report.
 pub const BROWSER: &[Package] = &[Package("chromium", Program("chromium"))];
@@ -92,7 +109,13 @@ pub const DIST: &[Package] =
 /// For building libFuzzer.
 pub const FUZZ: &[Package] = &[Package("g++", Program("c++"))];
 
+/// Python's own tests run under this one, whichever is on `PATH`.
+const SYSTEM_PYTHON: &str = "/usr/bin/python3";
+
+const BINUTILS: Package = Package("binutils", Program("objcopy"));
+const LLD: Package = Package("lld-19", Program("ld.lld-19"));
 const GO: Package = Package("golang-go", Program("go"));
+const JEMALLOC: Package = Package("libjemalloc2", Library("libjemalloc.so.2"));
 const OPENSSL: Package = Package("libssl-dev", Header("openssl/evp.h"));
 const LIBSVM: Package = Package("libsvm-dev", Header("libsvm/svm.h"));
 
@@ -102,12 +125,12 @@ enum Probe {
     Program(&'static str),
     /// The C compiler finds the header.
     Header(&'static str),
-    /// The C compiler finds the static library.
-    Archive(&'static str),
+    /// The C compiler finds the library.
+    Library(&'static str),
     /// The folder that `llvm-config` gives for this flag holds the file.
     Llvm(&'static str, &'static str),
-    /// Python imports the module.
-    PythonModule(&'static str),
+    /// This Python imports the module.
+    PythonModule(&'static str, &'static str),
 }
 
 impl Probe {
@@ -119,11 +142,13 @@ impl Probe {
             }
             Header(name) => succeeds(&cmd!(sh, "cc -E -include {name} -x c /dev/null")),
             // The compiler repeats the bare name of a library that it cannot find.
-            Archive(name) => (cmd!(sh, "cc -print-file-name={name}").read())
+            Library(name) => (cmd!(sh, "cc -print-file-name={name}").read())
                 .is_ok_and(|found| Path::new(&found).is_absolute()),
             Llvm(flag, file) => (cmd!(sh, "llvm-config-19 {flag}").read())
                 .is_ok_and(|folder| Path::new(&folder).join(file).exists()),
-            PythonModule(name) => succeeds(&cmd!(sh, "python3 -c").arg(format!("import {name}"))),
+            PythonModule(python, name) => {
+                succeeds(&cmd!(sh, "{python} -c").arg(format!("import {name}")))
+            }
         }
     }
 }
@@ -192,9 +217,9 @@ mod tests {
         for (present, absent) in [
             (Program("sh"), Program("ringfort-absent")),
             (Header("stdlib.h"), Header("ringfort-absent.h")),
-            (Archive("libgcc.a"), Archive("libringfort-absent.a")),
+            (Library("libgcc.a"), Library("libringfort-absent.a")),
             (Llvm("--bindir", "llvm-config"), Llvm("--bindir", "ringfort-absent")),
-            (PythonModule("sys"), PythonModule("ringfort_absent")),
+            (PythonModule("python3", "sys"), PythonModule("python3", "ringfort_absent")),
         ] {
             assert!(present.passes(&sh));
             assert!(!absent.passes(&sh));

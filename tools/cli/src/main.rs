@@ -9,9 +9,11 @@ mod commands;
 mod html;
 mod input;
 mod json;
+mod library;
 mod options;
 mod output;
 mod progress;
+mod reach;
 mod report;
 mod text;
 

@@ -15,7 +15,7 @@ use crate::{Backend, Base, Census, Error, MAX_SPAN, Metadata, Place, Policy, Usa
 /// request runs on must be committed already.
 ///
 /// Memory that is unmapped but still committed (in the pool, or kept) does not fault.
-pub struct Manager<B, M: Metadata>(SpinMutex<State<B, M>>);
+pub struct Manager<B, M: Metadata>(pub(crate) SpinMutex<State<B, M>>);
 
 pub(crate) struct State<B, M: Metadata> {
     pub backend: B,

@@ -2,10 +2,12 @@
 
 mod calibrate;
 mod check;
+mod doctor;
 mod file;
 mod manual;
 mod record;
 mod replay;
+mod run;
 mod tune;
 mod verify;
 
@@ -20,7 +22,9 @@ pub enum Command {
     Replay(replay::Replay),
     Check(check::Check),
     Verify(verify::Verify),
+    Run(run::Run),
     Calibrate(calibrate::Calibrate),
+    Doctor(doctor::Doctor),
     #[command(subcommand)]
     File(file::File),
     Completions(manual::Completions),
@@ -36,7 +40,9 @@ impl Command {
             Self::Replay(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Verify(command) => command.run(),
+            Self::Run(command) => command.run(),
             Self::Calibrate(command) => command.run(),
+            Self::Doctor(command) => command.run(),
             Self::File(command) => command.run(),
             Self::Completions(command) => command.run(),
             Self::Manual(command) => command.run(),
