@@ -65,7 +65,7 @@ typedef struct {
     uint64_t maddr;
     union {
         uint32_t errcd;
-        struct {
+        __extension__ struct {
             uint32_t p : 1;  // The page was present.
             uint32_t rw : 1; // The access was a write.
             uint32_t : 13;
