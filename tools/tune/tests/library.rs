@@ -8,16 +8,18 @@ use proptest::prelude::*;
 use ringfort_base::{Page, PageRange, Pages, Perm};
 use ringfort_config::Runtime;
 use ringfort_record::{Backing, Event, Mapping, Recording};
-use ringfort_tune::{Advice, Goal, Library, Objective, Preloading, Question, Worth};
-use support::{Run, config, exec, mapping, programs};
+use ringfort_tune::stock::Plans;
+use ringfort_tune::{Goal, Library, Objective, Preloading, Program, Question, Tally, Worth};
+use support::{Run, config, exec, mapping, nonsense, programs};
 
 const BLOCK: Pages = Pages::mib(8);
 
 fn ask(recording: Recording, question: &Question) -> Library {
-    // A limit on loading rules out a static enclave, and keeps the search for a pool short.
-    let goal = Goal { max_startup: Some(Duration::from_millis(40)), ..question.goal };
-    let question = Question { goal, ..question.clone() };
-    Advice::new(&[recording], &question, &mut |_| {}).unwrap().library.unwrap()
+    let program = Program::new(&[recording]).unwrap();
+    let plans = Plans::new(&program, question.runtime, question.margin);
+    let without = *plans.best_dynamic(&question.goal).unwrap();
+    let question = Question { edmm: Some(true), ..question.clone() };
+    Library::new(&program, &question, &plans.fixed, without).unwrap().unwrap()
 }
 
 fn following(policy: &str) -> Question {
@@ -91,6 +93,18 @@ proptest! {
             [Run::dynamic(), run].map(|run| ask(run.finish(), &policy).best.tally.counts);
         let ours = (counts.eaug - idle.eaug, counts.eremove - idle.eremove);
         prop_assert_eq!(ours, reference_cache(&requests, limit));
+    }
+
+    #[test]
+    fn no_recording_that_can_be_replayed_stops_the_prediction(recording in nonsense()) {
+        let mut run = Run::dynamic();
+        let own = recording.entries.iter().skip(1).filter(|entry| entry.event != Event::Exit);
+        own.for_each(|entry| run.push(entry.event.clone()));
+        let recording = run.finish();
+        prop_assume!(Program::new(std::slice::from_ref(&recording)).is_ok());
+        let Tally { counts, kept, peak_committed, .. } = ask(recording, &following("auto")).best.tally;
+        let left = counts.eaug - counts.eremove;
+        prop_assert!((kept.0..=peak_committed.0 * counts.ecreate).contains(&left));
     }
 
     #[test]

@@ -68,7 +68,11 @@ pub struct Library {
 impl Library {
     /// The library for the question's runtime, if there is one. `fixed` and `without` are that
     /// runtime's answers without EDMM and with it.
-    pub(crate) fn new(
+    ///
+    /// # Errors
+    ///
+    /// The program cannot be replayed.
+    pub fn new(
         program: &Program,
         question: &Question,
         fixed: &Plan,
