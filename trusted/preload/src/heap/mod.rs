@@ -3,7 +3,8 @@
 //! glibc's calls its own `mmap` and `brk`, which no library can replace, so it is replaced whole.
 //! Then small blocks, large ones and mappings all reuse each other's pages, under one limit.
 //!
-//! Blocks are addresses here. One that the [`map`] does not know is the next allocator's.
+//! Blocks are addresses here. One that the [`map`] does not know is glibc's, asked for by
+//! its own name.
 
 #![expect(unsafe_code, reason = "an allocator")]
 
@@ -26,7 +27,7 @@ pub use self::slab::{hold, release};
 use crate::next::next;
 use crate::pages::{self, Contents};
 use crate::process::stop;
-use crate::runtime::{Errno, NO_MEMORY, Outcome};
+use crate::runtime::{NO_MEMORY, Outcome};
 use crate::units::{self, PAGE, bytes};
 
 /// What every block is aligned to.
@@ -34,7 +35,7 @@ const ALIGNMENT: usize = 16;
 
 #[inline]
 pub fn allocate(size: usize) -> Outcome {
-    at_hand(size).map_or_else(|| fetch(size, 1, Contents::Anything), Ok)
+    at_hand(size).map_or_else(|| fetch(size, ALIGNMENT, Contents::Anything), Ok)
 }
 
 #[inline]
@@ -42,7 +43,7 @@ pub fn allocate_zeroed(size: usize) -> Outcome {
     // SAFETY: the block is new, and has at least that size.
     let zeroed =
         at_hand(size).inspect(|&block| unsafe { ptr::write_bytes(block as *mut u8, 0, size) });
-    zeroed.map_or_else(|| fetch(size, 1, Contents::Zeroes), Ok)
+    zeroed.map_or_else(|| fetch(size, ALIGNMENT, Contents::Zeroes), Ok)
 }
 
 /// `alignment` is a power of two.
@@ -52,7 +53,7 @@ pub fn allocate_aligned(size: usize, alignment: usize) -> Outcome {
 
 /// # Safety
 ///
-/// `block` is zero, or an allocated block that nothing uses any more.
+/// `block` is an allocated block that nothing uses any more.
 #[inline]
 pub unsafe fn free(block: usize) {
     // SAFETY: the caller's promise, which is checked as far as is cheap.
@@ -61,7 +62,6 @@ pub unsafe fn free(block: usize) {
             Kind::Small(class, _) if block.is_multiple_of(ALIGNMENT) && !list::is_listed(block) => {
                 Local::get().push(class, block);
             }
-            Kind::Foreign if block == 0 => {}
             _ => free_slowly(block),
         }
     }
@@ -76,7 +76,9 @@ pub unsafe fn reallocate(block: usize, size: usize) -> Outcome {
     // SAFETY: the caller's promise.
     unsafe {
         let (old, new) = match kind_of(block) {
-            Kind::Foreign => return found((next().realloc)(block, size)),
+            Kind::Foreign => {
+                return Some((next().realloc)(block, size)).filter(|&new| new != 0).ok_or(NO_MEMORY);
+            }
             Kind::Small(class, _) if size <= class.size() && size >= class.size() / 2 => {
                 return Ok(block);
             }
@@ -122,30 +124,15 @@ fn at_hand(size: usize) -> Option<usize> {
     if size <= LARGEST { Local::get().pop(Class::of(size)) } else { None }
 }
 
-/// An `alignment` of one stands for whatever `malloc` gives.
 #[inline(never)]
 fn fetch(size: usize, alignment: usize, contents: Contents) -> Outcome {
-    let next = next();
-    if !next.has_own_malloc {
-        return fetch_ours(size, alignment, contents).or_else(|_| {
-            trim();
-            fetch_ours(size, alignment, contents).or(Err(NO_MEMORY))
-        });
-    }
-    match contents {
-        Contents::Zeroes => found((next.calloc)(size, 1)),
-        Contents::Anything if alignment == 1 => found((next.malloc)(size)),
-        Contents::Anything => {
-            let mut block = 0;
-            match (next.posix_memalign)(&mut block, alignment, size) {
-                0 => Ok(block),
-                errno => Err(Errno(errno)),
-            }
-        }
-    }
+    try_fetch(size, alignment, contents).or_else(|_| {
+        trim();
+        try_fetch(size, alignment, contents).or(Err(NO_MEMORY))
+    })
 }
 
-fn fetch_ours(size: usize, alignment: usize, contents: Contents) -> Outcome {
+fn try_fetch(size: usize, alignment: usize, contents: Contents) -> Outcome {
     if size > LARGEST || alignment > PAGE {
         let is_plain = alignment <= PAGE && contents == Contents::Anything;
         let spare = is_plain.then(|| Local::get().take_large(units::pages(size))).flatten();
@@ -190,8 +177,4 @@ fn kind_of(block: usize) -> Kind {
     } else {
         stop(format_args!("a block was freed twice, or is not from malloc"))
     }
-}
-
-fn found(block: usize) -> Outcome {
-    if block == 0 { Err(NO_MEMORY) } else { Ok(block) }
 }
