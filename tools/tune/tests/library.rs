@@ -73,7 +73,7 @@ fn reference_cache(requests: &[Option<usize>], limit: usize) -> (u64, u64) {
 }
 
 proptest! {
-    #![proptest_config(config(8))]
+    #![proptest_config(config(16))]
 
     #[test]
     fn the_pages_are_those_of_a_plain_cache(

@@ -54,6 +54,11 @@ fn saving(report: &Report, library: &Library) -> String {
         before - after,
     );
     match worth {
+        Worth::Recommended if !report.advice.plan.limits.edmm => format!(
+            "Recommended, with the policy {}, in place of the first answer: about {after:.0} ms \
+             instead of {fixed:.0}. {gain} with EDMM alone.",
+            best.policy,
+        ),
         Worth::Recommended => format!("Recommended, with the policy {}. {gain}.", best.policy),
         Worth::OnlyWithEdmm => format!(
             "Worth having only if you need EDMM. {gain}, which is no clear gain on the {fixed:.0} \
@@ -73,6 +78,7 @@ fn preload(report: &Report, worth: Worth) -> (String, Option<String>) {
             format!(" {CAVEAT} Merge these into the manifest, last in any LD_PRELOAD that it has:"),
             Some(preload.snippet()),
         ),
+        (Some(_), ..) if worth == Worth::OutOfReach => (String::new(), None),
         (Some(_), ..) => (format!(" {CAVEAT}"), None),
         (.., Preloading::Kept(_)) => {
             (" Your manifest has it; --preload chooses its policy anew.".into(), None)
