@@ -42,7 +42,8 @@ fn mappings_behave_as_on_linux() {
 
 #[test]
 fn malloc_behaves_as_glibcs() {
-    every_case_passes_with_and_without(&build(include_str!("heap.c")).plain(), &["auto", "edmm"]);
+    let policies: &[_] = if full() { &["auto", "edmm", "auto+lf=256K"] } else { &["auto"] };
+    every_case_passes_with_and_without(&build(include_str!("heap.c")).plain(), policies);
 }
 
 #[test]
@@ -135,6 +136,15 @@ fn a_program_that_links_another_malloc_keeps_it() {
     assert_eq!(smallest(with_jemalloc(include_str!("cache.c"))), "8");
     let program = with_jemalloc(include_str!("heap.c"));
     under("auto", program.args(["a_child_allocates_whatever_other_threads_were_doing"])).run().ok();
+}
+
+#[test]
+fn a_deeply_bound_library_works_if_the_program_keeps_glibcs_malloc() {
+    let script = "import os, sys; sys.setdlopenflags(os.RTLD_NOW | os.RTLD_DEEPBIND)\n\
+        import sqlite3, ssl, ctypes; ssl.create_default_context(); print('ok')";
+    let folder = tempfile::tempdir().unwrap();
+    let python = Launch::new("/usr/bin/python3", folder.path()).args(["-c", script]);
+    assert_eq!(under("auto", python).env("RINGFORT_KEEP_MALLOC", "1").run().ok(), "ok\n");
 }
 
 #[test]

@@ -7,6 +7,8 @@ use core::mem::{MaybeUninit, transmute_copy};
 
 use spin::Once;
 
+use crate::process::variable;
+
 pub type Hook = Option<extern "C" fn()>;
 
 /// Pointers cross as numbers, which the C calling convention passes alike.
@@ -20,8 +22,8 @@ pub struct Next {
     pub realloc: unsafe extern "C" fn(usize, usize) -> usize,
     pub free: unsafe extern "C" fn(usize),
     pub malloc_usable_size: unsafe extern "C" fn(usize) -> usize,
-    /// Whether the program has chosen a `malloc` that is not glibc's. It keeps that one, since it
-    /// may hand blocks to functions that only that allocator has.
+    /// Whether the program keeps the `malloc` that it had. One that is not glibc's always stays,
+    /// since the program may hand blocks to functions that only that allocator has.
     pub has_own_malloc: bool,
 }
 
@@ -41,9 +43,16 @@ pub fn next() -> &'static Next {
             realloc: function(c"realloc"),
             free: function(c"free"),
             malloc_usable_size: function(c"malloc_usable_size"),
-            has_own_malloc: library_of(c"malloc") != library_of(c"gnu_get_libc_version"),
+            has_own_malloc: is_malloc_declined()
+                || library_of(c"malloc") != library_of(c"gnu_get_libc_version"),
         }
     })
+}
+
+/// A library that is opened with `RTLD_DEEPBIND` calls glibc's `free` whatever is preloaded, so a
+/// program that has one must keep glibc's `malloc` too.
+fn is_malloc_declined() -> bool {
+    variable(c"RINGFORT_KEEP_MALLOC").is_some_and(|value| !matches!(value.to_bytes(), b"" | b"0"))
 }
 
 /// Only a search that fails allocates, and glibc has every name that is asked for.

@@ -112,7 +112,7 @@ unsafe fn after_fork(release_files: unsafe extern "C" fn()) {
     }
 }
 
-fn variable(name: &CStr) -> Option<&'static CStr> {
+pub fn variable(name: &CStr) -> Option<&'static CStr> {
     // SAFETY: the name is a C string, and the value is used before the program can change it.
     unsafe { c_string(secure_getenv(name.as_ptr())) }
 }

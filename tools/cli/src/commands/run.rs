@@ -8,8 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, ensure};
-use ringfort_pages::{Policy, Route, RouteError};
+use anyhow::{Context, Result, bail, ensure};
+use ringfort_pages::{Policy, PolicyError, Route};
 
 use crate::input::name;
 use crate::reach::{self, Obstacle};
@@ -33,8 +33,11 @@ pub struct Run {
     command: Vec<OsString>,
 }
 
-fn policy(text: &str) -> Result<Policy, RouteError> {
-    Route::Preload.parse(text)
+fn policy(text: &str) -> Result<Policy> {
+    match text.parse() {
+        Err(PolicyError::Base) => bail!("a policy starts with auto or edmm"),
+        parsed => Ok(Route::Preload.check(parsed?)?),
+    }
 }
 
 impl Run {
@@ -64,7 +67,7 @@ impl Run {
 
 /// A name for `path` that holds in any folder.
 fn writable(path: &Path) -> Result<PathBuf> {
-    ensure!(path != "-", "standard output is the program's; give --stats a file, or /dev/stderr");
+    ensure!(path != "-", "standard output is the program's; give --stats a file");
     let opened = File::options().append(true).create(true).open(path);
     opened
         .and_then(|_| path::absolute(path))

@@ -114,7 +114,8 @@ fn a_wrong_call_names_its_cause_and_runs_nothing() {
         assert!(said.err.contains(words) && !tree.0.path("ran").exists(), "{said:?}");
     };
     refused(&tree, &["--policy", "edmm+batch"], "cannot honour +batch");
-    refused(&tree, &["--policy", "lazy"], "a policy starts with");
+    refused(&tree, &["--policy", "lazy"], "a policy starts with auto or edmm");
+    refused(&tree, &["--policy", ""], "a policy starts with auto or edmm");
     refused(&tree, &["--stats", "missing/s"], "cannot write missing/s");
     refused(&tree, &["--stats", "-"], "give --stats a file");
     refused(&tree, &["./missing"], "cannot run ./missing");

@@ -77,7 +77,9 @@ pub unsafe fn reallocate(block: usize, size: usize) -> Outcome {
     unsafe {
         let (old, new) = match kind_of(block) {
             Kind::Foreign => {
-                return Some((next().realloc)(block, size)).filter(|&new| new != 0).ok_or(NO_MEMORY);
+                return Some((next().realloc)(block, size))
+                    .filter(|&new| new != 0)
+                    .ok_or(NO_MEMORY);
             }
             Kind::Small(class, _) if size <= class.size() && size >= class.size() / 2 => {
                 return Ok(block);
