@@ -27,6 +27,7 @@ const VAULT: &str = "ringfort-vault";
 const STORES: &str = "ringfort-stores";
 const EDGE: &str = "ringfort-edge";
 const RUNTIME: &str = "ringfort-runtime";
+const ATTEST: &str = "ringfort-attest";
 const SUMMARIES: &str = "ringfort-summaries";
 const TESTS: &str = "ringfort-tests";
 const HOST: &str = "ringfort-sgx-host";
@@ -52,6 +53,7 @@ pub const CRATES: &[Row] = &[
     trusted(STORES, &[ABI, MMT, ORAM], Budget { lines: 3400, unsafe_uses: 200 }),
     trusted(EDGE, &[ABI], Budget { lines: 3000, unsafe_uses: 300 }),
     trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6400, unsafe_uses: 460 }),
+    trusted(ATTEST, &[BASE], Budget { lines: 600, unsafe_uses: 0 }),
     tool(SUMMARIES, &[ABI, EDGE]),
     tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
     tool(TESTS, &[]),
@@ -71,12 +73,16 @@ pub const TRUSTED_LIBRARIES: &[(&str, &[&str])] = &[
     ("aegis", &["default", "std", "raf", "raf-core"]),
     ("bitflags", &["std"]),
     ("cpufeatures", &[]),
+    ("ed25519-dalek", &["alloc", "batch", "pem", "pkcs8"]),
     ("hex", &["default", "alloc", "std"]),
+    ("hmac", &[]),
     ("libc", &["default", "std"]),
     ("ring", &["default", "alloc", "std"]),
+    ("sha2", &["default", "alloc"]),
     ("siphasher", &["default", "std"]),
     ("spin", &["std"]),
     ("thiserror", &["default", "std"]),
+    ("zeroize", &["default", "alloc", "std"]),
 ];
 
 const fn trusted(name: &'static str, uses: &'static [&'static str], budget: Budget) -> Row {
