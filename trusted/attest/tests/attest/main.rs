@@ -1,0 +1,8 @@
+//! The chain from a signed image to a verified report and a sealing key.
+
+mod boot;
+mod measuring;
+mod reports;
+mod samples;
+mod sealing;
+mod world;
