@@ -28,6 +28,7 @@ const STORES: &str = "ringfort-stores";
 const EDGE: &str = "ringfort-edge";
 const RUNTIME: &str = "ringfort-runtime";
 const ATTEST: &str = "ringfort-attest";
+const CALLS: &str = "ringfort-calls";
 const SUMMARIES: &str = "ringfort-summaries";
 const TESTS: &str = "ringfort-tests";
 const HOST: &str = "ringfort-sgx-host";
@@ -54,6 +55,8 @@ pub const CRATES: &[Row] = &[
     trusted(EDGE, &[ABI], Budget { lines: 3000, unsafe_uses: 300 }),
     trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6400, unsafe_uses: 460 }),
     trusted(ATTEST, &[BASE], Budget { lines: 600, unsafe_uses: 0 }),
+    trusted(CALLS, &[BASE], Budget { lines: 300, unsafe_uses: 0 }),
+    trusted("ringfort-monitor", &[BASE, ATTEST, CALLS], Budget { lines: 1700, unsafe_uses: 0 }),
     tool(SUMMARIES, &[ABI, EDGE]),
     tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
     tool(TESTS, &[]),

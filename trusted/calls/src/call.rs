@@ -1,0 +1,120 @@
+//! The calls. A decoded call is only a claim: the monitor checks every argument.
+
+/// Declares one side's calls, so that a number and the order of its arguments stand in one place.
+macro_rules! calls {
+    ($(#[$doc:meta])* $side:ident = $extension:literal {
+        $($(#[$call_doc:meta])* $number:literal => $call:ident { $($argument:ident),* },)*
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[expect(missing_docs, reason = "each call describes its arguments")]
+        pub enum $side {
+            $($(#[$call_doc])* $call { $($argument: u64),* },)*
+        }
+
+        impl $side {
+            /// The number in `a7`, from the SBI's experimental range.
+            pub const EXTENSION: u64 = $extension;
+
+            /// The call that `a0` to `a7` hold, if it is one of these.
+            #[inline]
+            pub fn decode(registers: [u64; 8]) -> Option<Self> {
+                match registers {
+                    $([$($argument,)* .., $number, Self::EXTENSION] => {
+                        Some(Self::$call { $($argument),* })
+                    })*
+                    _ => None,
+                }
+            }
+
+            /// The values of `a0` to `a7` that make this call.
+            #[inline]
+            pub fn encode(self) -> [u64; 8] {
+                match self {
+                    $(Self::$call { $($argument),* } => {
+                        registers(Self::EXTENSION, $number, &[$($argument),*])
+                    })*
+                }
+            }
+        }
+    };
+}
+
+#[inline]
+fn registers(extension: u64, function: u64, arguments: &[u64]) -> [u64; 8] {
+    let mut registers = [0, 0, 0, 0, 0, 0, function, extension];
+    registers[..arguments.len()].copy_from_slice(arguments);
+    registers
+}
+
+calls! {
+    /// What the host's kernel may ask. Addresses are physical, except an enclave's `address` and
+    /// its entries. A list is aligned to 8 bytes and has at most [`MAX_BATCH`](crate::MAX_BATCH) items.
+    HostCall = 0x0852_4648 {
+        /// Gives the [`Figure`](crate::Figure) of this number.
+        0 => Query { figure },
+        /// Writes `value` to the entry at `slot` in the table area, and gives the old entry.
+        1 => SetEntry { slot, value },
+        /// Does that for a `list` of `count` pairs of slot and value, in order, and replaces each
+        /// value by the old entry. It stops at a refusal, and always gives the number written.
+        2 => SetEntries { list, count },
+        /// Zeroes `count` entries of one table, from `slot` on.
+        3 => ClearEntries { slot, count },
+        /// Installs `satp` on this hart, and from then on traps its use of `satp`.
+        4 => Guard { satp },
+        /// Makes a `list` of `count` unmapped pages secure: all of them, or none.
+        5 => Donate { list, count },
+        /// Returns up to `count` unused secure pages, writes them to `list`, and gives how many.
+        6 => Reclaim { list, count },
+        /// Makes an empty enclave that may hold `limit` pages, tables included, and gives its id.
+        7 => Create { limit },
+        /// Copies the host's page `source`, or [`ZEROS`](crate::ZEROS), to `address` with `perm`.
+        /// It is measured as the runtime's if `program` is zero, and as the program's otherwise.
+        8 => AddPage { enclave, address, source, perm, program },
+        /// Ends the loading: measures both entries, and checks the runtime against its signed
+        /// `header`. The enclave will start at `runtime_entry`, with `program_entry` in `a0`.
+        9 => Finish { enclave, runtime_entry, program_entry, header },
+        /// Maps the host's `page` at `address` in [`SHARED`](crate::SHARED), for loads and stores.
+        10 => Share { enclave, address, page },
+        /// Starts or resumes the enclave on this hart. Gives a [`Stop`](crate::Stop) when it stops.
+        11 => Run { enclave },
+        /// Wipes and frees a batch of the enclave's pages. Gives 1 while more remain, and then 0.
+        12 => Destroy { enclave },
+        /// Writes to `out` a signed report on the enclave, with the 32 bytes at `nonce`.
+        13 => Report { enclave, nonce, out },
+    }
+}
+
+calls! {
+    /// What an enclave may ask. Addresses are its own, in [`PRIVATE`](crate::PRIVATE). A range has
+    /// at most [`MAX_BATCH`](crate::MAX_BATCH) pages, and `perm` holds the bits of `PROT_*`.
+    EnclaveCall = 0x0852_4645 {
+        /// Ends the enclave with the low 32 bits of `status`.
+        0 => Exit { status },
+        /// Stops until the host runs it again, and tells the host the low 32 bits of `request`.
+        1 => Yield { request },
+        /// Sends later faults and system calls to `entry`, with an [`Upcall`](crate::Upcall) below
+        /// `stack`. An `entry` of zero makes them end the enclave, as they do at first.
+        2 => SetHandler { entry, stack },
+        /// Leaves the handler, and continues with the registers of the upcall at `frame`.
+        3 => Return { frame },
+        /// Adds zeroed pages where there are none. It waits for the host if secure memory is short.
+        4 => Map { address, pages, perm },
+        /// Wipes and frees pages.
+        5 => Unmap { address, pages },
+        /// Changes the permissions of pages.
+        6 => Protect { address, pages, perm },
+        /// Succeeds if each page is this enclave's alone, and has exactly `perm`.
+        7 => Verify { address, pages, perm },
+        /// Verifies pages, and forbids any change to their mappings while the enclave lives.
+        8 => Pin { address, pages, perm },
+        /// Gives 64 random bits, which the host neither sees nor chooses.
+        9 => Random {},
+        /// Writes to `out` a signed report that carries the 32 bytes at `nonce` and at `data`.
+        10 => Report { nonce, data, out },
+        /// Gives the current security versions: the monitor's in the low byte, then the runtime's.
+        11 => Versions {},
+        /// Writes to `out` the 32-byte sealing key for these `versions`, or any earlier ones.
+        12 => SealingKey { versions, out },
+    }
+}

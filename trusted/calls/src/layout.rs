@@ -1,0 +1,74 @@
+//! Limits, an enclave's address space, and the records that cross the boundary.
+
+use core::ops::Range;
+
+use ringfort_base::PAGE_SIZE;
+
+/// The most items in a list, and the most pages in a range. It bounds the time of a call.
+pub const MAX_BATCH: u64 = 512;
+
+/// The `source` of a page that starts as zeros.
+pub const ZEROS: u64 = u64::MAX;
+
+/// The addresses at which an enclave has only secure pages of its own.
+pub const PRIVATE: Range<u64> = PAGE_SIZE..SHARED.start;
+
+/// The addresses at which it has only the host's pages: the last 64 GiB of Sv39's lower half.
+/// So an address alone says whether its contents can be trusted.
+pub const SHARED: Range<u64> = (3 << 36)..(1 << 38);
+
+/// What [`HostCall::Query`](crate::HostCall::Query) can give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Figure {
+    /// The version of these calls.
+    Version = 0,
+    /// The bytes of the monitor, its metadata and the table area.
+    FixedBytes = 1,
+    /// The pages that the host has donated and not reclaimed.
+    SecurePages = 2,
+    /// Those of them that no enclave holds.
+    FreePages = 3,
+    /// The enclaves that exist.
+    Enclaves = 4,
+}
+
+impl Figure {
+    /// The figure of this number.
+    pub fn decode(number: u64) -> Option<Self> {
+        [Self::Version, Self::FixedBytes, Self::SecurePages, Self::FreePages, Self::Enclaves]
+            .into_iter()
+            .find(|&figure| figure as u64 == number)
+    }
+}
+
+/// A hart's integer state: word `n` is `xn`, except that `pc` takes the place of `x0`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Registers(pub [u64; 32]);
+
+impl Registers {
+    /// The index of the program counter.
+    pub const PC: usize = 0;
+    /// The index of the stack pointer.
+    pub const SP: usize = 2;
+    /// The index of the first argument.
+    pub const A0: usize = 10;
+
+    /// `a0` to `a7`.
+    #[inline]
+    pub fn arguments(&self) -> [u64; 8] {
+        core::array::from_fn(|index| self.0[Self::A0 + index])
+    }
+}
+
+/// What an enclave's handler finds at `sp`, and in `a0`. Floating-point state is left as it was.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Upcall {
+    /// The state at the exception. Its `pc` is that of the instruction which raised it.
+    pub registers: Registers,
+    /// `mcause`.
+    pub cause: u64,
+    /// `mtval`: the address, for a page fault.
+    pub value: u64,
+}

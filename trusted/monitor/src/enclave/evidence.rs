@@ -1,0 +1,55 @@
+//! Reports and sealing keys. Only the enclave itself can put data in a report, or get a key.
+
+use ringfort_attest::Versions;
+use ringfort_base::Perm;
+use ringfort_calls::Error;
+
+use super::{Enclave, Field, Stage, to_bytes, to_words};
+use crate::Platform;
+use crate::buffer::Buffer;
+
+const NONCE_WORDS: u64 = 4;
+
+impl<P: Platform> Enclave<'_, P> {
+    pub fn report_to_host(&self, nonce: u64, out: u64) -> Result<(), Error> {
+        self.require(Stage::Runnable)?;
+        let nonce = Buffer::list(self.monitor, self.platform, nonce, 1, NONCE_WORDS)?;
+        let nonce = to_bytes(|index| nonce.get(index));
+        let report = self.monitor.keys.report(&self.identity(), &nonce, None);
+        let words = to_words(&report);
+        let out = Buffer::list(self.monitor, self.platform, out, 1, words.len() as u64)?;
+        words.zip(0..).for_each(|(word, index)| out.set(index, word));
+        Ok(())
+    }
+
+    pub(super) fn report(&self, nonce: u64, data: u64, out: u64) -> Result<(), Error> {
+        let (nonce, data) = (self.read(nonce)?, self.read(data)?);
+        self.write(out, &self.monitor.keys.report(&self.identity(), &nonce, Some(&data)))
+    }
+
+    pub(super) fn versions(&self) -> u64 {
+        let Versions { monitor, runtime } = self.monitor.keys.versions(&self.identity());
+        u16::from_le_bytes([monitor, runtime]).into()
+    }
+
+    pub(super) fn sealing_key(&self, versions: u64, out: u64) -> Result<(), Error> {
+        let versions = u16::try_from(versions).map_err(|_| Error::FutureVersion)?;
+        let [monitor, runtime] = versions.to_le_bytes();
+        let key = self.monitor.keys.sealing_key(&self.identity(), Versions { monitor, runtime });
+        self.write(out, key.map_err(|_| Error::FutureVersion)?.expose())
+    }
+
+    fn identity(&self) -> ringfort_attest::Enclave {
+        ringfort_attest::Enclave::from_bytes(&self.get_bytes(Field::Identity))
+    }
+
+    fn read<const N: usize>(&self, address: u64) -> Result<[u8; N], Error> {
+        let words = self.words(address, N, Perm::READ)?;
+        Ok(to_bytes(|index| words.get(index)))
+    }
+
+    fn write(&self, address: u64, bytes: &[u8]) -> Result<(), Error> {
+        self.words(address, bytes.len(), Perm::WRITE)?.fill(to_words(bytes));
+        Ok(())
+    }
+}

@@ -1,0 +1,146 @@
+//! What the host does to an enclave: creating, loading, sharing pages with it, and destroying it.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use ringfort_attest::{Header, Measurer, Role};
+use ringfort_base::{PAGE_SIZE, Page, Perm};
+use ringfort_calls::{Error, MAX_BATCH, PRIVATE, Registers, SHARED, ZEROS};
+
+use super::space::{Span, permissions};
+use super::{Enclave, Field, Lease, Stage, to_bytes, to_words};
+use crate::buffer::{Buffer, whole_page};
+use crate::pool::Purse;
+use crate::sv39::{Entry, Level, WORD};
+use crate::{Frame, Hart, Owner, Platform};
+
+/// The pages of an empty enclave: its record and its root table.
+const EMPTY_PAGES: u64 = 2;
+
+impl<P: Platform> Hart<'_, P> {
+    pub(crate) fn create(&self, limit: u64) -> Result<u64, Error> {
+        let monitor = self.monitor;
+        if limit < EMPTY_PAGES {
+            return Err(Error::OverLimit);
+        }
+        let mut purse = Purse::reserve(monitor, EMPTY_PAGES)?;
+        let serial = monitor.serial.fetch_add(1, Relaxed);
+        let record = purse.spend(Owner::Record { serial, busy: true });
+        let lease = Lease { monitor, record, serial };
+        let enclave = Enclave::new(&lease, &self.platform);
+        enclave.set(Field::Root, purse.spend(enclave.owner()).0);
+        enclave.set(Field::Pages, EMPTY_PAGES);
+        enclave.set(Field::Limit, limit);
+        for part in [Field::RuntimeMeasurer, Field::ProgramMeasurer] {
+            enclave.set_words(part, to_words(&Measurer::new().to_bytes()));
+        }
+        monitor.enclaves.fetch_add(1, Relaxed);
+        Ok(lease.id())
+    }
+}
+
+impl<P: Platform> Enclave<'_, P> {
+    pub fn add_page(
+        &self,
+        address: u64,
+        source: u64,
+        perm: u64,
+        program: bool,
+    ) -> Result<(), Error> {
+        self.require(Stage::Loading)?;
+        let (span, perm) = (Span::new(address, 1, &PRIVATE)?, permissions(perm)?);
+        let source = (source != ZEROS).then(|| Buffer::page(self.monitor, self.platform, source));
+        let source = source.transpose()?;
+        let mut purse = self.reserve(1 + self.tables_for(span)?)?;
+        let frame = purse.spend(self.owner());
+        let part = if program { Field::ProgramMeasurer } else { Field::RuntimeMeasurer };
+        let mut measurer = self.measurer(part);
+        match source {
+            // One read of each word serves the copy and the hash, so the host cannot split them.
+            Some(source) => {
+                let contents = to_bytes(|index| {
+                    let word = source.get(index);
+                    self.platform.store(frame.address() + index * WORD, word);
+                    word
+                });
+                measurer.page(Page::containing(address), perm, &contents);
+            }
+            None => measurer.zero_page(Page::containing(address), perm),
+        }
+        self.set_words(part, to_words(&measurer.to_bytes()));
+        self.attach(&mut purse, address, Entry::user(frame, perm));
+        Ok(())
+    }
+
+    pub fn finish(&self, runtime_entry: u64, program_entry: u64, header: u64) -> Result<(), Error> {
+        self.require(Stage::Loading)?;
+        let words = (Header::LEN as u64).div_ceil(WORD);
+        let header = Buffer::list(self.monitor, self.platform, header, 1, words)?;
+        let header: [u8; Header::LEN] = to_bytes(|index| header.get(index));
+        let measurement = self.measurer(Field::RuntimeMeasurer).finish(runtime_entry);
+        let runtime = Header::verify(&header, Role::Runtime)
+            .and_then(|header| header.identify(measurement))
+            .map_err(|_| Error::BadSignature)?;
+        let program = self.measurer(Field::ProgramMeasurer).finish(program_entry);
+        let identity = ringfort_attest::Enclave { runtime, program };
+        self.set_words(Field::Identity, to_words(&identity.to_bytes()));
+        let mut registers = Registers::default();
+        registers.0[Registers::PC] = runtime_entry;
+        registers.0[Registers::A0] = program_entry;
+        self.set_words(Field::Registers, registers.0);
+        self.set(Field::Stage, Stage::Runnable as u64);
+        Ok(())
+    }
+
+    /// The page stays the host's, and counts as used, so it cannot turn secure under the enclave.
+    pub fn share(&self, address: u64, page: u64) -> Result<(), Error> {
+        self.require(Stage::Runnable)?;
+        let tables = self.tables_for(Span::new(address, 1, &SHARED)?)?;
+        let frame = whole_page(page)?;
+        let range = page..page.checked_add(PAGE_SIZE).ok_or(Error::BadAddress)?;
+        let owners = &self.monitor.owners;
+        owners.hold(&range, false)?;
+        let mut purse = self.reserve(tables).inspect_err(|_| owners.release(&range))?;
+        self.attach(&mut purse, address, Entry::user(frame, Perm::RW));
+        Ok(())
+    }
+
+    /// Frees a batch of pages, since machine mode holds off interrupts. Gives 1 if more remain.
+    pub fn destroy(self) -> u64 {
+        self.set(Field::Stage, Stage::Ended as u64);
+        let (mut purse, mut budget) = (Purse::empty(self.monitor), MAX_BATCH);
+        if !self.empty(self.root(), Level::Root, &mut purse, &mut budget) {
+            return 1;
+        }
+        purse.put(self.platform, self.root());
+        purse.put(self.platform, self.record);
+        self.monitor.enclaves.fetch_sub(1, Relaxed);
+        0
+    }
+
+    /// Frees what hangs from `table`, and says whether the budget was enough.
+    fn empty(&self, table: Frame, level: Level, purse: &mut Purse, budget: &mut u64) -> bool {
+        for slot in (0..PAGE_SIZE / WORD).map(|index| table.address() + index * WORD) {
+            let entry = self.entry(slot);
+            if entry.is_empty() {
+                continue;
+            }
+            let frame = entry.frame();
+            let bare = level.below().is_none_or(|below| self.empty(frame, below, purse, budget));
+            if !bare || *budget == 0 {
+                return false;
+            }
+            *budget -= 1;
+            self.platform.store(slot, 0);
+            if self.monitor.owners.get(frame) == Some(self.owner()) {
+                purse.put(self.platform, frame);
+            } else {
+                self.monitor.owners.release(&entry.target(Level::Leaf));
+            }
+        }
+        true
+    }
+
+    fn measurer(&self, part: Field) -> Measurer {
+        Measurer::from_bytes(self.get_bytes(part))
+    }
+}

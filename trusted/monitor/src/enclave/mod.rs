@@ -1,0 +1,142 @@
+//! Enclaves. Each is a record in a secure page, and the tables and pages that hang from it, so
+//! only memory limits their number.
+//!
+//! An enclave is on at most one hart at a time: the one with its [`Lease`]. That hart flushes when
+//! the enclave leaves, so a change to an enclave's tables never needs a shootdown.
+
+mod evidence;
+mod life;
+mod mappings;
+mod running;
+mod space;
+
+use ringfort_calls::Error;
+pub use running::Next;
+
+use crate::sv39::WORD;
+use crate::{Frame, Monitor, Owner, Platform, low_half};
+
+/// The sole right to run or change one enclave.
+pub struct Lease<'a> {
+    monitor: &'a Monitor<'a>,
+    record: Frame,
+    serial: u32,
+}
+
+impl<'a> Lease<'a> {
+    /// Never waits. An id is a serial number above the index of the record's page.
+    pub fn take(monitor: &'a Monitor, id: u64) -> Result<Self, Error> {
+        let record = Frame(monitor.owners.first.0 + u64::from(low_half(id)));
+        let serial = low_half(id >> 32);
+        let [idle, busy] = [false, true].map(|busy| Owner::Record { serial, busy });
+        match monitor.owners.exchange(record, idle, busy) {
+            Ok(()) => Ok(Self { monitor, record, serial }),
+            Err(found) if found == Some(busy) => Err(Error::Busy),
+            Err(_) => Err(Error::NoSuchEnclave),
+        }
+    }
+
+    fn id(&self) -> u64 {
+        u64::from(self.serial) << 32 | (self.record.0 - self.monitor.owners.first.0)
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        let [idle, busy] = [false, true].map(|busy| Owner::Record { serial: self.serial, busy });
+        // It fails, rightly, if the enclave was destroyed under this lease.
+        let _ = self.monitor.owners.exchange(self.record, busy, idle);
+    }
+}
+
+/// Where each part of a record starts, in words. A new record is all zeros.
+#[derive(Clone, Copy)]
+enum Field {
+    Stage = 0,
+    /// The frame of the root table.
+    Root = 1,
+    /// The secure pages that it holds, and the most that it may.
+    Pages = 2,
+    Limit = 3,
+    HandlerEntry = 4,
+    HandlerStack = 5,
+    /// The upcalls that it has not returned from.
+    Depth = 6,
+    RuntimeMeasurer = 8,
+    ProgramMeasurer = 16,
+    Identity = 32,
+    Registers = 64,
+    Float = 96,
+}
+
+/// An enclave goes through these in order, and may skip to the last.
+#[derive(Clone, Copy)]
+enum Stage {
+    Loading = 0,
+    Runnable = 1,
+    Ended = 2,
+}
+
+/// An enclave, for as long as its lease is held.
+pub struct Enclave<'a, P> {
+    monitor: &'a Monitor<'a>,
+    platform: &'a P,
+    record: Frame,
+}
+
+impl<'a, P: Platform> Enclave<'a, P> {
+    #[inline]
+    pub fn new(lease: &'a Lease, platform: &'a P) -> Self {
+        Self { monitor: lease.monitor, platform, record: lease.record }
+    }
+
+    /// The owner of its tables and data.
+    fn owner(&self) -> Owner {
+        Owner::Enclave { record: self.record }
+    }
+
+    fn require(&self, stage: Stage) -> Result<(), Error> {
+        (self.get(Field::Stage) == stage as u64).then_some(()).ok_or(Error::WrongStage)
+    }
+
+    fn get(&self, field: Field) -> u64 {
+        self.platform.load(self.address(field))
+    }
+
+    fn set(&self, field: Field, value: u64) {
+        self.platform.store(self.address(field), value);
+    }
+
+    fn get_words<const N: usize>(&self, field: Field) -> [u64; N] {
+        core::array::from_fn(|index| self.platform.load(self.address(field) + index as u64 * WORD))
+    }
+
+    fn set_words(&self, field: Field, words: impl IntoIterator<Item = u64>) {
+        for (word, index) in words.into_iter().zip(0..) {
+            self.platform.store(self.address(field) + index * WORD, word);
+        }
+    }
+
+    fn get_bytes<const N: usize>(&self, field: Field) -> [u8; N] {
+        to_bytes(|index| self.platform.load(self.address(field) + index * WORD))
+    }
+
+    fn address(&self, field: Field) -> u64 {
+        self.record.address() + field as u64 * WORD
+    }
+}
+
+/// Asks for each word once, by its index.
+fn to_bytes<const N: usize>(word: impl Fn(u64) -> u64) -> [u8; N] {
+    let mut bytes = [0; N];
+    for (chunk, index) in bytes.chunks_mut(size_of::<u64>()).zip(0..) {
+        chunk.copy_from_slice(&word(index).to_le_bytes()[..chunk.len()]);
+    }
+    bytes
+}
+
+/// Pads the last word with zeros.
+fn to_words(bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
+    let word = |chunk: &[u8]| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+    bytes.chunks(size_of::<u64>()).map(word)
+}

@@ -1,0 +1,112 @@
+//! A running enclave: its saved state, its calls, and the exceptions that go back to it.
+
+use ringfort_base::Perm;
+use ringfort_calls::{EnclaveCall, Error, Registers, Stop, Upcall};
+
+use super::{Enclave, Field, Stage};
+use crate::hart::answer;
+use crate::{Float, Platform, low_half};
+
+/// The calling convention's.
+const STACK_ALIGNMENT: u64 = 16;
+
+/// What follows an enclave's trap.
+#[derive(Clone, Copy)]
+pub enum Next {
+    Continue,
+    Stop(Stop),
+}
+
+impl<P: Platform> Enclave<'_, P> {
+    /// Gives the enclave's registers, and puts its floating-point state in `float`.
+    pub fn resume(&self, float: &mut Float) -> Result<Registers, Error> {
+        self.require(Stage::Runnable)?;
+        *float = self.get_words(Field::Float);
+        Ok(Registers(self.get_words(Field::Registers)))
+    }
+
+    /// Moves the enclave's state to its record, and leaves none in `float`.
+    pub fn suspend(&self, registers: &Registers, float: &mut Float, stop: Stop) {
+        self.set_words(Field::Registers, registers.0);
+        self.set_words(Field::Float, core::mem::replace(float, [0; _]));
+        if matches!(stop, Stop::Exited(_) | Stop::Faulted(_)) {
+            self.set(Field::Stage, Stage::Ended as u64);
+        }
+    }
+
+    #[inline(never)]
+    pub fn call(&self, registers: &mut Registers) -> Next {
+        let result = match EnclaveCall::decode(registers.arguments()) {
+            None => Err(Error::UnknownCall),
+            Some(EnclaveCall::Exit { status }) => {
+                return Next::Stop(Stop::Exited(low_half(status)));
+            }
+            Some(EnclaveCall::Yield { request }) => {
+                answer(registers, Ok(0));
+                return Next::Stop(Stop::Yielded(low_half(request)));
+            }
+            Some(EnclaveCall::SetHandler { entry, stack }) => {
+                self.set(Field::HandlerEntry, entry);
+                self.set(Field::HandlerStack, stack);
+                Ok(0)
+            }
+            Some(EnclaveCall::Return { frame }) => match self.unwind(registers, frame) {
+                Ok(()) => return Next::Continue,
+                Err(error) => Err(error),
+            },
+            Some(EnclaveCall::Map { address, pages, perm }) => match self.map(address, pages, perm)
+            {
+                // `pc` stays at the `ecall`, so the next run makes the call again.
+                Ok(short @ 1..) => return Next::Stop(Stop::NeedsMemory(low_half(short))),
+                result => result,
+            },
+            Some(EnclaveCall::Unmap { address, pages }) => self.unmap(address, pages).map(|()| 0),
+            Some(EnclaveCall::Protect { address, pages, perm }) => {
+                self.protect(address, pages, perm).map(|()| 0)
+            }
+            Some(EnclaveCall::Verify { address, pages, perm }) => {
+                self.verify(address, pages, perm).map(|_| 0)
+            }
+            Some(EnclaveCall::Pin { address, pages, perm }) => {
+                self.pin(address, pages, perm).map(|()| 0)
+            }
+            Some(EnclaveCall::Random {}) => Ok(self.platform.random()),
+            Some(EnclaveCall::Report { nonce, data, out }) => {
+                self.report(nonce, data, out).map(|()| 0)
+            }
+            Some(EnclaveCall::Versions {}) => Ok(self.versions()),
+            Some(EnclaveCall::SealingKey { versions, out }) => {
+                self.sealing_key(versions, out).map(|()| 0)
+            }
+        };
+        answer(registers, result);
+        Next::Continue
+    }
+
+    /// Hands an exception, or a Linux system call, to the enclave's own handler. An exception in
+    /// the handler nests below its `sp`, so a handler that keeps failing runs out of stack.
+    #[inline(never)]
+    pub fn upcall(&self, registers: &mut Registers, cause: u64, value: u64) -> Next {
+        const SIZE: usize = size_of::<Upcall>();
+        let (entry, depth) = (self.get(Field::HandlerEntry), self.get(Field::Depth));
+        let top =
+            if depth == 0 { self.get(Field::HandlerStack) } else { registers.0[Registers::SP] };
+        let frame = top.saturating_sub(SIZE as u64) & !(STACK_ALIGNMENT - 1);
+        let (1.., Ok(words)) = (entry, self.words(frame, SIZE, Perm::WRITE)) else {
+            return Next::Stop(Stop::Faulted(low_half(cause)));
+        };
+        words.fill(registers.0.into_iter().chain([cause, value]));
+        self.set(Field::Depth, depth.saturating_add(1));
+        registers.0[Registers::PC] = entry;
+        registers.0[Registers::SP] = frame;
+        registers.0[Registers::A0] = frame;
+        Next::Continue
+    }
+
+    fn unwind(&self, registers: &mut Registers, frame: u64) -> Result<(), Error> {
+        let words = self.words(frame, size_of::<Registers>(), Perm::READ)?;
+        registers.0 = core::array::from_fn(|index| words.get(index as u64));
+        self.set(Field::Depth, self.get(Field::Depth).saturating_sub(1));
+        Ok(())
+    }
+}

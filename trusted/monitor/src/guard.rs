@@ -1,0 +1,155 @@
+//! The Guarded Page Table: keeps the host out of secure pages, with no help from the walker.
+//!
+//! The argument is an induction. `satp` names a table in the root part. A pointer in one part
+//! names a table in the next. A leaf covers only pages of the host's, and is counted in each. PMP
+//! lets nobody else write the area. So every table that a walk can reach, even through a stale
+//! pointer, has only checked entries, and a page whose count is zero is in none of them.
+
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use ringfort_base::{PAGE_SIZE, Perm};
+use ringfort_calls::Error;
+
+use crate::buffer::Buffer;
+use crate::sv39::{self, Entry, Level, WORD};
+use crate::{Hart, MAX_HARTS, Monitor, Platform, World};
+
+/// A bit for each hart that runs the host unguarded, or else [`Self::LOCKED`] alone, for good.
+#[derive(Default)]
+pub struct Lockdown(AtomicU64);
+
+impl Lockdown {
+    const LOCKED: u64 = 1 << MAX_HARTS;
+
+    fn bit(platform: &impl Platform) -> u64 {
+        assert!(platform.hart() < MAX_HARTS, "the firmware parks any further harts");
+        1 << platform.hart()
+    }
+
+    /// Must succeed before any page turns secure.
+    pub fn lock(&self) -> Result<(), Error> {
+        match self.0.compare_exchange(0, Self::LOCKED, AcqRel, Acquire) {
+            Ok(_) | Err(Self::LOCKED) => Ok(()),
+            Err(_) => Err(Error::Unguarded),
+        }
+    }
+}
+
+impl Monitor<'_> {
+    /// Prepares this hart to enter the host with translation off. The firmware calls it on that
+    /// hart, each time: at boot, for a hart start, and after a suspension that loses state.
+    ///
+    /// # Errors
+    /// [`Error::LockedDown`] once the host has offered memory. The hart must then stay out.
+    pub fn admit<P: Platform>(&self, platform: P) -> Result<Hart<'_, P>, Error> {
+        let bit = Lockdown::bit(&platform);
+        let join = |harts| (harts != Lockdown::LOCKED).then_some(harts | bit);
+        self.lockdown.0.fetch_update(AcqRel, Acquire, join).map_err(|_| Error::LockedDown)?;
+        platform.protect(&self.board.pmp(P::GUARDED));
+        platform.set_satp(0);
+        Ok(Hart::new(self, platform))
+    }
+}
+
+impl<P: Platform> Hart<'_, P> {
+    /// The host's `satp`, for a read that `mstatus.TVM` trapped.
+    pub fn satp(&self) -> u64 {
+        self.satp.unwrap_or(0)
+    }
+
+    /// Makes a write of the host's `satp` that `mstatus.TVM` trapped.
+    ///
+    /// # Errors
+    /// [`Error::BadTable`] unless it selects Sv39 and a root in the table area, and
+    /// [`Error::Unguarded`] before the hart's `Guard` call. The write then has no effect.
+    pub fn write_satp(&mut self, satp: u64) -> Result<(), Error> {
+        self.satp.ok_or(Error::Unguarded)?;
+        self.install(satp)
+    }
+
+    pub(crate) fn guard(&mut self, satp: u64) -> Result<(), Error> {
+        self.install(satp)?;
+        self.platform.switch(World::Host);
+        // Whatever the hart translated before came from tables that nobody checked.
+        self.platform.flush();
+        self.monitor.lockdown.0.fetch_and(!Lockdown::bit(&self.platform), AcqRel);
+        Ok(())
+    }
+
+    fn install(&mut self, satp: u64) -> Result<(), Error> {
+        let roots = self.monitor.board.part(Level::Root);
+        if P::GUARDED && !sv39::root(satp).is_some_and(|root| roots.contains(&root.address())) {
+            return Err(Error::BadTable);
+        }
+        self.platform.set_satp(satp);
+        self.satp = Some(satp);
+        Ok(())
+    }
+
+    /// Counts the new entry before it is visible, and the old one until it is gone.
+    #[inline]
+    pub(crate) fn set_entry(&self, slot: u64, value: u64) -> Result<u64, Error> {
+        let level = self.level_of(slot)?;
+        if P::GUARDED {
+            self.accept(Entry(value), level)?;
+        }
+        let old = Entry(self.platform.swap(slot, value));
+        if P::GUARDED && old.is_leaf() {
+            self.monitor.owners.release(&old.target(level));
+        }
+        Ok(old.0)
+    }
+
+    /// Counts in `done` the entries that it has written.
+    pub(crate) fn set_entries(&self, list: u64, count: u64, done: &mut u64) -> Result<(), Error> {
+        let list = Buffer::list(self.monitor, &self.platform, list, count, 2)?;
+        for index in 0..count {
+            let old = self.set_entry(list.get(2 * index), list.get(2 * index + 1))?;
+            list.set(2 * index + 1, old);
+            *done += 1;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn clear_entries(&self, slot: u64, count: u64) -> Result<(), Error> {
+        self.level_of(slot)?;
+        if count > (PAGE_SIZE - slot % PAGE_SIZE) / WORD {
+            return Err(Error::TooMany);
+        }
+        let slots = (0..count).map(|index| slot + index * WORD);
+        slots
+            .filter(|&slot| self.platform.load(slot) != 0)
+            .try_for_each(|slot| self.set_entry(slot, 0).map(drop))
+    }
+
+    #[inline]
+    fn level_of(&self, slot: u64) -> Result<Level, Error> {
+        let holds = |level: &Level| self.monitor.board.part(*level).contains(&slot);
+        let level = Level::ALL.into_iter().find(holds);
+        level.filter(|_| slot.is_multiple_of(WORD)).ok_or(Error::BadAddress)
+    }
+
+    /// Checks an entry, and counts the pages that it maps.
+    #[inline]
+    fn accept(&self, entry: Entry, level: Level) -> Result<(), Error> {
+        let Monitor { board, owners, .. } = self.monitor;
+        if !entry.is_valid() {
+            // Hardware ignores its other bits, and Linux keeps swap entries in them.
+            return Ok(());
+        }
+        if !entry.is_well_formed(level) {
+            return Err(Error::BadEntry);
+        }
+        let target = entry.target(level);
+        if !entry.is_leaf() {
+            let next = level.below().filter(|&below| board.part(below).contains(&target.start));
+            return next.map(drop).ok_or(Error::BadTable);
+        }
+        if board.ram.contains(&target.start) {
+            owners.hold(&target, !entry.perm().contains(Perm::WRITE))
+        } else {
+            board.grants(&target).then_some(()).ok_or(Error::NotHosts)
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! One hart's state, and the router of its traps.
+
+use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, Registers, Stop};
+
+use crate::enclave::{Enclave, Lease, Next};
+use crate::{Float, Monitor, Platform, World};
+
+/// Values of `mcause`.
+const INTERRUPT: u64 = 1 << 63;
+const USER_ECALL: u64 = 8;
+const SUPERVISOR_ECALL: u64 = 9;
+
+/// What is left for the firmware to do about a trap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Trap {
+    /// Only to return, with the registers as they now are.
+    Handled,
+    /// Everything: it is the host's, and not a call of the monitor. No enclave's trap is.
+    Foreign,
+}
+
+/// The monitor on one hart. [`Monitor::admit`] makes it.
+pub struct Hart<'a, P> {
+    pub(crate) monitor: &'a Monitor<'a>,
+    pub(crate) platform: P,
+    /// The host's `satp`, once the hart is guarded.
+    pub(crate) satp: Option<u64>,
+    running: Option<Lease<'a>>,
+    /// The host's state, while an enclave runs.
+    host: Registers,
+    host_float: Float,
+}
+
+impl<'a, P: Platform> Hart<'a, P> {
+    pub(crate) fn new(monitor: &'a Monitor<'a>, platform: P) -> Self {
+        let (host, host_float) = (Registers::default(), [0; _]);
+        Self { monitor, platform, satp: None, running: None, host, host_float }
+    }
+
+    /// Takes a trap from a lower mode, given its `mcause` and `mtval`. `registers` are those of
+    /// whoever trapped, and become those of whoever runs next. Any interrupt preempts an enclave.
+    pub fn trap(&mut self, registers: &mut Registers, cause: u64, value: u64) -> Trap {
+        if let Some(lease) = &self.running {
+            let enclave = Enclave::new(lease, &self.platform);
+            let next = match cause {
+                INTERRUPT.. => Next::Stop(Stop::Preempted),
+                USER_ECALL if registers.arguments()[7] == EnclaveCall::EXTENSION => {
+                    enclave.call(registers)
+                }
+                _ => enclave.upcall(registers, cause, value),
+            };
+            if let Next::Stop(stop) = next {
+                self.leave(registers, stop);
+            }
+        } else if cause == SUPERVISOR_ECALL && registers.arguments()[7] == HostCall::EXTENSION {
+            self.call(registers);
+        } else {
+            return Trap::Foreign;
+        }
+        Trap::Handled
+    }
+
+    #[inline]
+    fn call(&mut self, registers: &mut Registers) {
+        let mut done = 0;
+        let result = match HostCall::decode(registers.arguments()) {
+            Some(HostCall::SetEntry { slot, value }) => self.set_entry(slot, value),
+            Some(HostCall::SetEntries { list, count }) => {
+                self.set_entries(list, count, &mut done).map(|()| count)
+            }
+            Some(HostCall::Run { enclave }) => match self.enter(registers, enclave) {
+                Ok(()) => return,
+                Err(error) => Err(error),
+            },
+            Some(call) => self.rare_call(call),
+            None => Err(Error::UnknownCall),
+        };
+        answer(registers, result);
+        if result.is_err() {
+            registers.0[Registers::A0 + 1] = done;
+        }
+    }
+
+    /// Out of line, so that an entry write does not pay for these calls' stack frames.
+    #[inline(never)]
+    fn rare_call(&mut self, call: HostCall) -> Result<u64, Error> {
+        match call {
+            HostCall::Query { figure } => {
+                let figure = Figure::decode(figure).ok_or(Error::UnknownCall)?;
+                return Ok(self.monitor.figure(figure));
+            }
+            HostCall::Reclaim { list, count } => return self.reclaim(list, count),
+            HostCall::Create { limit } => return self.create(limit),
+            HostCall::Destroy { enclave } => return self.with(enclave, |it| Ok(it.destroy())),
+            HostCall::ClearEntries { slot, count } => self.clear_entries(slot, count),
+            HostCall::Guard { satp } => self.guard(satp),
+            HostCall::Donate { list, count } => self.donate(list, count),
+            HostCall::AddPage { enclave, address, source, perm, program } => {
+                self.with(enclave, |it| it.add_page(address, source, perm, program != 0))
+            }
+            HostCall::Finish { enclave, runtime_entry, program_entry, header } => {
+                self.with(enclave, |it| it.finish(runtime_entry, program_entry, header))
+            }
+            HostCall::Share { enclave, address, page } => {
+                self.with(enclave, |it| it.share(address, page))
+            }
+            HostCall::Report { enclave, nonce, out } => {
+                self.with(enclave, |it| it.report_to_host(nonce, out))
+            }
+            HostCall::SetEntry { .. } | HostCall::SetEntries { .. } | HostCall::Run { .. } => {
+                Err(Error::UnknownCall)
+            }
+        }
+        .map(|()| 0)
+    }
+
+    fn with<T>(
+        &self,
+        id: u64,
+        act: impl FnOnce(Enclave<P>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        act(Enclave::new(&Lease::take(self.monitor, id)?, &self.platform))
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, registers: &mut Registers, id: u64) -> Result<(), Error> {
+        let lease = Lease::take(self.monitor, id)?;
+        let enclave = Enclave::new(&lease, &self.platform);
+        let resumed = enclave.resume(&mut self.host_float)?;
+        self.host = core::mem::replace(registers, resumed);
+        self.cross(World::Enclave, enclave.satp());
+        self.running = Some(lease);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn leave(&mut self, registers: &mut Registers, stop: Stop) {
+        // The lease outlives the flush, so no TLB knows an enclave that another hart can change.
+        let Some(lease) = self.running.take() else { return };
+        self.cross(World::Host, self.satp());
+        Enclave::new(&lease, &self.platform).suspend(registers, &mut self.host_float, stop);
+        *registers = self.host;
+        answer(registers, Ok(stop.encode()));
+    }
+
+    /// The host chooses its ASIDs and may mark any entry global, so only a whole flush keeps one
+    /// side's translations from the other.
+    fn cross(&mut self, world: World, satp: u64) {
+        self.platform.swap_float(&mut self.host_float);
+        self.platform.set_satp(satp);
+        self.platform.flush();
+        self.platform.switch(world);
+    }
+}
+
+/// Completes an `ecall`.
+#[inline]
+pub fn answer(registers: &mut Registers, result: Result<u64, Error>) {
+    registers.0[Registers::A0] = result.map_or_else(Error::code, |_| 0);
+    registers.0[Registers::A0 + 1] = result.unwrap_or(0);
+    registers.0[Registers::PC] = registers.0[Registers::PC].wrapping_add(4);
+}

@@ -1,0 +1,39 @@
+//! The logic of the RISC-V monitor: who owns each page, the host's guarded tables, and enclaves.
+//!
+//! Firmware makes one [`Monitor`], and a [`Hart`] for each hart, to which it passes traps. All
+//! that touches hardware is behind [`Platform`]. Whatever the host and enclaves ask:
+//!
+//! - every page of RAM has one [`Owner`], and is wiped when it passes to another;
+//! - no table or TLB of the host's maps a secure page, and none of an enclave's maps another's;
+//! - a refused call changes nothing, except that a batch of entries keeps those before the refusal;
+//! - nothing panics.
+//!
+//! The only lock is the pool's. Entry writes, switches and upcalls do not take it.
+//!
+//! Internal to Ringfort: this crate is unpublished and its interface may change.
+
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(clippy::unwrap_used, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
+
+mod board;
+mod buffer;
+mod enclave;
+mod guard;
+mod hart;
+mod monitor;
+mod owners;
+mod platform;
+mod pool;
+mod sv39;
+
+pub use board::{Board, BootError, Device, MAX_HARTS, PmpEntry, Power};
+pub use hart::{Hart, Trap};
+pub use monitor::Monitor;
+pub use owners::Owner;
+pub use platform::{Float, Frame, Platform, World};
+
+#[inline]
+const fn low_half(word: u64) -> u32 {
+    (word & 0xffff_ffff) as u32
+}

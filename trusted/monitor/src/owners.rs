@@ -1,0 +1,138 @@
+//! Who owns each page of RAM: one atomic word a page.
+//!
+//! A page is the host's only while its word says so, and it can leave the host only while the
+//! word counts no use. Both live in one word, so a mapping and a donation cannot both win.
+
+use core::ops::Range;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+
+use ringfort_calls::Error;
+
+use crate::Frame;
+use crate::board::frames;
+
+/// The owner of a page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// The host.
+    Host {
+        /// Its leaves that cover the page, the enclaves that share it, and calls that are using it.
+        uses: u64,
+    },
+    /// The monitor, for good.
+    Monitor,
+    /// The table area, which the host may read.
+    TableArea,
+    /// A call that is moving the page between owners.
+    Moving,
+    /// The pool, where it holds zeros, or a call's own list of pages.
+    Free {
+        /// The next free page, or this one if it is the last.
+        next: Frame,
+    },
+    /// An enclave, as its record.
+    Record {
+        /// Tells the enclave from earlier ones whose record was here.
+        serial: u32,
+        /// Whether a hart is running or changing the enclave.
+        busy: bool,
+    },
+    /// An enclave, as a table or as data.
+    Enclave {
+        /// The page with its record.
+        record: Frame,
+    },
+}
+
+/// A word has the kind of owner from this bit up. The host's kind is zero, so its word is its count.
+const KIND: u32 = 60;
+
+impl Owner {
+    #[inline]
+    fn pack(self) -> u64 {
+        match self {
+            Self::Host { uses } => uses,
+            Self::Monitor => 1 << KIND,
+            Self::TableArea => 2 << KIND,
+            Self::Moving => 3 << KIND,
+            Self::Free { next } => 4 << KIND | next.0,
+            Self::Record { serial, busy } => 5 << KIND | u64::from(serial) << 1 | u64::from(busy),
+            Self::Enclave { record } => 6 << KIND | record.0,
+        }
+    }
+
+    #[inline]
+    fn unpack(word: u64) -> Self {
+        let rest = word & ((1 << KIND) - 1);
+        match word >> KIND {
+            0 => Self::Host { uses: rest },
+            2 => Self::TableArea,
+            3 => Self::Moving,
+            4 => Self::Free { next: Frame(rest) },
+            5 => Self::Record { serial: crate::low_half(rest >> 1), busy: rest & 1 != 0 },
+            6 => Self::Enclave { record: Frame(rest) },
+            _ => Self::Monitor,
+        }
+    }
+}
+
+pub struct Owners<'a> {
+    pub first: Frame,
+    pub words: &'a [AtomicU64],
+}
+
+impl Owners<'_> {
+    #[inline]
+    fn word(&self, frame: Frame) -> Option<&AtomicU64> {
+        self.words.get(usize::try_from(frame.0.wrapping_sub(self.first.0)).ok()?)
+    }
+
+    /// `None` outside RAM.
+    #[inline]
+    pub fn get(&self, frame: Frame) -> Option<Owner> {
+        self.word(frame).map(|word| Owner::unpack(word.load(Acquire)))
+    }
+
+    /// Passes on a page that the caller alone holds.
+    #[inline]
+    pub fn set(&self, frame: Frame, owner: Owner) {
+        self.word(frame).expect("the monitor holds only RAM").store(owner.pack(), Release);
+    }
+
+    /// Changes the owner if it is `from`. Otherwise says who it is.
+    #[inline]
+    pub fn exchange(&self, frame: Frame, from: Owner, to: Owner) -> Result<(), Option<Owner>> {
+        let word = self.word(frame).ok_or(None)?;
+        let result = word.compare_exchange(from.pack(), to.pack(), AcqRel, Acquire);
+        result.map(drop).map_err(|found| Some(Owner::unpack(found)))
+    }
+
+    /// Counts a use of each page that holds any of `range`, or of none if one is not the host's.
+    /// With `read_only`, pages of the table area pass too, uncounted.
+    #[inline]
+    pub fn hold(&self, range: &Range<u64>, read_only: bool) -> Result<(), Error> {
+        for frame in frames(range) {
+            let add = |word: u64| (word >> KIND == 0).then(|| word + 1);
+            match self.word(frame).map(|word| word.fetch_update(AcqRel, Acquire, add)) {
+                Some(Ok(_)) => {}
+                Some(Err(word)) if read_only && word == Owner::TableArea.pack() => {}
+                _ => {
+                    self.release(&(range.start.min(frame.address())..frame.address()));
+                    return Err(Error::NotHosts);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Undoes [`Self::hold`]. Pages that it does not count are passed over.
+    #[inline]
+    pub fn release(&self, range: &Range<u64>) {
+        for word in frames(range).map_while(|frame| self.word(frame)) {
+            if word.load(Acquire) >> KIND == 0 {
+                word.fetch_sub(1, Release);
+            }
+        }
+    }
+}

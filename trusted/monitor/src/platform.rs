@@ -1,0 +1,83 @@
+//! What the monitor needs of the hardware. The firmware implements it, and so does the tests'
+//! machine.
+
+use ringfort_base::PAGE_SIZE;
+
+use crate::PmpEntry;
+
+/// A physical page number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Frame(pub u64);
+
+impl Frame {
+    /// The frame that holds a physical address.
+    pub const fn containing(address: u64) -> Self {
+        Self(address / PAGE_SIZE)
+    }
+
+    /// The address of its first byte.
+    pub const fn address(self) -> u64 {
+        self.0 * PAGE_SIZE
+    }
+}
+
+/// `f0` to `f31`, and then `fcsr`.
+pub type Float = [u64; 33];
+
+/// Who a hart returns to from machine mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum World {
+    /// The host, with its own delegation and status, and with `mstatus.TVM` set.
+    Host,
+    /// An enclave: user mode, no trap or interrupt delegated, floating point on, vectors off, and
+    /// nothing of the host's in the fields of `mstatus` and `senvcfg` that govern user mode.
+    Enclave,
+}
+
+/// The hart that the monitor is running on.
+///
+/// The monitor passes only addresses in RAM that it has checked, and aligns words. Other harts may
+/// use the same memory at the same time, so no access may assume that it is alone.
+pub trait Platform {
+    /// False only in the test build that shows attacks succeeding, and that gives the baseline for
+    /// the guard's cost. It removes every check on the host's access to memory.
+    const GUARDED: bool = true;
+
+    /// This hart's number, below [`MAX_HARTS`](crate::MAX_HARTS).
+    fn hart(&self) -> u32;
+
+    /// Loads a word.
+    fn load(&self, address: u64) -> u64;
+
+    /// Stores a word.
+    fn store(&self, address: u64, value: u64);
+
+    /// Exchanges a word atomically, with acquire and release ordering.
+    fn swap(&self, address: u64, value: u64) -> u64;
+
+    /// Zeroes a page.
+    fn wipe(&self, frame: Frame);
+
+    /// Programs this hart's PMP from entry 0 on, turns the other entries off, and fences.
+    fn protect(&self, entries: &[PmpEntry]);
+
+    /// Writes `satp`, without a fence.
+    fn set_satp(&self, satp: u64);
+
+    /// Arranges the return to `world`, and drops any load reservation. For an enclave, it also
+    /// executes `fence.i`.
+    fn switch(&self, world: World);
+
+    /// Exchanges the floating-point registers with `state`, whatever `mstatus.FS` says.
+    fn swap_float(&self, state: &mut Float);
+
+    /// Drops all of this hart's translations, the global ones too.
+    fn flush(&self);
+
+    /// Flushes every hart, and returns when all have done so. While it waits, it serves the
+    /// shootdowns of others. The monitor holds no lock when it calls this.
+    fn shoot_down(&self);
+
+    /// 64 bits of full entropy, from a source that only machine mode can read.
+    fn random(&self) -> u64;
+}

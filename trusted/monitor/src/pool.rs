@@ -1,0 +1,150 @@
+//! Secure memory: scattered pages that the host has donated.
+//!
+//! A page is wiped on its way into the pool, whoever had it, so whoever takes it finds zeros. The
+//! list runs through the owners' words, and its lock covers neither a wipe nor a shootdown.
+
+use ringfort_calls::Error;
+use spin::mutex::SpinMutex;
+
+use crate::buffer::{Buffer, whole_page};
+use crate::owners::Owners;
+use crate::{Frame, Hart, Monitor, Owner, Platform};
+
+/// A stack of pages, linked through their owners' words.
+#[derive(Default)]
+struct Chain {
+    /// The top and the bottom.
+    ends: Option<(Frame, Frame)>,
+    len: u64,
+}
+
+impl Chain {
+    fn push(&mut self, owners: &Owners, frame: Frame) {
+        let (next, bottom) = self.ends.unwrap_or((frame, frame));
+        owners.set(frame, Owner::Free { next });
+        *self = Self { ends: Some((frame, bottom)), len: self.len + 1 };
+    }
+
+    fn pop(&mut self, owners: &Owners, owner: Owner) -> Option<Frame> {
+        let (top, bottom) = self.ends?;
+        let Some(Owner::Free { next }) = owners.get(top) else {
+            unreachable!("a chain holds only free pages");
+        };
+        owners.set(top, owner);
+        *self = Self { ends: (top != bottom).then_some((next, bottom)), len: self.len - 1 };
+        Some(top)
+    }
+}
+
+#[derive(Default)]
+pub struct Pool(SpinMutex<Stock>);
+
+#[derive(Default)]
+struct Stock {
+    free: Chain,
+    /// All secure pages, free or not.
+    donated: u64,
+}
+
+impl Pool {
+    pub fn free(&self) -> u64 {
+        self.0.lock().free.len
+    }
+
+    pub fn donated(&self) -> u64 {
+        self.0.lock().donated
+    }
+}
+
+/// Wiped pages that one call holds. Those that it does not use go to the pool, in one step.
+pub struct Purse<'a> {
+    monitor: &'a Monitor<'a>,
+    pages: Chain,
+}
+
+impl<'a> Purse<'a> {
+    pub fn empty(monitor: &'a Monitor) -> Self {
+        Self { monitor, pages: Chain::default() }
+    }
+
+    /// Takes `count` pages from the pool, or none.
+    pub fn reserve(monitor: &'a Monitor, count: u64) -> Result<Self, Error> {
+        let mut stock = monitor.pool.0.lock();
+        if stock.free.len < count {
+            return Err(Error::NoMemory);
+        }
+        let mut purse = Self::empty(monitor);
+        for frame in (0..count).map_while(|_| stock.free.pop(&monitor.owners, Owner::Moving)) {
+            purse.pages.push(&monitor.owners, frame);
+        }
+        Ok(purse)
+    }
+
+    pub fn spend(&mut self, owner: Owner) -> Frame {
+        self.pages.pop(&self.monitor.owners, owner).expect("a call reserves what it spends")
+    }
+
+    /// Wipes and takes a page. No table or TLB may map it by the time the purse is dropped.
+    pub fn put(&mut self, platform: &impl Platform, frame: Frame) {
+        platform.wipe(frame);
+        self.pages.push(&self.monitor.owners, frame);
+    }
+}
+
+impl Drop for Purse<'_> {
+    fn drop(&mut self) {
+        let Some((top, bottom)) = self.pages.ends else { return };
+        let free = &mut self.monitor.pool.0.lock().free;
+        let (next, last) = free.ends.unwrap_or((bottom, bottom));
+        self.monitor.owners.set(bottom, Owner::Free { next });
+        *free = Chain { ends: Some((top, last)), len: free.len + self.pages.len };
+    }
+}
+
+impl<P: Platform> Hart<'_, P> {
+    pub(crate) fn donate(&self, list: u64, count: u64) -> Result<(), Error> {
+        const UNUSED: Owner = Owner::Host { uses: 0 };
+        let Monitor { owners, pool, lockdown, .. } = self.monitor;
+        let list = Buffer::list(self.monitor, &self.platform, list, count, 1)?;
+        if P::GUARDED {
+            lockdown.lock()?;
+        }
+        // The chain is the call's own copy of the list, which the host may be changing.
+        let mut taken = Chain::default();
+        let claimed = (0..count).try_for_each(|index| {
+            let frame = whole_page(list.get(index))?;
+            owners.exchange(frame, UNUSED, Owner::Moving).map_err(|found| match found {
+                Some(Owner::Host { .. }) => Error::StillMapped,
+                _ => Error::NotHosts,
+            })?;
+            taken.push(owners, frame);
+            Ok(())
+        });
+        if claimed.is_err() {
+            while taken.pop(owners, UNUSED).is_some() {}
+            return claimed;
+        }
+        // No table maps the pages now, but a TLB may. So the wipe comes after the shootdown.
+        if P::GUARDED {
+            self.platform.shoot_down();
+        }
+        let mut purse = Purse::empty(self.monitor);
+        while let Some(frame) = taken.pop(owners, Owner::Moving) {
+            purse.put(&self.platform, frame);
+        }
+        pool.0.lock().donated += count;
+        Ok(())
+    }
+
+    pub(crate) fn reclaim(&self, list: u64, count: u64) -> Result<u64, Error> {
+        let list = Buffer::list(self.monitor, &self.platform, list, count, 1)?;
+        let mut stock = self.monitor.pool.0.lock();
+        let count = count.min(stock.free.len);
+        stock.donated -= count;
+        let pop = || stock.free.pop(&self.monitor.owners, Owner::Host { uses: 0 });
+        for (index, frame) in (0..count).zip(core::iter::from_fn(pop)) {
+            list.set(index, frame.address());
+        }
+        Ok(count)
+    }
+}
