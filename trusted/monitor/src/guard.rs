@@ -41,7 +41,7 @@ impl Monitor<'_> {
     /// hart, each time: at boot, for a hart start, and after a suspension that loses state.
     ///
     /// # Errors
-    /// [`Error::LockedDown`] once the host has offered memory. The hart must then stay out.
+    /// [`Error::LockedDown`] once the host has donated memory. The hart must then stay out.
     pub fn admit<P: Platform>(&self, platform: P) -> Result<Hart<'_, P>, Error> {
         let bit = Lockdown::bit(&platform);
         let join = |harts| (harts != Lockdown::LOCKED).then_some(harts | bit);
@@ -102,6 +102,7 @@ impl<P: Platform> Hart<'_, P> {
     }
 
     /// Counts in `done` the entries that it has written.
+    #[inline(never)]
     pub(crate) fn set_entries(&self, list: u64, count: u64, done: &mut u64) -> Result<(), Error> {
         let list = Buffer::list(self.monitor, &self.platform, list, count, 2)?;
         for index in 0..count {
@@ -112,6 +113,7 @@ impl<P: Platform> Hart<'_, P> {
         Ok(())
     }
 
+    #[inline(never)]
     pub(crate) fn clear_entries(&self, slot: u64, count: u64) -> Result<(), Error> {
         self.level_of(slot)?;
         if count > (PAGE_SIZE - slot % PAGE_SIZE) / WORD {

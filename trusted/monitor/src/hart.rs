@@ -61,60 +61,51 @@ impl<'a, P: Platform> Hart<'a, P> {
         Trap::Handled
     }
 
+    /// The large calls stay out of line, so that an entry write does not pay for their stack.
     #[inline]
     fn call(&mut self, registers: &mut Registers) {
-        let mut done = 0;
-        let result = match HostCall::decode(registers.arguments()) {
-            Some(HostCall::SetEntry { slot, value }) => self.set_entry(slot, value),
-            Some(HostCall::SetEntries { list, count }) => {
-                self.set_entries(list, count, &mut done).map(|()| count)
+        let Some(call) = HostCall::decode(registers.arguments()) else {
+            return answer(registers, Err(Error::UnknownCall));
+        };
+        let result = match call {
+            HostCall::Query { figure } => {
+                Figure::decode(figure).map(|it| self.monitor.figure(it)).ok_or(Error::UnknownCall)
             }
-            Some(HostCall::Run { enclave }) => match self.enter(registers, enclave) {
+            HostCall::SetEntry { slot, value } => self.set_entry(slot, value),
+            HostCall::SetEntries { list, count } => {
+                let mut done = 0;
+                let result = self.set_entries(list, count, &mut done);
+                answer(registers, result.map(|()| 0));
+                registers.0[Registers::A0 + 1] = done;
+                return;
+            }
+            HostCall::ClearEntries { slot, count } => self.clear_entries(slot, count).map(|()| 0),
+            HostCall::Guard { satp } => self.guard(satp).map(|()| 0),
+            HostCall::Donate { list, count } => self.donate(list, count).map(|()| 0),
+            HostCall::Reclaim { list, count } => self.reclaim(list, count),
+            HostCall::Create { limit } => self.create(limit),
+            HostCall::AddPage { enclave, address, source, perm, program } => self
+                .with(enclave, |it| it.add_page(address, source, perm, program != 0))
+                .map(|()| 0),
+            HostCall::Finish { enclave, runtime_entry, program_entry, header } => {
+                self.with(enclave, |it| it.finish(runtime_entry, program_entry, header)).map(|()| 0)
+            }
+            HostCall::Share { enclave, address, page } => {
+                self.with(enclave, |it| it.share(address, page)).map(|()| 0)
+            }
+            HostCall::Run { enclave } => match self.enter(registers, enclave) {
                 Ok(()) => return,
                 Err(error) => Err(error),
             },
-            Some(call) => self.rare_call(call),
-            None => Err(Error::UnknownCall),
+            HostCall::Destroy { enclave } => self.with(enclave, |it| Ok(it.destroy())),
+            HostCall::Report { enclave, nonce, out } => {
+                self.with(enclave, |it| it.report_to_host(nonce, out)).map(|()| 0)
+            }
         };
         answer(registers, result);
-        if result.is_err() {
-            registers.0[Registers::A0 + 1] = done;
-        }
     }
 
-    /// Out of line, so that an entry write does not pay for these calls' stack frames.
     #[inline(never)]
-    fn rare_call(&mut self, call: HostCall) -> Result<u64, Error> {
-        match call {
-            HostCall::Query { figure } => {
-                let figure = Figure::decode(figure).ok_or(Error::UnknownCall)?;
-                return Ok(self.monitor.figure(figure));
-            }
-            HostCall::Reclaim { list, count } => return self.reclaim(list, count),
-            HostCall::Create { limit } => return self.create(limit),
-            HostCall::Destroy { enclave } => return self.with(enclave, |it| Ok(it.destroy())),
-            HostCall::ClearEntries { slot, count } => self.clear_entries(slot, count),
-            HostCall::Guard { satp } => self.guard(satp),
-            HostCall::Donate { list, count } => self.donate(list, count),
-            HostCall::AddPage { enclave, address, source, perm, program } => {
-                self.with(enclave, |it| it.add_page(address, source, perm, program != 0))
-            }
-            HostCall::Finish { enclave, runtime_entry, program_entry, header } => {
-                self.with(enclave, |it| it.finish(runtime_entry, program_entry, header))
-            }
-            HostCall::Share { enclave, address, page } => {
-                self.with(enclave, |it| it.share(address, page))
-            }
-            HostCall::Report { enclave, nonce, out } => {
-                self.with(enclave, |it| it.report_to_host(nonce, out))
-            }
-            HostCall::SetEntry { .. } | HostCall::SetEntries { .. } | HostCall::Run { .. } => {
-                Err(Error::UnknownCall)
-            }
-        }
-        .map(|()| 0)
-    }
-
     fn with<T>(
         &self,
         id: u64,

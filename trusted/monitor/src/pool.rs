@@ -102,13 +102,11 @@ impl Drop for Purse<'_> {
 }
 
 impl<P: Platform> Hart<'_, P> {
+    #[inline(never)]
     pub(crate) fn donate(&self, list: u64, count: u64) -> Result<(), Error> {
         const UNUSED: Owner = Owner::Host { uses: 0 };
         let Monitor { owners, pool, lockdown, .. } = self.monitor;
         let list = Buffer::list(self.monitor, &self.platform, list, count, 1)?;
-        if P::GUARDED {
-            lockdown.lock()?;
-        }
         // The chain is the call's own copy of the list, which the host may be changing.
         let mut taken = Chain::default();
         let claimed = (0..count).try_for_each(|index| {
@@ -120,6 +118,7 @@ impl<P: Platform> Hart<'_, P> {
             taken.push(owners, frame);
             Ok(())
         });
+        let claimed = claimed.and_then(|()| if P::GUARDED { lockdown.lock() } else { Ok(()) });
         if claimed.is_err() {
             while taken.pop(owners, UNUSED).is_some() {}
             return claimed;
@@ -136,6 +135,7 @@ impl<P: Platform> Hart<'_, P> {
         Ok(())
     }
 
+    #[inline(never)]
     pub(crate) fn reclaim(&self, list: u64, count: u64) -> Result<u64, Error> {
         let list = Buffer::list(self.monitor, &self.platform, list, count, 1)?;
         let mut stock = self.monitor.pool.0.lock();

@@ -17,6 +17,7 @@ use crate::{Frame, Hart, Owner, Platform};
 const EMPTY_PAGES: u64 = 2;
 
 impl<P: Platform> Hart<'_, P> {
+    #[inline(never)]
     pub(crate) fn create(&self, limit: u64) -> Result<u64, Error> {
         let monitor = self.monitor;
         if limit < EMPTY_PAGES {
@@ -133,6 +134,7 @@ impl<P: Platform> Enclave<'_, P> {
             self.platform.store(slot, 0);
             if self.monitor.owners.get(frame) == Some(self.owner()) {
                 purse.put(self.platform, frame);
+                self.set(Field::Pages, self.get(Field::Pages) - 1);
             } else {
                 self.monitor.owners.release(&entry.target(Level::Leaf));
             }

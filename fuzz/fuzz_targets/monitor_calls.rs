@@ -1,0 +1,12 @@
+//! No sequence of calls panics the RISC-V monitor, or breaks an invariant of ownership.
+
+#![no_main]
+
+#[path = "../../trusted/monitor/tests/monitor/sim/mod.rs"]
+#[expect(dead_code, reason = "the monitor's own tests use the rest")]
+#[expect(clippy::cast_possible_truncation, reason = "the workspace allows it in tests")]
+mod sim;
+
+libfuzzer_sys::fuzz_target!(|script: &[u8]| {
+    sim::script::play(script);
+});

@@ -1,0 +1,42 @@
+//! Seeded random sequences of calls. The fuzz target `monitor_calls` plays the same scripts.
+
+use ringfort_calls::{EnclaveCall, Error, HostCall};
+use ringfort_monitor::Owner;
+
+use crate::sim::script::{Outcomes, play};
+use crate::sim::{LEAVES, R, SPARE, V, pte, simulate};
+
+fn bytes(seed: u64) -> Vec<u8> {
+    let step = |state: &u64| Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
+    std::iter::successors(Some(seed), step).map(|state| (state >> 56) as u8).take(8000).collect()
+}
+
+#[test]
+fn the_invariants_hold_after_every_step_and_every_outcome_is_reached() {
+    let seeds = if std::env::var_os("RINGFORT_FULL_TESTS").is_some() { 2000 } else { 100 };
+    let outcomes: Outcomes = (0..seeds).flat_map(|seed| play(&bytes(seed))).collect();
+    for function in 0..64 {
+        for extension in [HostCall::EXTENSION, EnclaveCall::EXTENSION] {
+            let registers = [0, 0, 0, 0, 0, 0, function, extension];
+            let exists =
+                HostCall::decode(registers).is_some() || EnclaveCall::decode(registers).is_some();
+            assert_eq!(outcomes.contains(&(extension, function, None)), exists, "{registers:x?}");
+        }
+    }
+    // The other two need a hart outside the guard.
+    let errors = (-200_i64..0).filter_map(|code| Error::from_code(code.cast_unsigned()));
+    for error in errors.filter(|error| !matches!(error, Error::Unguarded | Error::LockedDown)) {
+        assert!(outcomes.iter().any(|outcome| outcome.2 == Some(error.code())), "{error:?}");
+    }
+}
+
+#[test]
+#[should_panic(expected = "the host maps")]
+fn the_audit_notices_a_mapping_of_a_secure_page() {
+    simulate(|system| {
+        let page = system.victim(SPARE);
+        assert!(matches!(system.owner(page), Some(Owner::Enclave { .. })));
+        system.machine.poke(LEAVES, pte(page, V | R));
+        system.audit();
+    });
+}

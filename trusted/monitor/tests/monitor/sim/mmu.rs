@@ -1,0 +1,128 @@
+//! Translation and PMP as the Privileged ISA gives them. It shares no code with the monitor, and
+//! where the standard leaves a choice it takes the one that helps an attacker: it has Svnapot, keeps
+//! every translation until a flush, and sets A and D whatever PMP says, as QEMU does.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use ringfort_monitor::World;
+
+use super::{Core, DMA, KERNEL, Machine, PAGE};
+
+pub const V: u64 = 1;
+pub const R: u64 = 1 << 1;
+pub const W: u64 = 1 << 2;
+pub const X: u64 = 1 << 3;
+pub const U: u64 = 1 << 4;
+pub const G: u64 = 1 << 5;
+pub const A: u64 = 1 << 6;
+pub const D: u64 = 1 << 7;
+pub const N: u64 = 1 << 63;
+
+pub const fn pte(address: u64, flags: u64) -> u64 {
+    (address / PAGE) << 10 | flags
+}
+
+pub const fn target(pte: u64) -> u64 {
+    (pte >> 10) % (1 << 44) * PAGE
+}
+
+pub const fn sv39(root: u64) -> u64 {
+    (8 << 60) | (root / PAGE)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Page,
+    Access,
+}
+
+#[derive(Clone, Copy)]
+pub struct Translation {
+    pub page: u64,
+    pte: u64,
+}
+
+impl Machine {
+    /// A load by whatever runs on `hart`.
+    pub fn load(&self, hart: usize, address: u64) -> Result<u64, Fault> {
+        let mut core = self.core(hart);
+        let address = self.resolve(&mut core, address, R)?;
+        Ok(if self.ram().contains(&address) { self.peek(address) } else { 0 })
+    }
+
+    pub fn store(&self, hart: usize, address: u64, value: u64) -> Result<(), Fault> {
+        let mut core = self.core(hart);
+        match self.resolve(&mut core, address, W)? {
+            DMA if self.ram().contains(&value) => self.poke(KERNEL.start, self.peek(value & !7)),
+            address if self.ram().contains(&address) => self.poke(address, value),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn resolve(&self, core: &mut Core, address: u64, need: u64) -> Result<u64, Fault> {
+        let mut physical = address;
+        if core.satp >> 60 != 0 {
+            let (page, asid) = (address / PAGE, core.satp >> 44 & 0xffff);
+            let cached = core.tlb.get(&(page, None)).or(core.tlb.get(&(page, Some(asid))));
+            let found = cached.copied().map_or_else(|| self.walk(core, address, need), Ok)?;
+            core.tlb.insert((page, (found.pte & G == 0).then_some(asid)), found);
+            // The host runs with `sstatus.SUM` set.
+            let user = core.world == Some(World::Enclave);
+            if found.pte & need == 0 || user && found.pte & U == 0 {
+                return Err(Fault::Page);
+            }
+            physical = found.page + address % PAGE;
+        }
+        pmp_allows(core, physical, need).then_some(physical).ok_or(Fault::Access)
+    }
+
+    /// "Virtual Address Translation Process".
+    fn walk(&self, core: &Core, address: u64, need: u64) -> Result<Translation, Fault> {
+        if !matches!(address.cast_signed() >> 38, 0 | -1) {
+            return Err(Fault::Page);
+        }
+        let mut table = core.satp % (1 << 44) * PAGE;
+        for level in (0..3).rev() {
+            let slot = table + (address >> (12 + 9 * level)) % 512 * 8;
+            if !self.ram().contains(&slot) || !pmp_allows(core, slot, R) {
+                return Err(Fault::Access);
+            }
+            let pte = self.peek(slot);
+            if pte & V == 0 || pte & (R | W) == W || pte >> 54 & 0x7f != 0 {
+                return Err(Fault::Page);
+            }
+            if pte & (R | X) == 0 {
+                table = target(pte);
+                continue;
+            }
+            let napot = pte & N != 0;
+            let size = if napot { 16 * PAGE } else { PAGE << (9 * level) };
+            if target(pte) % size != if napot { 8 * PAGE } else { 0 } {
+                return Err(Fault::Page);
+            }
+            let marked = pte | A | if need & pte == W { D } else { 0 };
+            // If it fails, the entry changed just after this walk.
+            let _ = self.word(slot).compare_exchange(pte, marked, SeqCst, SeqCst);
+            let page = target(pte) / size * size + address % size / PAGE * PAGE;
+            return Ok(Translation { page, pte });
+        }
+        Err(Fault::Page)
+    }
+}
+
+/// "Physical Memory Protection", for a mode below M.
+fn pmp_allows(core: &Core, address: u64, need: u64) -> bool {
+    let mut bottom = 0;
+    for entry in &core.pmp {
+        match entry.config >> 3 & 3 {
+            1 if (bottom..entry.address).contains(&(address >> 2)) => {
+                return u64::from(entry.config) & need >> 1 != 0;
+            }
+            0 | 1 => {}
+            _ => panic!("only top-of-range entries are simulated"),
+        }
+        bottom = entry.address;
+    }
+    false
+}

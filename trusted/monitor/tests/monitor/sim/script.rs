@@ -1,0 +1,219 @@
+//! Turns any bytes into calls, traps and accesses on all harts, and audits after each.
+//!
+//! Most arguments come from a few nearby values, so that calls succeed and collide. The rest are
+//! those values with a bit flipped, or extremes.
+
+use std::collections::HashSet;
+
+use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, PRIVATE, SHARED, ZEROS};
+use ringfort_monitor::Owner;
+
+use super::{CODE, DATA, DMA, G, HARTS, HUGE, LEAVES, LIST, MIDDLES, PAGE, R, RAM, ROOTS, RW, RX};
+use super::{PC, SECRET, SPARE, System, TIMER, U, UART, V, W, X, header, pte, simulate, sv39};
+
+/// The extension and function of each call that was made, with its refusal if any.
+pub type Outcomes = HashSet<(u64, u64, Option<u64>)>;
+
+pub fn play(bytes: &[u8]) -> Outcomes {
+    simulate(|system| {
+        system.donate_from(SPARE + 32 * PAGE, 24);
+        let enclaves = vec![system.launch(40), system.launch(12)];
+        let mut script = Script { bytes: bytes.iter(), enclaves, outcomes: Outcomes::new() };
+        while script.bytes.len() > 0 {
+            let hart = usize::from(script.byte()) % HARTS;
+            if system.in_enclave(hart) {
+                script.enclave_step(system, hart);
+            } else {
+                script.host_step(system, hart);
+            }
+            system.audit();
+        }
+        for hart in 0..HARTS {
+            if system.in_enclave(hart) {
+                system.harts[hart].trap(TIMER, 0);
+            }
+        }
+        for &enclave in &script.enclaves {
+            while system.host(HostCall::Destroy { enclave }) == Ok(1) {}
+        }
+        system.audit();
+        let [free, secure] = [Figure::FreePages, Figure::SecurePages].map(|it| system.figure(it));
+        assert_eq!(free, secure, "every page comes back");
+        script.outcomes
+    })
+}
+
+struct Script<'a> {
+    bytes: std::slice::Iter<'a, u8>,
+    /// All that were ever made.
+    enclaves: Vec<u64>,
+    outcomes: Outcomes,
+}
+
+impl Script<'_> {
+    fn byte(&mut self) -> u8 {
+        self.bytes.next().copied().unwrap_or(0)
+    }
+
+    fn below(&mut self, limit: u64) -> u64 {
+        u64::from(self.byte()) % limit
+    }
+
+    fn one_of(&mut self, values: &[u64]) -> u64 {
+        values[usize::from(self.byte()) % values.len()]
+    }
+
+    fn page(&mut self) -> u64 {
+        let (near, far) = (SPARE + self.below(64) * PAGE, HUGE + self.below(4) * 170 * PAGE);
+        let guarded = RAM + self.below(16) * PAGE;
+        self.one_of(&[near, near, near, near, near, far, far, guarded])
+    }
+
+    fn buffer(&mut self) -> u64 {
+        let across = self.page() + PAGE - 8;
+        self.one_of(&[LIST, LIST, LIST, across])
+    }
+
+    fn address(&mut self) -> u64 {
+        let bases = [DATA, DATA, DATA, CODE, (1 << 30) - 2 * PAGE, PRIVATE.end - 2 * PAGE];
+        let pages = self.below(4) * self.below(2);
+        self.one_of(&bases) + pages * PAGE
+    }
+
+    fn entry(&mut self) -> [u64; 2] {
+        let table = self.one_of(&[LEAVES, LEAVES, LEAVES + PAGE, MIDDLES, ROOTS]);
+        let page = self.page();
+        let target = self.one_of(&[page, page, page, page, HUGE, LEAVES, MIDDLES, RAM, UART, DMA]);
+        let flags = self.one_of(&[0, V, V | R, V | R | W, V | R | W | X | U | G, V | W]);
+        [table + self.below(4) * 8, pte(target, flags)]
+    }
+
+    fn host_step(&mut self, system: &mut System<true>, hart: usize) {
+        let recent =
+            self.enclaves.len() - 1 - usize::from(self.byte()) % self.enclaves.len().min(5);
+        let (enclave, count, list) = (self.enclaves[recent], self.below(4), self.buffer());
+        // The host can write only its own pages, and these may have been donated.
+        let fill = |words: &[u64]| {
+            for (address, &word) in (list..).step_by(8).zip(words) {
+                if let Some(Owner::Host { .. }) = system.owner(address) {
+                    system.machine.poke(address, word);
+                }
+            }
+        };
+        let satp = sv39(ROOTS + self.below(2) * self.below(6) * PAGE) | self.below(2) << 44;
+        let call = match self.below(24) {
+            0 => HostCall::Query { figure: self.below(6) },
+            1..=3 => {
+                let [slot, value] = self.entry();
+                HostCall::SetEntry { slot, value }
+            }
+            4 => {
+                fill([self.entry(), self.entry(), self.entry()].as_flattened());
+                HostCall::SetEntries { list, count }
+            }
+            5 => HostCall::ClearEntries { slot: self.entry()[0], count },
+            6 => HostCall::Guard { satp },
+            7 | 8 => {
+                fill(&[self.page(), self.page(), self.page()]);
+                HostCall::Donate { list, count }
+            }
+            9 => HostCall::Reclaim { list, count },
+            10 if count == 0 => HostCall::Create { limit: self.below(32) },
+            11 => HostCall::AddPage { enclave, address: CODE, source: ZEROS, perm: RX, program: 0 },
+            12 => {
+                let (address, source, perm) = (self.address(), self.page(), self.below(9));
+                HostCall::AddPage { enclave, address, source, perm, program: 1 }
+            }
+            13 => {
+                let header = header(2);
+                let words = header.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+                fill(&words.collect::<Vec<_>>());
+                HostCall::Finish { enclave, runtime_entry: CODE, program_entry: DATA, header: list }
+            }
+            14 => {
+                HostCall::Share { enclave, address: SHARED.start + count * PAGE, page: self.page() }
+            }
+            15..=17 | 22 => HostCall::Run { enclave },
+            18 => {
+                let any = usize::from(self.byte()) % self.enclaves.len();
+                HostCall::Destroy { enclave: self.enclaves[any] }
+            }
+            19 => HostCall::Report { enclave, nonce: self.buffer(), out: list },
+            20 => {
+                let _ = system.harts[hart].hart.write_satp(self.spoil(satp));
+                return;
+            }
+            // Chance alone would seldom replace the enclaves that end.
+            21 if hart == 0 && system.figure(Figure::FreePages) >= 6 => {
+                return self.enclaves.push(system.launch(24));
+            }
+            _ => {
+                for address in (0..16).map(|index| ((index / 4) << 21) + index % 4 * PAGE) {
+                    assert_ne!(system.machine.load(hart, address), Ok(SECRET));
+                    let _ = system.machine.store(hart, address, 1);
+                }
+                return;
+            }
+        };
+        self.ecall(system, hart, call.encode());
+    }
+
+    fn enclave_step(&mut self, system: &mut System<true>, hart: usize) {
+        let (address, pages) = (self.address(), self.one_of(&[1, 1, 1, 2, 3, 0, 512]));
+        let (perm, out) = (self.one_of(&[RW, RW, RW, RX, 0, 2, 8]), self.address() + PAGE - 16);
+        let call = match self.below(20) {
+            0 if pages == 0 => EnclaveCall::Exit { status: 0 },
+            1 => EnclaveCall::Yield { request: 1 },
+            2 => EnclaveCall::SetHandler { entry: CODE, stack: address + PAGE },
+            3 => EnclaveCall::Return { frame: self.one_of(&[address, out]) },
+            4..=6 => EnclaveCall::Map { address, pages, perm },
+            7 => EnclaveCall::Unmap { address, pages },
+            8 => EnclaveCall::Protect { address, pages, perm },
+            9 => EnclaveCall::Verify { address, pages, perm },
+            10 => EnclaveCall::Pin { address, pages, perm },
+            11 => EnclaveCall::Random {},
+            12 => EnclaveCall::Report { nonce: address, data: CODE, out: self.address() },
+            13 => EnclaveCall::Versions {},
+            14 => EnclaveCall::SealingKey { versions: self.below(5), out },
+            15 => return system.harts[hart].trap(self.one_of(&[TIMER, TIMER, 13, 2]), address),
+            _ => {
+                system.harts[hart].registers.0[20] = SECRET;
+                system.machine.core(hart).float[7] = SECRET;
+                let value = if PRIVATE.contains(&address) { SECRET } else { 1 };
+                let _ = system.machine.store(hart, address, value);
+                return;
+            }
+        };
+        self.ecall(system, hart, call.encode());
+    }
+
+    fn spoil(&mut self, value: u64) -> u64 {
+        match self.byte() {
+            0..240 => value,
+            240..250 => value ^ 1 << self.below(64),
+            _ => self.one_of(&[0, u64::MAX, u64::MAX - 7, u64::MAX - 4095, 1 << 63, 512, 513]),
+        }
+    }
+
+    fn ecall(&mut self, system: &mut System<true>, hart: usize, mut arguments: [u64; 8]) {
+        for argument in &mut arguments[..7] {
+            *argument = self.spoil(*argument);
+        }
+        let (before, from_enclave) = (system.fingerprint(), system.in_enclave(hart));
+        let next = system.harts[hart].registers.0[PC].wrapping_add(4);
+        system.harts[hart].ecall(if from_enclave { 8 } else { 9 }, arguments);
+        let answer = system.harts[hart].answer();
+        let host_call = HostCall::decode(arguments);
+        // After a switch, or a return from a handler, `a0` may be the enclave's own and no answer.
+        let resumed =
+            system.in_enclave(hart) != from_enclave || system.harts[hart].registers.0[PC] != next;
+        let refusal = answer.err().filter(|_| !resumed);
+        if refusal.is_some() && !matches!(host_call, Some(HostCall::SetEntries { .. })) {
+            assert!(system.fingerprint() == before, "{arguments:x?} was refused, yet acted");
+        }
+        if let (Some(HostCall::Create { .. }), Ok(enclave)) = (host_call, answer) {
+            self.enclaves.push(enclave);
+        }
+        self.outcomes.insert((arguments[7], arguments[6], refusal.map(Error::code)));
+    }
+}
