@@ -4,7 +4,6 @@ use core::ops::Range;
 
 use ringfort_base::{PAGE_SIZE, Perm};
 
-use crate::Frame;
 use crate::sv39::Level;
 
 /// The most harts that a board may have.
@@ -147,12 +146,6 @@ impl Board<'_> {
         ];
         memory.into_iter().chain(self.granted().map(|range| (range.clone(), Perm::RW)))
     }
-}
-
-/// The frames that hold any of these addresses.
-#[inline]
-pub(crate) fn frames(range: &Range<u64>) -> impl Iterator<Item = Frame> + Clone + use<> {
-    (range.start / PAGE_SIZE..range.end.div_ceil(PAGE_SIZE)).map(Frame)
 }
 
 #[inline]

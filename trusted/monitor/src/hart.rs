@@ -27,15 +27,16 @@ pub struct Hart<'a, P> {
     /// The host's `satp`, once the hart is guarded.
     pub(crate) satp: Option<u64>,
     running: Option<Lease<'a>>,
-    /// The host's state, while an enclave runs.
+    /// The host's registers, while an enclave runs.
     host: Registers,
-    host_float: Float,
+    /// The floating-point state of the side that is not running.
+    float: Float,
 }
 
 impl<'a, P: Platform> Hart<'a, P> {
     pub(crate) fn new(monitor: &'a Monitor<'a>, platform: P) -> Self {
-        let (host, host_float) = (Registers::default(), [0; _]);
-        Self { monitor, platform, satp: None, running: None, host, host_float }
+        let (host, float) = (Registers::default(), [0; _]);
+        Self { monitor, platform, satp: None, running: None, host, float }
     }
 
     /// Takes a trap from a lower mode, given its `mcause` and `mtval`. `registers` are those of
@@ -118,8 +119,7 @@ impl<'a, P: Platform> Hart<'a, P> {
     fn enter(&mut self, registers: &mut Registers, id: u64) -> Result<(), Error> {
         let lease = Lease::take(self.monitor, id)?;
         let enclave = Enclave::new(&lease, &self.platform);
-        let resumed = enclave.resume(&mut self.host_float)?;
-        self.host = core::mem::replace(registers, resumed);
+        enclave.resume(registers, &mut self.host, &mut self.float)?;
         self.cross(World::Enclave, enclave.satp());
         self.running = Some(lease);
         Ok(())
@@ -130,7 +130,7 @@ impl<'a, P: Platform> Hart<'a, P> {
         // The lease outlives the flush, so no TLB knows an enclave that another hart can change.
         let Some(lease) = self.running.take() else { return };
         self.cross(World::Host, self.satp());
-        Enclave::new(&lease, &self.platform).suspend(registers, &mut self.host_float, stop);
+        Enclave::new(&lease, &self.platform).suspend(registers, &self.float, stop);
         *registers = self.host;
         answer(registers, Ok(stop.encode()));
     }
@@ -138,7 +138,7 @@ impl<'a, P: Platform> Hart<'a, P> {
     /// The host chooses its ASIDs and may mark any entry global, so only a whole flush keeps one
     /// side's translations from the other.
     fn cross(&mut self, world: World, satp: u64) {
-        self.platform.swap_float(&mut self.host_float);
+        self.platform.swap_float(&mut self.float);
         self.platform.set_satp(satp);
         self.platform.flush();
         self.platform.switch(world);

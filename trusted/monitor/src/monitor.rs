@@ -7,7 +7,6 @@ use ringfort_attest::MonitorKeys;
 use ringfort_base::PAGE_SIZE;
 use ringfort_calls::{Figure, VERSION};
 
-use crate::board::frames;
 use crate::guard::Lockdown;
 use crate::owners::Owners;
 use crate::pool::Pool;
@@ -49,7 +48,7 @@ impl<'a> Monitor<'a> {
             return Err(BootError::Metadata);
         }
         let owners = Owners { first: Frame::containing(board.ram.start), words: metadata };
-        for frame in frames(&board.ram) {
+        for frame in (owners.first.0..board.ram.end / PAGE_SIZE).map(Frame) {
             let address = frame.address();
             let owner = if board.monitor.contains(&address) {
                 Owner::Monitor

@@ -7,10 +7,10 @@ use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
+use ringfort_base::PAGE_SIZE;
 use ringfort_calls::Error;
 
 use crate::Frame;
-use crate::board::frames;
 
 /// The owner of a page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,31 +108,39 @@ impl Owners<'_> {
         result.map(drop).map_err(|found| Some(Owner::unpack(found)))
     }
 
+    /// The words of the pages that hold any of `range`, if it is all RAM.
+    #[inline]
+    fn words_of(&self, range: &Range<u64>) -> Option<&[AtomicU64]> {
+        let index = |frame: u64| usize::try_from(frame.wrapping_sub(self.first.0)).ok();
+        self.words.get(index(range.start / PAGE_SIZE)?..index(range.end.div_ceil(PAGE_SIZE))?)
+    }
+
     /// Counts a use of each page that holds any of `range`, or of none if one is not the host's.
     /// With `read_only`, pages of the table area pass too, uncounted.
     #[inline]
     pub fn hold(&self, range: &Range<u64>, read_only: bool) -> Result<(), Error> {
-        for frame in frames(range) {
-            let add = |word: u64| (word >> KIND == 0).then(|| word + 1);
-            match self.word(frame).map(|word| word.fetch_update(AcqRel, Acquire, add)) {
-                Some(Ok(_)) => {}
-                Some(Err(word)) if read_only && word == Owner::TableArea.pack() => {}
-                _ => {
-                    self.release(&(range.start.min(frame.address())..frame.address()));
-                    return Err(Error::NotHosts);
-                }
-            }
-        }
-        Ok(())
+        let words = self.words_of(range).ok_or(Error::NotHosts)?;
+        let add = |word: u64| (word >> KIND == 0).then(|| word + 1);
+        let refuses = |word: &AtomicU64| {
+            let found = word.fetch_update(AcqRel, Acquire, add);
+            found.is_err_and(|word| !read_only || word != Owner::TableArea.pack())
+        };
+        let Some(held) = words.iter().position(refuses) else { return Ok(()) };
+        uncount(&words[..held]);
+        Err(Error::NotHosts)
     }
 
-    /// Undoes [`Self::hold`]. Pages that it does not count are passed over.
+    /// Undoes [`Self::hold`]. A device's range has nothing to undo.
     #[inline]
     pub fn release(&self, range: &Range<u64>) {
-        for word in frames(range).map_while(|frame| self.word(frame)) {
-            if word.load(Acquire) >> KIND == 0 {
-                word.fetch_sub(1, Release);
-            }
-        }
+        uncount(self.words_of(range).unwrap_or_default());
+    }
+}
+
+/// Passes over the table area, which is not counted.
+#[inline]
+fn uncount(words: &[AtomicU64]) {
+    for word in words.iter().filter(|word| word.load(Acquire) >> KIND == 0) {
+        word.fetch_sub(1, Release);
     }
 }

@@ -4,6 +4,7 @@
 use ringfort_base::PAGE_SIZE;
 
 use crate::PmpEntry;
+use crate::sv39::WORD;
 
 /// A physical page number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -11,11 +12,13 @@ pub struct Frame(pub u64);
 
 impl Frame {
     /// The frame that holds a physical address.
+    #[inline]
     pub const fn containing(address: u64) -> Self {
         Self(address / PAGE_SIZE)
     }
 
     /// The address of its first byte.
+    #[inline]
     pub const fn address(self) -> u64 {
         self.0 * PAGE_SIZE
     }
@@ -52,6 +55,22 @@ pub trait Platform {
     /// Stores a word.
     fn store(&self, address: u64, value: u64);
 
+    /// Loads a run of words from one page.
+    #[inline]
+    fn load_all(&self, address: u64, words: &mut [u64]) {
+        for (index, word) in words.iter_mut().enumerate() {
+            *word = self.load(word_at(address, index));
+        }
+    }
+
+    /// Stores a run of words in one page.
+    #[inline]
+    fn store_all(&self, address: u64, words: &[u64]) {
+        for (index, &word) in words.iter().enumerate() {
+            self.store(word_at(address, index), word);
+        }
+    }
+
     /// Exchanges a word atomically, with acquire and release ordering.
     fn swap(&self, address: u64, value: u64) -> u64;
 
@@ -80,4 +99,10 @@ pub trait Platform {
 
     /// 64 bits of full entropy, from a source that only machine mode can read.
     fn random(&self) -> u64;
+}
+
+/// A run stays in its page, so this cannot wrap, and a check would double the cost of a switch.
+#[inline]
+fn word_at(address: u64, index: usize) -> u64 {
+    address.wrapping_add((index as u64).wrapping_mul(WORD))
 }

@@ -5,8 +5,8 @@ use ringfort_base::Perm;
 use ringfort_calls::Error;
 
 use super::{Enclave, Field, Stage, to_bytes, to_words};
-use crate::Platform;
 use crate::buffer::Buffer;
+use crate::{Platform, low_half};
 
 const NONCE_WORDS: u64 = 4;
 
@@ -43,13 +43,15 @@ impl<P: Platform> Enclave<'_, P> {
         ringfort_attest::Enclave::from_bytes(&self.get_bytes(Field::Identity))
     }
 
-    fn read<const N: usize>(&self, address: u64) -> Result<[u8; N], Error> {
-        let words = self.words(address, N, Perm::READ)?;
-        Ok(to_bytes(|index| words.get(index)))
+    fn read(&self, address: u64) -> Result<[u8; 32], Error> {
+        let mut words = [0; 4];
+        self.words(address, size_of_val(&words), Perm::READ)?.load(0, &mut words);
+        Ok(to_bytes(|index| words[low_half(index) as usize]))
     }
 
     fn write(&self, address: u64, bytes: &[u8]) -> Result<(), Error> {
-        self.words(address, bytes.len(), Perm::WRITE)?.fill(to_words(bytes));
+        let out = self.words(address, bytes.len(), Perm::WRITE)?;
+        to_words(bytes).zip(0..).for_each(|(word, index)| out.store(index, &[word]));
         Ok(())
     }
 }

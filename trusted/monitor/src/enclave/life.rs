@@ -7,7 +7,7 @@ use ringfort_base::{PAGE_SIZE, Page, Perm};
 use ringfort_calls::{Error, MAX_BATCH, PRIVATE, Registers, SHARED, ZEROS};
 
 use super::space::{Span, permissions};
-use super::{Enclave, Field, Lease, Stage, to_bytes, to_words};
+use super::{Enclave, Field, Lease, Stage, to_bytes};
 use crate::buffer::{Buffer, whole_page};
 use crate::pool::Purse;
 use crate::sv39::{Entry, Level, WORD};
@@ -32,7 +32,7 @@ impl<P: Platform> Hart<'_, P> {
         enclave.set(Field::Pages, EMPTY_PAGES);
         enclave.set(Field::Limit, limit);
         for part in [Field::RuntimeMeasurer, Field::ProgramMeasurer] {
-            enclave.set_words(part, to_words(&Measurer::new().to_bytes()));
+            enclave.set_bytes(part, &Measurer::new().to_bytes());
         }
         monitor.enclaves.fetch_add(1, Relaxed);
         Ok(lease.id())
@@ -67,7 +67,7 @@ impl<P: Platform> Enclave<'_, P> {
             }
             None => measurer.zero_page(Page::containing(address), perm),
         }
-        self.set_words(part, to_words(&measurer.to_bytes()));
+        self.set_bytes(part, &measurer.to_bytes());
         self.attach(&mut purse, address, Entry::user(frame, perm));
         Ok(())
     }
@@ -83,11 +83,11 @@ impl<P: Platform> Enclave<'_, P> {
             .map_err(|_| Error::BadSignature)?;
         let program = self.measurer(Field::ProgramMeasurer).finish(program_entry);
         let identity = ringfort_attest::Enclave { runtime, program };
-        self.set_words(Field::Identity, to_words(&identity.to_bytes()));
+        self.set_bytes(Field::Identity, &identity.to_bytes());
         let mut registers = Registers::default();
         registers.0[Registers::PC] = runtime_entry;
         registers.0[Registers::A0] = program_entry;
-        self.set_words(Field::Registers, registers.0);
+        self.store(Field::Registers, &registers.0);
         self.set(Field::Stage, Stage::Runnable as u64);
         Ok(())
     }

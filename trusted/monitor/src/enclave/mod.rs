@@ -107,12 +107,16 @@ impl<'a, P: Platform> Enclave<'a, P> {
         self.platform.store(self.address(field), value);
     }
 
-    fn get_words<const N: usize>(&self, field: Field) -> [u64; N] {
-        core::array::from_fn(|index| self.platform.load(self.address(field) + index as u64 * WORD))
+    fn load(&self, field: Field, words: &mut [u64]) {
+        self.platform.load_all(self.address(field), words);
     }
 
-    fn set_words(&self, field: Field, words: impl IntoIterator<Item = u64>) {
-        for (word, index) in words.into_iter().zip(0..) {
+    fn store(&self, field: Field, words: &[u64]) {
+        self.platform.store_all(self.address(field), words);
+    }
+
+    fn set_bytes(&self, field: Field, bytes: &[u8]) {
+        for (word, index) in to_words(bytes).zip(0..) {
             self.platform.store(self.address(field) + index * WORD, word);
         }
     }

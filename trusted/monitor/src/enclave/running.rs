@@ -18,17 +18,25 @@ pub enum Next {
 }
 
 impl<P: Platform> Enclave<'_, P> {
-    /// Gives the enclave's registers, and puts its floating-point state in `float`.
-    pub fn resume(&self, float: &mut Float) -> Result<Registers, Error> {
+    /// Exchanges the host's `registers`, which go to `host`, for the enclave's. Its floating-point
+    /// state goes to `float`.
+    pub fn resume(
+        &self,
+        registers: &mut Registers,
+        host: &mut Registers,
+        float: &mut Float,
+    ) -> Result<(), Error> {
         self.require(Stage::Runnable)?;
-        *float = self.get_words(Field::Float);
-        Ok(Registers(self.get_words(Field::Registers)))
+        *host = *registers;
+        self.load(Field::Registers, &mut registers.0);
+        self.load(Field::Float, float);
+        Ok(())
     }
 
-    /// Moves the enclave's state to its record, and leaves none in `float`.
-    pub fn suspend(&self, registers: &Registers, float: &mut Float, stop: Stop) {
-        self.set_words(Field::Registers, registers.0);
-        self.set_words(Field::Float, core::mem::replace(float, [0; _]));
+    /// Saves the enclave's state in its record.
+    pub fn suspend(&self, registers: &Registers, float: &Float, stop: Stop) {
+        self.store(Field::Registers, &registers.0);
+        self.store(Field::Float, float);
         if matches!(stop, Stop::Exited(_) | Stop::Faulted(_)) {
             self.set(Field::Stage, Stage::Ended as u64);
         }
@@ -95,7 +103,8 @@ impl<P: Platform> Enclave<'_, P> {
         let (1.., Ok(words)) = (entry, self.words(frame, SIZE, Perm::WRITE)) else {
             return Next::Stop(Stop::Faulted(low_half(cause)));
         };
-        words.fill(registers.0.into_iter().chain([cause, value]));
+        words.store(0, &registers.0);
+        words.store(registers.0.len() as u64, &[cause, value]);
         self.set(Field::Depth, depth.saturating_add(1));
         registers.0[Registers::PC] = entry;
         registers.0[Registers::SP] = frame;
@@ -104,8 +113,7 @@ impl<P: Platform> Enclave<'_, P> {
     }
 
     fn unwind(&self, registers: &mut Registers, frame: u64) -> Result<(), Error> {
-        let words = self.words(frame, size_of::<Registers>(), Perm::READ)?;
-        registers.0 = core::array::from_fn(|index| words.get(index as u64));
+        self.words(frame, size_of::<Registers>(), Perm::READ)?.load(0, &mut registers.0);
         self.set(Field::Depth, self.get(Field::Depth).saturating_sub(1));
         Ok(())
     }

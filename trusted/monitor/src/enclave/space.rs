@@ -9,7 +9,7 @@ use super::{Enclave, Field};
 use crate::board::covers;
 use crate::pool::Purse;
 use crate::sv39::{self, Entry, Level, WORD};
-use crate::{Frame, Platform};
+use crate::{Frame, Platform, low_half};
 
 /// Between one and [`MAX_BATCH`] pages at addresses that an enclave may have.
 #[derive(Clone, Copy)]
@@ -47,19 +47,33 @@ pub struct Words<'a, P> {
 }
 
 impl<P: Platform> Words<'_, P> {
-    pub fn get(&self, index: u64) -> u64 {
-        self.platform.load(self.at(index))
-    }
-
-    pub fn fill(&self, words: impl IntoIterator<Item = u64>) {
-        for (word, index) in words.into_iter().zip(0..) {
-            self.platform.store(self.at(index), word);
+    #[inline]
+    pub fn load(&self, index: u64, words: &mut [u64]) {
+        let (address, room) = self.locate(index);
+        if words.len() <= room {
+            return self.platform.load_all(address, words);
         }
+        self.platform.load_all(address, &mut words[..room]);
+        self.platform.load_all(self.frames[1].address(), &mut words[room..]);
     }
 
-    fn at(&self, index: u64) -> u64 {
+    #[inline]
+    pub fn store(&self, index: u64, words: &[u64]) {
+        let (address, room) = self.locate(index);
+        if words.len() <= room {
+            return self.platform.store_all(address, words);
+        }
+        self.platform.store_all(address, &words[..room]);
+        self.platform.store_all(self.frames[1].address(), &words[room..]);
+    }
+
+    /// A word's physical address, and the number of words from there to the end of its page.
+    #[inline]
+    fn locate(&self, index: u64) -> (u64, usize) {
         let offset = self.offset + index * WORD;
-        self.frames[usize::from(offset >= PAGE_SIZE)].address() + offset % PAGE_SIZE
+        let frame = self.frames[usize::from(offset >= PAGE_SIZE)];
+        let room = low_half((PAGE_SIZE - offset % PAGE_SIZE) / WORD);
+        (frame.address() + offset % PAGE_SIZE, room as usize)
     }
 }
 
@@ -152,7 +166,9 @@ impl<P: Platform> Enclave<'_, P> {
             let (_, leaf) = self.leaf(address)?;
             leaf.perm().contains(perm).then(|| leaf.frame()).ok_or(Error::Mismatch)
         };
-        let frames = [translate(range.start)?, translate(range.end - 1)?];
+        let (first, last) = (translate(range.start)?, range.end - 1);
+        let crosses = last / PAGE_SIZE != address / PAGE_SIZE;
+        let frames = [first, if crosses { translate(last)? } else { first }];
         Ok(Words { platform: self.platform, offset: address % PAGE_SIZE, frames })
     }
 }

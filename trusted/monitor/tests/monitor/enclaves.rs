@@ -95,13 +95,15 @@ fn an_unhandled_fault_ends_the_enclave_and_tells_the_host_nothing_but_its_cause(
 fn faults_and_system_calls_go_to_the_handler_and_nest() {
     running(|system, _| {
         let (machine, thread) = (system.machine, &mut system.harts[1]);
-        thread.enclave(EnclaveCall::SetHandler { entry: CODE + 8, stack: HEAP }).unwrap();
-        for _ in 0..2 {
+        thread.enclave(EnclaveCall::Map { address: HEAP, pages: 1, perm: RW }).unwrap();
+        // The second time, a frame straddles two pages.
+        for stack in [HEAP, HEAP + 96] {
+            thread.enclave(EnclaveCall::SetHandler { entry: CODE + 8, stack }).unwrap();
             thread.registers = Registers(std::array::from_fn(|index| index as u64));
             let program = thread.registers;
             thread.trap(8, 0);
             let (handler, outer) = (thread.registers, thread.registers.0[A0]);
-            assert_eq!((handler.0[PC], outer), (CODE + 8, HEAP - size_of::<Upcall>() as u64));
+            assert_eq!((handler.0[PC], outer), (CODE + 8, stack - size_of::<Upcall>() as u64));
             thread.trap(LOAD_FAULT, 0xabc);
             let inner = thread.registers.0[A0];
             let at = |offset: usize| machine.load(1, inner + offset as u64).unwrap();
