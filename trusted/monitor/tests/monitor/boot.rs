@@ -70,6 +70,18 @@ fn memory_turns_secure_only_when_every_hart_is_guarded() {
 }
 
 #[test]
+fn the_guard_drops_translations_from_the_kernels_early_tables() {
+    let machine = Machine::new(4 * MIB);
+    let monitor = machine.boot::<true>(machine.board()).unwrap();
+    let mut system = System::<true>::admit(&machine, &monitor);
+    system.write(HUGE, [0, 0, pte(RAM, V | R)]);
+    machine.core(0).satp = sv39(HUGE);
+    assert_eq!(machine.load(0, SPARE), Ok(0));
+    system.host(HostCall::Guard { satp: sv39(ROOTS) }).unwrap();
+    assert_eq!(machine.load(0, SPARE), Err(Fault::Page));
+}
+
+#[test]
 fn the_hosts_other_traps_are_left_to_the_firmware() {
     simulate::<true, _>(|system| {
         let mut registers = Registers::default();

@@ -35,6 +35,18 @@ fn entries_that_sv39_reserves_are_refused() {
 }
 
 #[test]
+fn a_leaf_outside_the_hosts_reach_is_refused_although_pmp_would_stop_it() {
+    simulate::<true, _>(|system| {
+        for (page, perm) in [(RAM, R), (ROOTS, R | W), (DMA, R), (RESET, R), (HUGE + 2 * MIB, R)] {
+            assert_eq!(system.set(LEAVES, pte(page, V | perm)), Err(Error::NotHosts), "{page:#x}");
+        }
+        assert_eq!(system.set(MIDDLES, pte(UART, V | R)), Err(Error::NotHosts));
+        let past_the_table = HostCall::ClearEntries { slot: MIDDLES - 8, count: 2 };
+        assert_eq!(system.host(past_the_table), Err(Error::TooMany));
+    });
+}
+
+#[test]
 fn a_batch_stops_at_a_refusal_and_says_where() {
     simulate(|system| {
         let good = pte(SPARE, V | R);

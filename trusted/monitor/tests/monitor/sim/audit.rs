@@ -141,7 +141,7 @@ impl System<'_, true> {
     fn audit_hart(&self, found: &Findings, hart: usize) {
         let in_enclave = self.in_enclave(hart);
         let core = self.machine.core(hart);
-        for (&(page, _), translation) in &core.tlb {
+        for (&(page, _), translation) in core.tlb.iter().filter(|(_, it)| it.pte & V != 0) {
             if in_enclave {
                 assert!(found.mapped.contains(&(core.satp, page * PAGE, translation.page)));
             } else {

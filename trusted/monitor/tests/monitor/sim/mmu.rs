@@ -39,7 +39,7 @@ pub enum Fault {
 #[derive(Clone, Copy)]
 pub struct Translation {
     pub page: u64,
-    pte: u64,
+    pub pte: u64,
 }
 
 impl Machine {
@@ -65,10 +65,14 @@ impl Machine {
         if core.satp >> 60 != 0 {
             let (page, asid) = (address / PAGE, core.satp >> 44 & 0xffff);
             let cached = core.tlb.get(&(page, None)).or(core.tlb.get(&(page, Some(asid))));
-            let found = cached.copied().map_or_else(|| self.walk(core, address, need), Ok)?;
+            let user = core.world == Some(World::Enclave);
+            let found = match cached.copied().map_or_else(|| self.walk(core, address, need), Ok) {
+                // A TLB may keep an invalid entry too. Only an enclave's are the monitor's to flush.
+                Err(Fault::Page) if user => Translation { page: 0, pte: 0 },
+                found => found?,
+            };
             core.tlb.insert((page, (found.pte & G == 0).then_some(asid)), found);
             // The host runs with `sstatus.SUM` set.
-            let user = core.world == Some(World::Enclave);
             if found.pte & need == 0 || user && found.pte & U == 0 {
                 return Err(Fault::Page);
             }
