@@ -49,7 +49,7 @@ fn registers(extension: u64, function: u64, arguments: &[u64]) -> [u64; 8] {
 
 calls! {
     /// What the host's kernel may ask. Addresses are physical, except an enclave's `address` and
-    /// its entries. A list is aligned to 8 bytes and has at most [`MAX_BATCH`](crate::MAX_BATCH) items.
+    /// its entries. A list has at most [`MAX_BATCH`](crate::MAX_BATCH) items.
     HostCall = 0x0852_4648 {
         /// Gives the [`Figure`](crate::Figure) of this number.
         0 => Query { figure },

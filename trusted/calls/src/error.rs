@@ -2,7 +2,7 @@
 
 macro_rules! errors {
     ($($code:literal => $name:ident: $message:literal,)*) => {
-        /// Why a call was refused. The first is the SBI's own code, and the rest lie clear of those.
+        /// Why a call was refused. The first code is the SBI's, and the rest are ours.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
         pub enum Error {
             $(#[doc = $message] #[error($message)] $name = $code,)*

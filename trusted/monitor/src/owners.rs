@@ -45,7 +45,7 @@ pub enum Owner {
     },
 }
 
-/// A word has the kind of owner from this bit up. The host's kind is zero, so its word is its count.
+/// The kind of owner starts at this bit. The host's kind is zero, so its word is its count.
 const KIND: u32 = 60;
 
 impl Owner {

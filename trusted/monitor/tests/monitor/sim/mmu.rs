@@ -1,6 +1,6 @@
 //! Translation and PMP as the Privileged ISA gives them. It shares no code with the monitor, and
-//! where the standard leaves a choice it takes the one that helps an attacker: it has Svnapot, keeps
-//! every translation until a flush, and sets A and D whatever PMP says, as QEMU does.
+//! where the standard leaves a choice it takes the one that helps an attacker: it has Svnapot,
+//! keeps every translation until a flush, and sets A and D whatever PMP says, as QEMU does.
 
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -67,7 +67,7 @@ impl Machine {
             let cached = core.tlb.get(&(page, None)).or(core.tlb.get(&(page, Some(asid))));
             let user = core.world == Some(World::Enclave);
             let found = match cached.copied().map_or_else(|| self.walk(core, address, need), Ok) {
-                // A TLB may keep an invalid entry too. Only an enclave's are the monitor's to flush.
+                // A TLB may keep an invalid entry too. The monitor must flush an enclave's.
                 Err(Fault::Page) if user => Translation { page: 0, pte: 0 },
                 found => found?,
             };
