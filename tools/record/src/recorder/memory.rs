@@ -129,13 +129,10 @@ impl Memory {
                 }
             }
             Change::Remap { from, fixed, .. } => {
-                for range in [from].into_iter().chain(fixed) {
-                    self.scanner.before_release(range, log);
-                }
-                if !from.is_empty() {
-                    // Until the result is known, the pages there may be another thread's.
-                    self.scanner.ledger.unwatch(from);
-                }
+                ends_of_move(from, fixed).for_each(|end| self.scanner.before_release(end, log));
+                // Until the result is known, pages at the source may be another thread's, and
+                // those at the target may be the moved ones.
+                ends_of_move(from, fixed).for_each(|end| self.scanner.ledger.unwatch(end));
             }
             Change::Break(end) => {
                 if let Some(heap) = self.heap.filter(|heap| heap.contains(end)) {
@@ -154,10 +151,8 @@ impl Memory {
 
     /// Handles the return of `tid`'s call. `result` is `None` if it failed.
     pub fn leave(&mut self, tid: Pid, change: Change, result: Option<u64>, log: &mut Log) {
-        if let Change::Remap { from, .. } = change
-            && !from.is_empty()
-        {
-            self.scanner.ledger.rewatch(from);
+        if let Change::Remap { from, fixed, .. } = change {
+            ends_of_move(from, fixed).for_each(|end| self.scanner.ledger.rewatch(end));
         }
         let Some(address) = result else { return };
         let event = match change {
@@ -234,4 +229,9 @@ impl Memory {
     fn record(&mut self, event: &Event, log: &mut Log) {
         self.scanner.ledger.record(event, log);
     }
+}
+
+/// The ranges that an `mremap` is known to change before it returns.
+fn ends_of_move(from: PageRange, fixed: Option<PageRange>) -> impl Iterator<Item = PageRange> {
+    [from].into_iter().chain(fixed).filter(|range| !range.is_empty())
 }

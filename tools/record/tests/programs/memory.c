@@ -58,6 +58,18 @@ static void remap(void) {
     touch(place + 1500 * PAGE, 50);
 }
 
+// The count of pages keeps moving, so that scans on the timer fall within some of the calls.
+static void many_moves(void) {
+    const size_t pages = 2000;
+    char *start = touch(map(pages), pages);
+    for (size_t move = 0; move < 3000; move++) {
+        char *place = map(pages);
+        touch(map(1), 1);
+        start = mremap(start, pages * PAGE, pages * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, place);
+        CHECK(start == place);
+    }
+}
+
 static void heap(void) {
     CHECK(sbrk((intptr_t)(-(uintptr_t)sbrk(0) % PAGE)) != NULL);
     touch(sbrk(1001 * PAGE), 1001);
@@ -106,6 +118,7 @@ int main(int argc, char **argv) {
                                  {"kernel-touches", kernel_touches},
                                  {"not-anonymous", not_anonymous},
                                  {"remap", remap},
+                                 {"many-moves", many_moves},
                                  {"heap", heap},
                                  {"deep-stack", deep_stack},
                                  {"brief-peak", brief_peak},

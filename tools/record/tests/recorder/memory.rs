@@ -79,6 +79,14 @@ fn touched_pages_move_with_their_mapping() {
 }
 
 #[test]
+fn pages_are_not_found_at_their_new_place_before_the_move_is_recorded() {
+    for run in runs("memory", "many-moves") {
+        let found = |event: &&Event| matches!(event, Event::Touch(run) if run.len() > Pages(1000));
+        assert!(events(&run).filter(found).count() <= 1);
+    }
+}
+
+#[test]
 fn the_break_maps_and_unmaps() {
     for run in runs("memory", "heap") {
         let (range, mapping) = mappings(&run, 1001).next().unwrap();
