@@ -10,6 +10,7 @@ mod install;
 mod libraries;
 mod lint;
 mod packages;
+mod riscv;
 mod sources;
 mod stage;
 mod tidy;
@@ -56,6 +57,11 @@ enum Task {
     Libraries {
         /// Build only this one
         name: Option<Library>,
+    },
+    /// Build only these parts for RISC-V, into `target/stage`
+    Riscv {
+        #[arg(required = true)]
+        parts: Vec<riscv::Part>,
     },
     /// Build Ringfort and copy it into a folder, which can be moved afterwards
     Install {
@@ -123,6 +129,10 @@ fn run(task: Task) -> Result<()> {
             let wanted = if name.is_some() { name.as_slice() } else { Library::value_variants() };
             eprintln!("Staged {}", stage::libraries(&workspace, wanted)?.display());
             Ok(())
+        }
+        Task::Riscv { mut parts } => {
+            parts.sort_unstable();
+            riscv::Build::new(&workspace)?.parts(&parts)
         }
         Task::Install { prefix } => {
             let prefix = path::absolute(prefix)?;

@@ -1,0 +1,1 @@
+//! The calls of the Linux driver for RISC-V enclaves.

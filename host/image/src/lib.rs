@@ -1,0 +1,1 @@
+//! Turns programs into the pages of a RISC-V enclave.

@@ -1,0 +1,1 @@
+//! Loads, runs and attests RISC-V enclaves.

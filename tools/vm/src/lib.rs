@@ -1,0 +1,1 @@
+//! Boots the RISC-V virtual machine.

@@ -1,0 +1,3 @@
+//! The first stage of a RISC-V boot.
+
+#![no_std]

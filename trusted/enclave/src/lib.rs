@@ -1,0 +1,3 @@
+//! The runtime inside a RISC-V enclave.
+
+#![no_std]

@@ -1,0 +1,3 @@
+//! The machine-mode firmware around the monitor.
+
+#![no_std]

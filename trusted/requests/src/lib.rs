@@ -1,0 +1,3 @@
+//! What a RISC-V enclave asks of its host.
+
+#![no_std]
