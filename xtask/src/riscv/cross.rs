@@ -1,9 +1,16 @@
 //! Cargo, set up for the RISC-V targets.
+//!
+//! Their standard libraries come from rustup. Where it has none to give, Cargo builds them from
+//! conda-forge's copy of their source, and the installed toolchain is left alone.
 
-use anyhow::Result;
-use xshell::{Cmd, cmd};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
-use crate::workspace::Workspace;
+use anyhow::{Context, Result};
+use ringfort_tests::cache::{self, Key};
+use xshell::{Cmd, Shell, cmd};
+
+use crate::files;
 
 /// What code is compiled for.
 #[derive(Clone, Copy)]
@@ -21,24 +28,72 @@ impl Target {
             Self::Linux => "riscv64gc-unknown-linux-gnu",
         }
     }
+
+    fn is_installed(self, sh: &Shell) -> bool {
+        let folder = cmd!(sh, "rustc --print target-libdir --target").arg(self.triple()).read();
+        folder.is_ok_and(|folder| Path::new(&folder).is_dir())
+    }
+
+    fn install(self, sh: &Shell) -> bool {
+        eprintln!("Installing the missing Rust target {}", self.triple());
+        cmd!(sh, "rustup target add").arg(self.triple()).quiet().run().is_ok()
+    }
 }
 
 pub struct Cross<'a> {
-    workspace: &'a Workspace,
+    sh: &'a Shell,
+    /// The compiler that finds the libraries' source, if they must be built.
+    from_source: Option<PathBuf>,
 }
 
 impl<'a> Cross<'a> {
-    pub fn new(workspace: &'a Workspace) -> Result<Self> {
-        Ok(Self { workspace })
+    pub fn new(sh: &'a Shell) -> Result<Self> {
+        let targets = [Target::Bare, Target::Linux];
+        let ready = targets.into_iter().all(|target| target.is_installed(sh) || target.install(sh));
+        let from_source = (!ready).then(|| rustc_with_source(sh)).transpose();
+        let from_source = from_source.with_context(|| {
+            let triples = targets.map(Target::triple).join(" and ");
+            format!("Rust lacks the targets {triples}; install them, or else micromamba")
+        })?;
+        Ok(Self { sh, from_source })
     }
 
     /// A command of Cargo's, such as `build` or `clippy`, with the target and its profile.
     pub fn cargo(&self, command: &str, target: Target) -> Cmd<'a> {
-        let triple = target.triple();
-        let cargo = cmd!(self.workspace.shell, "cargo {command} --target {triple}");
-        match target {
-            Target::Bare => cargo.arg("--profile=bare"),
-            Target::Linux => cargo.arg("--release"),
+        let (profile, libraries) = match target {
+            Target::Bare => ("--profile=bare", "-Zbuild-std=core"),
+            Target::Linux => ("--release", "-Zbuild-std=std"),
+        };
+        let cargo = cmd!(self.sh, "cargo {command} {profile} --target").arg(target.triple());
+        match &self.from_source {
+            Some(rustc) => cargo.arg(libraries).env("RUSTC", rustc).env("RUSTC_BOOTSTRAP", "1"),
+            None => cargo,
         }
     }
+}
+
+/// A script that runs the installed compiler with a sysroot that also has the libraries' source.
+fn rustc_with_source(sh: &Shell) -> Result<PathBuf> {
+    const SCRIPT: &str = r#"#!/bin/sh
+root=$(dirname "$0")
+exec "$root/toolchain/bin/rustc" --sysroot "$root" "$@"
+"#;
+    let toolchain = PathBuf::from(cmd!(sh, "rustc --print sysroot").read()?);
+    let host = format!("lib/rustlib/{}", cmd!(sh, "rustc --print host-tuple").read()?);
+    let banner = cmd!(sh, "rustc --version").read()?;
+    let version = banner.split(' ').nth(1).context("rustc gives no version")?;
+
+    let key = Key::default().with((&toolchain, &banner, SCRIPT));
+    let root = cache::get_or_build("rust-src", &key, |root| {
+        let create = cmd!(sh, "micromamba create --yes --quiet --no-deps --channel conda-forge");
+        create
+            .arg("--prefix")
+            .arg(root.join("sysroot"))
+            .arg(format!("rust-src={version}"))
+            .run()?;
+        symlink(&toolchain, root.join("sysroot/toolchain"))?;
+        symlink(toolchain.join(&host), root.join("sysroot").join(&host))?;
+        files::write_script(&root.join("sysroot/rustc"), SCRIPT)
+    })?;
+    Ok(root.join("sysroot/rustc"))
 }

@@ -53,7 +53,7 @@ impl<'a> Build<'a> {
         let (sh, stage) = (&workspace.shell, workspace.target().join("stage"));
         Ok(Self {
             workspace,
-            cross: Cross::new(workspace)?,
+            cross: Cross::new(sh)?,
             shipped: sh.create_dir(stage.join("lib/ringfort/riscv"))?,
             for_tests: sh.create_dir(stage.join("riscv-tests"))?,
         })
