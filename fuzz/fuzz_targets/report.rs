@@ -7,8 +7,11 @@ use std::sync::LazyLock;
 use libfuzzer_sys::fuzz_target;
 use ringfort_attest::{Accept, Device, Enclave, Expected, Report, Secret, Signer};
 
-const SAMPLES: [&[u8]; 2] =
-    [include_bytes!("../seeds/report/enclave"), include_bytes!("../seeds/report/host")];
+const SAMPLES: [&[u8]; 3] = [
+    include_bytes!("../seeds/report/enclave"),
+    include_bytes!("../seeds/report/host"),
+    include_bytes!("../seeds/report/owned"),
+];
 
 static EXPECTED: LazyLock<Expected> = LazyLock::new(|| {
     let accept = |seed| {

@@ -53,6 +53,11 @@ impl Header {
             .ok_or(Error::Truncated(Format::Image))
     }
 
+    /// The release that was signed. Only [`Self::identify`] says that some code is that release.
+    pub const fn claim(&self) -> Identity {
+        self.claim
+    }
+
     /// The identity of the code that the caller has `measured`.
     ///
     /// # Errors

@@ -18,6 +18,7 @@
 #![deny(clippy::unwrap_used, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
 
 mod certificate;
+pub mod development;
 mod device;
 mod error;
 mod identity;
@@ -25,6 +26,7 @@ mod image;
 mod keys;
 mod ladder;
 mod measure;
+mod protections;
 mod report;
 mod secret;
 mod signature;
@@ -36,6 +38,7 @@ pub use identity::{Accept, Enclave, Identity, Role};
 pub use image::Header;
 pub use keys::{MonitorKeys, Versions};
 pub use measure::{Measurement, Measurer};
+pub use protections::Protections;
 pub use report::{Expected, Report};
 pub use secret::Secret;
 pub use signature::{PublicKey, Signer};

@@ -3,7 +3,10 @@
 use crate::certificate::Certificate;
 use crate::signature::SIGNATURE;
 use crate::wire::PREAMBLE;
-use crate::{Accept, Enclave, Error, Format, Identity, Measurement, PublicKey, Role};
+use crate::{Accept, Enclave, Error, Format, Identity, Measurement, Protections, PublicKey, Role};
+
+/// What stands for the key of an owner when there is none. It is a weak key, so it is nobody's.
+const NO_OWNER: [u8; 32] = [0; 32];
 
 /// What a verifier demands of a report. None of it may come from the host that is being checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,13 +31,18 @@ pub struct Report {
     pub monitor: Identity,
     /// The enclave that it describes.
     pub enclave: Enclave,
+    /// Who signed the manifest that the program was checked against, if it had one.
+    pub owner: Option<PublicKey>,
+    /// What the hardware does for the enclave.
+    pub protections: Protections,
     /// What the enclave added, such as its public key. `None` if the host asked for the report.
     pub data: Option<[u8; 32]>,
 }
 
 impl Report {
     /// The length of a report.
-    pub const LEN: usize = PREAMBLE + Certificate::LEN + Enclave::LEN + 32 + 1 + 32 + SIGNATURE;
+    pub const LEN: usize =
+        PREAMBLE + Certificate::LEN + Enclave::LEN + 32 + 4 + 32 + 1 + 32 + SIGNATURE;
 
     /// Checks the chain from the device to the monitor to the enclave, and then each demand.
     ///
@@ -46,6 +54,8 @@ impl Report {
         let mut fields = Format::Report.read(bytes)?;
         let certificate = fields.take()?;
         let enclave = Enclave::from_bytes(fields.take()?);
+        let owner = Some(*fields.take()?).filter(|key| *key != NO_OWNER).map(PublicKey);
+        let protections = Protections::from_bits_retain(u32::from_le_bytes(*fields.take()?));
         let nonce = fields.take()?;
         let data = match (fields.take()?, *fields.take()?) {
             ([0], data) if data == [0; 32] => None,
@@ -71,11 +81,11 @@ impl Report {
         if *nonce != expected.nonce {
             return Err(Error::Nonce);
         }
-        Ok(Self { monitor, enclave, data })
+        Ok(Self { monitor, enclave, owner, protections, data })
     }
 }
 
-/// A report that lacks only its signature.
+/// A report that lacks only its signature. It names no owner, and claims no protection.
 pub fn unsigned(
     certificate: &[u8; Certificate::LEN],
     enclave: &Enclave,
@@ -83,5 +93,14 @@ pub fn unsigned(
     data: Option<&[u8; 32]>,
 ) -> [u8; Report::LEN] {
     let (has_data, data) = (u8::from(data.is_some()), data.unwrap_or(&[0; 32]));
-    Format::Report.write(&[certificate, &enclave.to_bytes(), nonce, &[has_data], data])
+    let (enclave, protections) = (enclave.to_bytes(), Protections::empty().bits().to_le_bytes());
+    Format::Report.write(&[
+        certificate,
+        &enclave,
+        &NO_OWNER,
+        &protections,
+        nonce,
+        &[has_data],
+        data,
+    ])
 }

@@ -1,15 +1,18 @@
 //! Version 1 of each format, byte for byte. A separate implementation made the samples, so never
 //! write them again from this one: a difference means lost sealed data, or reports that fail.
 
-use ringfort_attest::{Header, Measurement, MonitorKeys, Report, Role, Versions};
+use ringfort_attest::{
+    Header, Measurement, MonitorKeys, Protections, Report, Role, Versions, development,
+};
 
-use crate::world::{DATA, NONCE, World};
+use crate::world::{DATA, NONCE, World, signer};
 
 const MONITOR: &[u8] = include_bytes!("../samples/version-1-monitor.image");
 const RUNTIME: &[u8] = include_bytes!("../samples/version-1-runtime.image");
 const HANDOFF: &[u8] = include_bytes!("../samples/version-1.handoff");
 const ENCLAVE_REPORT: &[u8] = include_bytes!("../samples/version-1-enclave.report");
 const HOST_REPORT: &[u8] = include_bytes!("../samples/version-1-host.report");
+const OWNED_REPORT: &[u8] = include_bytes!("../samples/version-1-owned.report");
 
 fn answer(name: &str) -> [u8; 32] {
     let mut lines = include_str!("../samples/version-1.answers").lines();
@@ -48,8 +51,24 @@ fn reports_are_written_and_read_as_the_samples() {
         assert_eq!(keys.report(&world.enclave(), &NONCE, data.as_ref()), sample);
         let report = Report::verify(sample, &world.expected()).unwrap();
         assert_eq!((report.monitor, report.enclave), (keys.identity(), world.enclave()));
+        assert_eq!((report.owner, report.protections), (None, Protections::empty()));
         assert_eq!(report.data, data);
     }
+}
+
+#[test]
+fn a_report_can_name_an_owner_and_protections_known_or_not() {
+    let report = Report::verify(OWNED_REPORT, &World::sample().expected()).unwrap();
+    assert_eq!(report.owner, Some(signer(6).public_key()));
+    let known = Protections::all().difference(Protections::MEMORY_INTEGRITY);
+    assert_eq!(report.protections, known | Protections::from_bits_retain(1 << 31));
+}
+
+#[test]
+fn the_development_keys_have_their_known_answers() {
+    assert_eq!(development::device().public_key().0, answer("development-device"));
+    assert_eq!(development::release_signer().public_key(), development::RELEASE_KEY);
+    assert_eq!(development::test_signer().public_key(), development::TEST_KEY);
 }
 
 #[test]
