@@ -30,14 +30,23 @@ pub enum Figure {
     FreePages = 3,
     /// The enclaves that exist.
     Enclaves = 4,
+    /// The address at which the table area starts, with its part for leaf tables.
+    LeafTables = 5,
+    /// The address of its part for middle tables.
+    MiddleTables = 6,
+    /// The address of its part for roots.
+    RootTables = 7,
+    /// The address at which it ends.
+    TablesEnd = 8,
 }
 
 impl Figure {
     /// The figure of this number.
     pub fn decode(number: u64) -> Option<Self> {
-        [Self::Version, Self::FixedBytes, Self::SecurePages, Self::FreePages, Self::Enclaves]
-            .into_iter()
-            .find(|&figure| figure as u64 == number)
+        let counts = [Self::FixedBytes, Self::SecurePages, Self::FreePages, Self::Enclaves];
+        let bounds = [Self::LeafTables, Self::MiddleTables, Self::RootTables, Self::TablesEnd];
+        let mut figures = [Self::Version].into_iter().chain(counts).chain(bounds);
+        figures.find(|&figure| figure as u64 == number)
     }
 }
 
