@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * The calls of /dev/ringfort. An open file holds at most one enclave, which is
+ * destroyed when the file is closed and no longer mapped.
+ *
+ * An ioctl gives zero, or fails with an errno, or gives a positive number: the
+ * monitor refused, and that is its error code, negated.
+ */
+#ifndef RINGFORT_UAPI_H
+#define RINGFORT_UAPI_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define RINGFORT_NONCE_SIZE 32
+
+/* Headers and reports are opaque here. Each is padded with zeros to its room. */
+#define RINGFORT_HEADER_ROOM 256
+#define RINGFORT_REPORT_ROOM 512
+
+/**
+ * struct ringfort_create - makes the file's enclave
+ * @limit: the most secure pages that it may hold, tables included
+ */
+struct ringfort_create {
+	__u64 limit;
+};
+
+/**
+ * struct ringfort_page - a page to load
+ * @address: its place in the enclave
+ * @source: the address of its 4,096 bytes
+ * @perm: the bits of PROT_READ, PROT_WRITE and PROT_EXEC
+ * @program: zero if it is the runtime's, and one if the program's
+ */
+struct ringfort_page {
+	__u64 address;
+	__u64 source;
+	__u32 perm;
+	__u32 program;
+};
+
+/**
+ * struct ringfort_add - loads and measures pages, in order, until one fails
+ * @pages: the address of an array of &struct ringfort_page
+ * @count: its length
+ */
+struct ringfort_add {
+	__u64 pages;
+	__u64 count;
+};
+
+/**
+ * struct ringfort_finish - ends the loading
+ * @runtime_entry: where the enclave starts
+ * @program_entry: where its program starts
+ * @header: the runtime's signed header
+ */
+struct ringfort_finish {
+	__u64 runtime_entry;
+	__u64 program_entry;
+	__u8 header[RINGFORT_HEADER_ROOM];
+};
+
+/**
+ * struct ringfort_share - gives the enclave new zeroed pages of the host's
+ * @address: their place in the enclave, and their offset for mmap(MAP_SHARED)
+ * @count: how many
+ *
+ * A failure keeps the pages before it.
+ */
+struct ringfort_share {
+	__u64 address;
+	__u64 count;
+};
+
+/**
+ * struct ringfort_run - runs the enclave until it ends or has a request
+ * @stop: receives the monitor's reason
+ *
+ * EINTR: a signal came, and the enclave can be run again.
+ * ENOMEM: it needed memory that the machine cannot spare, and was destroyed.
+ */
+struct ringfort_run {
+	__u64 stop;
+};
+
+/**
+ * struct ringfort_report - attests an enclave that is loaded and has not ended
+ * @nonce: the verifier's
+ * @report: receives the report
+ */
+struct ringfort_report {
+	__u8 nonce[RINGFORT_NONCE_SIZE];
+	__u8 report[RINGFORT_REPORT_ROOM];
+};
+
+/**
+ * struct ringfort_figures - receives the state of the whole machine
+ * @secure_bytes: memory that is donated to the monitor
+ * @peak_secure_bytes: the most since the driver was loaded
+ * @fixed_bytes: the monitor, its metadata and the table area
+ * @enclaves: those that exist
+ * @peak_enclaves: the most since the driver was loaded
+ */
+struct ringfort_figures {
+	__u64 secure_bytes;
+	__u64 peak_secure_bytes;
+	__u64 fixed_bytes;
+	__u64 enclaves;
+	__u64 peak_enclaves;
+};
+
+#define RINGFORT_MAGIC 0xB9
+
+#define RINGFORT_CREATE _IOW(RINGFORT_MAGIC, 0, struct ringfort_create)
+#define RINGFORT_ADD _IOW(RINGFORT_MAGIC, 1, struct ringfort_add)
+#define RINGFORT_FINISH _IOW(RINGFORT_MAGIC, 2, struct ringfort_finish)
+#define RINGFORT_SHARE _IOW(RINGFORT_MAGIC, 3, struct ringfort_share)
+#define RINGFORT_RUN _IOR(RINGFORT_MAGIC, 4, struct ringfort_run)
+#define RINGFORT_REPORT _IOWR(RINGFORT_MAGIC, 5, struct ringfort_report)
+#define RINGFORT_FIGURES _IOR(RINGFORT_MAGIC, 6, struct ringfort_figures)
+
+#endif
