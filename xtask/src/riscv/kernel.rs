@@ -18,11 +18,10 @@ const ARCHIVE: &str = "/usr/src/linux-source-6.12.tar.xz";
 const COMPILER_PREFIX: &str = "riscv64-linux-gnu-";
 
 /// Most of the archive, and nothing that our configuration reads.
-const UNUSED: [&str; 9] = [
+const UNUSED: [&str; 8] = [
     "*.rst",
     "*.yaml",
-    "*.dts",
-    "*.dtsi",
+    "*/boot/dts/*.dts*",
     "*/drivers/gpu/*.[ch]",
     "*/drivers/net/*/*.[ch]",
     "*/sound/soc/*.[ch]",
