@@ -1,3 +1,20 @@
-//! The machine-mode firmware around the monitor.
+//! The decisions of the machine-mode firmware, as functions that can be tested on any machine.
+//!
+//! The images add `src/image`, which carries them out on a RISC-V hart.
+//!
+//! Internal to Ringfort: this crate is unpublished and its interface may change.
 
 #![no_std]
+#![forbid(unsafe_code)]
+#![deny(clippy::unwrap_used, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
+
+mod entropy;
+mod host_tree;
+mod instruction;
+mod plan;
+pub mod sbi;
+
+pub use entropy::Entropy;
+pub use host_tree::prune_for_host;
+pub use instruction::Trapped;
+pub use plan::Plan;

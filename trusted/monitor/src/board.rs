@@ -40,12 +40,10 @@ pub struct Device {
 pub struct Board<'a> {
     /// All memory.
     pub ram: Range<u64>,
-    /// The part of it with the monitor's code, stacks and metadata.
-    pub monitor: Range<u64>,
+    /// The monitor's own parts of it: its code and stacks, and its metadata.
+    pub monitor: [Range<u64>; 2],
     /// The bounds of the table area's three parts: leaf tables, middle tables and roots.
     pub tables: [u64; 4],
-    /// The pages that this boot has wholly overwritten, such as the kernel's. The rest are wiped.
-    pub loaded: &'a [Range<u64>],
     /// The devices. One that is not listed is denied to the host.
     pub devices: &'a [Device],
     /// Whether any hart has the H extension.
@@ -85,12 +83,11 @@ impl Board<'_> {
         let devices = || self.devices.iter().map(|device| &device.range);
         let sound = parts
             .iter()
-            .chain([&self.ram, &self.monitor])
-            .chain(self.loaded)
+            .chain([&self.ram])
+            .chain(&self.monitor)
             .all(|range| is_pages(range) && covers(&self.ram, range))
             && devices().all(is_pages)
-            && !overlap(&self.monitor, &area)
-            && !self.loaded.iter().any(|range| overlap(range, &area))
+            && !self.monitor.iter().any(|range| overlap(range, &area))
             && devices().enumerate().all(|(index, range)| {
                 !devices().take(index).chain([&self.ram]).any(|other| overlap(range, other))
             });
@@ -139,12 +136,9 @@ impl Board<'_> {
     }
 
     fn regions(&self) -> impl Iterator<Item = (Range<u64>, Perm)> {
-        let memory = [
-            (self.monitor.clone(), Perm::NONE),
-            (self.area(), Perm::READ),
-            (self.ram.clone(), Perm::all()),
-        ];
-        memory.into_iter().chain(self.granted().map(|range| (range.clone(), Perm::RW)))
+        let own = self.monitor.iter().map(|range| (range.clone(), Perm::NONE));
+        own.chain([(self.area(), Perm::READ), (self.ram.clone(), Perm::all())])
+            .chain(self.granted().map(|range| (range.clone(), Perm::RW)))
     }
 }
 

@@ -27,6 +27,10 @@ impl Lockdown {
         1 << platform.hart()
     }
 
+    fn excuse(&self, platform: &impl Platform) {
+        self.0.fetch_and(!Self::bit(platform), AcqRel);
+    }
+
     /// Must succeed before any page turns secure.
     pub fn lock(&self) -> Result<(), Error> {
         match self.0.compare_exchange(0, Self::LOCKED, AcqRel, Acquire) {
@@ -50,14 +54,14 @@ impl Monitor<'_> {
         platform.set_satp(0);
         Ok(Hart::new(self, platform))
     }
+
+    /// Whether [`Self::admit`] refuses every hart from now on.
+    pub fn is_locked_down(&self) -> bool {
+        self.lockdown.0.load(Acquire) == Lockdown::LOCKED
+    }
 }
 
 impl<P: Platform> Hart<'_, P> {
-    /// The host's `satp`, for a read that `mstatus.TVM` trapped.
-    pub fn satp(&self) -> u64 {
-        self.satp.unwrap_or(0)
-    }
-
     /// Makes a write of the host's `satp` that `mstatus.TVM` trapped.
     ///
     /// # Errors
@@ -68,12 +72,26 @@ impl<P: Platform> Hart<'_, P> {
         self.install(satp)
     }
 
+    /// Notes that this hart has left the host, to which only [`Monitor::admit`] may return it.
+    pub fn dismiss(&self) {
+        self.monitor.lockdown.excuse(&self.platform);
+    }
+
+    /// Reads a byte for a call of the SBI that names a physical address.
+    ///
+    /// # Errors
+    /// Unless its page is the host's.
+    pub fn host_byte(&self, address: u64) -> Result<u8, Error> {
+        let word = Buffer::list(self.monitor, &self.platform, address - address % WORD, 1, 1)?;
+        Ok(word.get(0).to_le_bytes()[(address % WORD) as usize])
+    }
+
     pub(crate) fn guard(&mut self, satp: u64) -> Result<(), Error> {
         self.install(satp)?;
         self.platform.switch(World::Host);
         // Whatever the hart translated before came from tables that nobody checked.
         self.platform.flush();
-        self.monitor.lockdown.0.fetch_and(!Lockdown::bit(&self.platform), AcqRel);
+        self.monitor.lockdown.excuse(&self.platform);
         Ok(())
     }
 

@@ -41,6 +41,7 @@ impl<'a, P: Platform> Hart<'a, P> {
 
     /// Takes a trap from a lower mode, given its `mcause` and `mtval`. `registers` are those of
     /// whoever trapped, and become those of whoever runs next. Any interrupt preempts an enclave.
+    #[inline]
     pub fn trap(&mut self, registers: &mut Registers, cause: u64, value: u64) -> Trap {
         if let Some(lease) = &self.running {
             let enclave = Enclave::new(lease, &self.platform);
@@ -129,7 +130,7 @@ impl<'a, P: Platform> Hart<'a, P> {
     fn leave(&mut self, registers: &mut Registers, stop: Stop) {
         // The lease outlives the flush, so no TLB knows an enclave that another hart can change.
         let Some(lease) = self.running.take() else { return };
-        self.cross(World::Host, self.satp());
+        self.cross(World::Host, self.satp.unwrap_or(0));
         Enclave::new(&lease, &self.platform).suspend(registers, &self.float, stop);
         *registers = self.host;
         answer(registers, Ok(stop.encode()));

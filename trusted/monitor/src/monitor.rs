@@ -1,5 +1,6 @@
 //! The state that all harts share, and how it starts.
 
+use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -27,8 +28,7 @@ impl<'a> Monitor<'a> {
     /// Takes charge of a machine on which the host has not run yet. `metadata` has a word for each
     /// page of RAM, and lies in the monitor's own memory.
     ///
-    /// RAM survives a reset, and no record of which pages were secure can be trusted to. So every
-    /// page is wiped that is neither the monitor's nor freshly loaded.
+    /// RAM survives a reset, so the caller must have wiped whatever an earlier boot left in it.
     ///
     /// # Errors
     /// If the board cannot be guarded.
@@ -48,20 +48,16 @@ impl<'a> Monitor<'a> {
             return Err(BootError::Metadata);
         }
         let owners = Owners { first: Frame::containing(board.ram.start), words: metadata };
-        for frame in (owners.first.0..board.ram.end / PAGE_SIZE).map(Frame) {
-            let address = frame.address();
-            let owner = if board.monitor.contains(&address) {
-                Owner::Monitor
-            } else if board.area().contains(&address) {
-                Owner::TableArea
-            } else {
-                Owner::Host { uses: 0 }
-            };
-            let loaded = board.loaded.iter().any(|range| range.contains(&address));
-            if owner == Owner::TableArea || P::GUARDED && owner != Owner::Monitor && !loaded {
+        let frames =
+            |range: &Range<u64>| (range.start / PAGE_SIZE..range.end / PAGE_SIZE).map(Frame);
+        frames(&board.ram).for_each(|frame| owners.set(frame, Owner::Host { uses: 0 }));
+        board.monitor.iter().flat_map(frames).for_each(|frame| owners.set(frame, Owner::Monitor));
+        for frame in frames(&board.area()) {
+            owners.set(frame, Owner::TableArea);
+            // Under an emulator, a page that is never written costs the real machine no memory.
+            if !is_zero(platform, frame) {
                 platform.wipe(frame);
             }
-            owners.set(frame, owner);
         }
         Ok(Self {
             board,
@@ -81,13 +77,27 @@ impl<'a> Monitor<'a> {
 
     /// What the host's `Query` gives.
     pub fn figure(&self, figure: Figure) -> u64 {
-        let (own, area) = (&self.board.monitor, self.board.area());
+        let Board { monitor: [code, metadata], tables, .. } = &self.board;
         match figure {
             Figure::Version => VERSION,
-            Figure::FixedBytes => (own.end - own.start) + (area.end - area.start),
+            Figure::FixedBytes => {
+                [code, metadata, &self.board.area()].iter().map(|it| it.end - it.start).sum()
+            }
             Figure::SecurePages => self.pool.donated(),
             Figure::FreePages => self.pool.free(),
             Figure::Enclaves => self.enclaves.load(Relaxed),
+            Figure::LeafTables => tables[0],
+            Figure::MiddleTables => tables[1],
+            Figure::RootTables => tables[2],
+            Figure::TablesEnd => tables[3],
         }
     }
+}
+
+fn is_zero(platform: &impl Platform, frame: Frame) -> bool {
+    let mut words = [0; 16];
+    (frame.address()..frame.address() + PAGE_SIZE).step_by(size_of_val(&words)).all(|address| {
+        platform.load_all(address, &mut words);
+        words.iter().fold(0, |bits, word| bits | word) == 0
+    })
 }

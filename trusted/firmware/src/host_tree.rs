@@ -1,0 +1,58 @@
+//! The device tree that the host gets. It describes only what the host may use, so that a kernel
+//! does not probe what PMP or the guard would refuse.
+
+use core::ops::Range;
+
+use ringfort_boot::extensions;
+use ringfort_boot::tree::{self, Item, Malformed};
+
+/// The extensions with long names that work under the guard. Zkr is the monitor's alone, and the
+/// guard refuses the entries of Svnapot and Svpbmt.
+const EXTENSIONS: [&[u8]; 9] =
+    [b"zicsr", b"zifencei", b"zihintpause", b"zba", b"zbb", b"zbc", b"zbs", b"sstc", b"svinval"];
+
+/// Leaves the CPUs, `memory`, the UART and the PLIC in the tree at the start of `blob`, and gives
+/// the tree's size.
+///
+/// # Errors
+/// If it is malformed.
+pub fn prune_for_host(blob: &mut [u8], memory: &Range<u64>) -> Result<usize, Malformed> {
+    tree::walk(blob, |path, item| match (path, item) {
+        ([], Item::Node(name)) => matches!(name, b"chosen" | b"cpus" | b"memory@80000000" | b"soc"),
+        ([b"soc"], Item::Node(name)) => name.ends_with(b"@10000000") || name.ends_with(b"@c000000"),
+        ([b"memory@80000000"], Item::Property(b"reg", value)) => {
+            overwrite(value, [memory.start, memory.end - memory.start].map(u64::to_be_bytes).as_flattened())
+        }
+        ([b"cpus", _], Item::Property(b"mmu-type", value)) => overwrite(value, b"riscv,sv39\0"),
+        ([b"cpus", _], Item::Property(b"riscv,isa", isa)) => {
+            drop_other_extensions(isa);
+            true
+        }
+        (_, Item::Property(b"riscv,isa-base" | b"riscv,isa-extensions", _)) => false,
+        _ => true,
+    })
+}
+
+/// Says whether `new` fits.
+fn overwrite(value: &mut [u8], new: &[u8]) -> bool {
+    let fits = value.len() == new.len();
+    if fits {
+        value.copy_from_slice(new);
+    }
+    fits
+}
+
+/// Closes the gaps, and pads the string with zeros.
+fn drop_other_extensions(isa: &mut [u8]) {
+    let mut kept = extensions(isa).next().map_or(0, <[u8]>::len);
+    let mut separator = kept;
+    while let Some(name) = isa.get(separator + 1..).and_then(|rest| extensions(rest).next()) {
+        let end = separator + 1 + name.len();
+        if EXTENSIONS.contains(&name) {
+            isa.copy_within(separator..end, kept);
+            kept += end - separator;
+        }
+        separator = end;
+    }
+    isa[kept..].fill(0);
+}

@@ -1,0 +1,118 @@
+//! The router of traps, and what the firmware does for the host: the SBI, the instructions that
+//! `mstatus.TVM` traps, and exceptions that are the kernel's own business.
+
+use ringfort_boot::board::{self, Console};
+use ringfort_calls::Registers;
+use ringfort_firmware::Trapped;
+use ringfort_firmware::sbi::{Error, Request};
+use ringfort_monitor::Trap;
+
+use super::csr::{self, status};
+use super::entry::Context;
+use super::{harts, shared, signals};
+
+/// Values of `mcause`.
+const ILLEGAL_INSTRUCTION: u64 = 2;
+const SUPERVISOR_ECALL: u64 = 9;
+const SOFTWARE_INTERRUPT: u64 = 1 << 63 | 3;
+const TIMER_INTERRUPT: u64 = 1 << 63 | 7;
+
+/// Takes every trap. The firmware's own interrupts do not stop an enclave: if one raises an
+/// interrupt of the host's, that traps next, and the monitor preempts the enclave for it.
+pub extern "C" fn handle(context: &mut Context, cause: u64) {
+    let (mode, value) = (csr::MSTATUS.read() & status::MPP, csr::MTVAL.read());
+    match (cause, mode) {
+        (ILLEGAL_INSTRUCTION, status::MPP_SUPERVISOR) => emulate(context, value),
+        (SOFTWARE_INTERRUPT, _) => signals::serve(),
+        (TIMER_INTERRUPT, _) => signals::forward_timer(),
+        (_, status::MPP) => crashed(context, cause, value),
+        _ => to_monitor(context, cause, value),
+    }
+}
+
+#[inline(never)]
+fn to_monitor(context: &mut Context, cause: u64, value: u64) {
+    match context.hart.trap(&mut context.registers, cause, value) {
+        Trap::Handled => {}
+        Trap::Foreign if cause == SUPERVISOR_ECALL => call(context),
+        Trap::Foreign => reflect(&mut context.registers, cause, value),
+    }
+}
+
+#[cold]
+fn crashed(context: &Context, cause: u64, value: u64) -> ! {
+    panic!("exception {cause} at {:#x}, with {value:#x}", context.registers.0[Registers::PC])
+}
+
+/// A write of `satp` that the guard refuses stays an illegal instruction.
+fn emulate(Context { registers, hart }: &mut Context, instruction: u64) {
+    let satp = csr::SATP.read();
+    match Trapped::decode(instruction, registers, satp) {
+        Some(Trapped::Fence { address, asid }) => csr::fence_translations(address, asid),
+        Some(Trapped::Satp { destination, written })
+            if written.is_none_or(|value| hart.write_satp(value).is_ok()) =>
+        {
+            if let Some(number) = destination {
+                registers.0[number] = satp;
+            }
+        }
+        _ => return reflect(registers, ILLEGAL_INSTRUCTION, instruction),
+    }
+    skip_instruction(registers);
+}
+
+/// Enters the kernel's handler, as hardware would for a delegated exception.
+#[inline(never)]
+fn reflect(registers: &mut Registers, cause: u64, value: u64) {
+    let old = csr::MSTATUS.read();
+    let carry = |from: u64, to: u64| if old & from == 0 { 0 } else { to };
+    let kept = old & !(status::SIE | status::SPIE | status::SPP | status::MPP);
+    let previous = carry(status::SIE, status::SPIE) | carry(status::MPP, status::SPP);
+    csr::MSTATUS.write(kept | previous | status::MPP_SUPERVISOR);
+    csr::SEPC.write(registers.0[Registers::PC]);
+    csr::SCAUSE.write(cause);
+    csr::STVAL.write(value);
+    registers.0[Registers::PC] = csr::STVEC.read() & !3;
+}
+
+#[inline(never)]
+fn call(context: &mut Context) {
+    let request = Request::decode(context.registers.arguments(), shared().hardware.harts);
+    let answer = match request.and_then(|request| serve(context, request)) {
+        Ok(value) => [0, value],
+        Err(error) => [(error as i64).cast_unsigned(), 0],
+    };
+    context.registers.0[Registers::A0..][..2].copy_from_slice(&answer);
+    skip_instruction(&mut context.registers);
+}
+
+fn serve(context: &Context, request: Request) -> Result<u64, Error> {
+    match request {
+        Request::Constant(value) => return Ok(value),
+        Request::Vendor => return Ok(csr::MVENDORID.read()),
+        Request::Architecture => return Ok(csr::MARCHID.read()),
+        Request::Revision => return Ok(csr::MIMPID.read()),
+        Request::Status(hart) => return Ok(harts::status(hart)),
+        Request::Write { address, len } => {
+            for offset in 0..len {
+                let byte = context.hart.host_byte(address.wrapping_add(offset));
+                Console::put(byte.map_err(|_| Error::InvalidParameter)?);
+            }
+            return Ok(len);
+        }
+        Request::Put(byte) => Console::put(byte),
+        Request::SetTimer(time) => signals::set_timer(time),
+        Request::Interrupt(harts) => signals::interrupt_host(harts),
+        Request::Fence(harts) => signals::fence(harts),
+        Request::Start { hart, entry, argument } => harts::start(hart, entry, argument)?,
+        Request::Stop => harts::stop(context),
+        Request::Suspend => csr::wait(),
+        Request::PowerOff { failed } => board::power_off(failed.into()),
+        Request::Reset => board::reset(),
+    }
+    Ok(0)
+}
+
+fn skip_instruction(registers: &mut Registers) {
+    registers.0[Registers::PC] = registers.0[Registers::PC].wrapping_add(4);
+}
