@@ -1,7 +1,10 @@
 //! Loads, runs and attests RISC-V enclaves.
 
+mod c;
 mod enclave;
+mod process;
 
 pub use enclave::{Enclave, REPORT_LEN, Stop, figures};
+pub use process::{Ending, Fault, Interrupted, Invocation, Lie, Process, Server};
 pub use ringfort_driver::{Error, Figures};
 pub use ringfort_image::{NotAProgram, NotARuntime, Program, Runtime};
