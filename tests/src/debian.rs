@@ -1,4 +1,7 @@
-//! Fetches upstream sources from Debian's archive, without root and without touching apt's state.
+//! Fetches sources and RISC-V programs from Debian's archive, without root and without touching
+//! apt's state.
+
+#![expect(clippy::missing_errors_doc, reason = "each fails as apt or the cache does")]
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,33 +14,63 @@ use crate::cache::{self, Key};
 
 /// Fixed, so that every machine tests the same versions whatever it runs itself.
 const RELEASE: &str = "bookworm";
+/// The first release that has RISC-V.
+const RISCV_RELEASE: &str = "trixie";
 const USUAL_MIRROR: &str = "http://deb.debian.org/debian/";
 
 /// Apt checks the archive's signature with the system's keys.
-const FETCH: &str = r#"
+const APT: &str = r#"
 mkdir -p apt/lists/partial apt/cache/archives/partial apt/parts
-echo "deb-src $MIRROR $RELEASE main" > apt/list
+echo "$KIND $MIRROR $RELEASE main" > apt/list
 apt() {
     apt-get -qq -o Dir::Etc::sourcelist="$PWD/apt/list" -o Dir::Etc::sourceparts="$PWD/apt/parts" \
         -o Dir::State::lists="$PWD/apt/lists" -o Dir::Cache="$PWD/apt/cache" "$@"
 }
+"#;
+
+const FETCH_SOURCE: &str = r#"
 apt update
 apt source --download-only --only-source "$PACKAGE"
-rm -r apt
+"#;
+
+const FETCH_RISCV: &str = r#"
+set -- -o APT::Architecture=riscv64 -o APT::Architectures=riscv64 -o Dir::State::status=/dev/null
+apt "$@" update
+apt "$@" download $PACKAGE
+for package in ./*.deb; do
+    dpkg-deb --extract "$package" files
+    dpkg-deb --field "$package" >> files/control
+    rm "$package"
+done
 "#;
 
 /// The archive that the source package's authors released, without Debian's patches.
 pub fn upstream_archive(package: &str) -> Result<PathBuf> {
     let key = Key::default().with(RELEASE);
     let folder = cache::get_or_build(&format!("source-{package}"), &key, |folder| {
-        let fetch = Launch::script(FETCH, folder).env("MIRROR", mirror()).env("RELEASE", RELEASE);
-        let fetch = fetch.env("PACKAGE", package).patience(Duration::from_mins(15)).run();
-        ensure!(fetch.status.success(), "apt cannot fetch the source:\n{}", fetch.stdout);
-        Ok(())
+        fetch(FETCH_SOURCE, ["deb-src", RELEASE, package], folder)
     })?;
     let mut files = fs::read_dir(&folder)?.flatten();
     let found = files.find(|file| file.file_name().to_string_lossy().contains(".orig.tar."));
     Ok(found.with_context(|| format!("{} has no upstream archive", folder.display()))?.path())
+}
+
+/// A folder with the files of these packages for RISC-V. Its file `control` gives their versions.
+pub fn riscv64_packages(packages: &[&str]) -> Result<PathBuf> {
+    let key = Key::default().with((RISCV_RELEASE, packages));
+    let name = format!("riscv64-{}", packages.first().context("no package is named")?);
+    let folder = cache::get_or_build(&name, &key, |folder| {
+        fetch(FETCH_RISCV, ["deb", RISCV_RELEASE, &packages.join(" ")], folder)
+    })?;
+    Ok(folder.join("files"))
+}
+
+fn fetch(script: &str, [kind, release, package]: [&str; 3], folder: &Path) -> Result<()> {
+    let fetch = Launch::script(&format!("{APT}{script}rm -r apt"), folder).env("MIRROR", mirror());
+    let fetch = fetch.env("KIND", kind).env("RELEASE", release).env("PACKAGE", package);
+    let fetch = fetch.patience(Duration::from_mins(15)).run();
+    ensure!(fetch.status.success(), "apt cannot fetch {package}:\n{}", fetch.stdout);
+    Ok(())
 }
 
 /// The mirror of Debian's main archive that this machine uses, if it uses one.

@@ -14,7 +14,7 @@
 
 mod build;
 pub mod cache;
-mod debian;
+pub mod debian;
 pub mod live;
 pub mod programs;
 mod run;

@@ -1,0 +1,63 @@
+//! The machine's files in an installed tree.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Firmware, Machine};
+
+/// The folder that holds the firmware, Linux, the driver, the runtime and the guest's programs.
+#[derive(Clone, Debug)]
+pub struct Installed(PathBuf);
+
+impl Installed {
+    /// Looks in `folder`. Each file is looked for only when it is needed.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such folder.
+    pub fn at(folder: &Path) -> Result<Self, Error> {
+        folder.canonicalize().map(Self).map_err(|_| Error::Missing(folder.into()))
+    }
+
+    /// The default machine.
+    pub fn machine(&self) -> Machine {
+        Machine::new(Firmware::shipped(&self.0), self.0.join("Image"))
+    }
+
+    /// The signed runtime of enclaves.
+    pub fn runtime(&self) -> PathBuf {
+        self.0.join("runtime.img")
+    }
+
+    pub(crate) fn driver(&self) -> PathBuf {
+        self.0.join("ringfort.ko")
+    }
+
+    pub(crate) fn initramfs(&self) -> PathBuf {
+        self.0.join("initramfs.cpio")
+    }
+
+    /// Checks that everything for running an enclave is there.
+    ///
+    /// # Errors
+    ///
+    /// Names the first file that is missing, or else QEMU.
+    pub fn check(&self) -> Result<(), Error> {
+        let Machine { firmware, kernel, .. } = self.machine();
+        let Firmware { first_stage, monitor } = firmware;
+        require(&[
+            &first_stage,
+            &monitor,
+            &kernel,
+            &self.initramfs(),
+            &self.driver(),
+            &self.runtime(),
+        ])?;
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let found = std::env::split_paths(&path).any(|folder| folder.join(Machine::QEMU).is_file());
+        if found { Ok(()) } else { Err(Error::NoQemu) }
+    }
+}
+
+pub fn require(files: &[&Path]) -> Result<(), Error> {
+    files.iter().find(|file| !file.is_file()).map_or(Ok(()), |&it| Err(Error::Missing(it.into())))
+}

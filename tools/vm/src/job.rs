@@ -1,0 +1,217 @@
+//! One boot of the machine, to run one command as root.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use ringfort_guest::{Order, paths};
+
+use crate::initramfs::{memory_file, name_for_child};
+use crate::installed::require;
+use crate::{
+    Captured, Changes, Error, Firmware, Folder, Initramfs, Installed, Machine, Outcome, Streams,
+    session,
+};
+
+/// A panic resets the machine at once, which ends QEMU.
+const COMMAND_LINE: &str = "console=ttyS0 quiet panic=-1";
+
+/// Where [`Job::enclave`] puts its program.
+const PROGRAM: &str = "/run/program";
+
+/// A command for the guest, with the machine and the files that it needs.
+///
+/// It runs in `/work`, with the driver loaded. `/bin` has BusyBox's commands and `ringfort-run`.
+#[derive(Clone, Debug)]
+#[must_use = "nothing happens until `run` or `output`"]
+pub struct Job {
+    /// What it runs on. The job supplies the initramfs, and adds to the command line.
+    pub machine: Machine,
+    installed: Installed,
+    order: Order,
+    files: Vec<(PathBuf, Source)>,
+    folder: Option<PathBuf>,
+    limit: Option<Duration>,
+    has_driver: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    Bytes(Vec<u8>),
+    File(PathBuf),
+}
+
+impl Job {
+    /// Runs a program of the guest's, with arguments.
+    pub fn command(
+        installed: &Installed,
+        program: &str,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Self {
+        let arguments = arguments.into_iter().map(|argument| argument.as_ref().into());
+        let command = [program.into()].into_iter().chain(arguments).collect();
+        Self {
+            machine: installed.machine(),
+            installed: installed.clone(),
+            order: Order { command, ..Order::default() },
+            files: Vec::new(),
+            folder: None,
+            limit: None,
+            has_driver: true,
+        }
+    }
+
+    /// Runs a shell script, which stops at its first failure.
+    pub fn script(installed: &Installed, script: &str) -> Self {
+        Self::command(installed, "sh", ["-ec", script])
+    }
+
+    /// Runs `program` in an enclave. `command` is its name and its arguments. Given a `nonce`, the
+    /// outcome has a report of the enclave as it was loaded.
+    pub fn enclave(
+        installed: &Installed,
+        program: Vec<u8>,
+        command: &[OsString],
+        nonce: Option<&[u8; 32]>,
+    ) -> Self {
+        let nonce = nonce.map(hex::encode);
+        let report = nonce.iter().flat_map(|nonce| ["--nonce", nonce, "--report", paths::REPORT]);
+        let options = report.chain(["--file", PROGRAM, "--"]).map(OsStr::new);
+        let arguments = options.chain(command.iter().map(OsString::as_os_str));
+        Self::command(installed, paths::RUNNER, arguments).file(PROGRAM, program)
+    }
+
+    /// Only creates an enclave of `program`, and prints how many instructions that took.
+    pub fn creation(installed: &Installed, program: Vec<u8>) -> Self {
+        Self::command(installed, paths::RUNNER, ["--time-creation", PROGRAM])
+            .file(PROGRAM, program)
+            .counting()
+    }
+
+    /// Gives the guest a file at the absolute `path`, which it may run.
+    pub fn file(mut self, path: impl Into<PathBuf>, bytes: impl Into<Vec<u8>>) -> Self {
+        self.files.push((path.into(), Source::Bytes(bytes.into())));
+        self
+    }
+
+    /// The same, with the contents of the file `from`.
+    pub fn copy(mut self, path: impl Into<PathBuf>, from: impl Into<PathBuf>) -> Self {
+        self.files.push((path.into(), Source::File(from.into())));
+        self
+    }
+
+    /// Copies `folder` to the working folder, and asks for the changes to it.
+    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Sets an environment variable.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.order.environment.push((name.into(), value.into()));
+        self
+    }
+
+    /// Stops the command after this much real time. Booting does not count.
+    pub fn limit(self, limit: Duration) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+
+    /// Leaves out the driver and the runtime, as a kernel without the guard needs.
+    pub fn without_driver(self) -> Self {
+        Self { has_driver: false, ..self }
+    }
+
+    /// Sets the machine's memory.
+    pub const fn ram_mib(mut self, ram_mib: u64) -> Self {
+        self.machine.ram_mib = ram_mib;
+        self
+    }
+
+    /// Sets its number of harts.
+    pub const fn harts(mut self, harts: u32) -> Self {
+        self.machine.harts = harts;
+        self
+    }
+
+    /// Makes the guest's nanoseconds count its instructions.
+    pub const fn counting(mut self) -> Self {
+        self.machine.counting = true;
+        self
+    }
+
+    /// Boots another firmware.
+    pub fn firmware(mut self, firmware: Firmware) -> Self {
+        self.machine.firmware = firmware;
+        self
+    }
+
+    /// Boots another kernel.
+    pub fn kernel(mut self, kernel: impl Into<PathBuf>) -> Self {
+        self.machine.kernel = kernel.into();
+        self
+    }
+
+    /// Boots the machine, and returns when it is gone.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be started.
+    pub fn run(mut self, streams: Streams) -> Result<Outcome, Error> {
+        let Machine { firmware, kernel, .. } = &self.machine;
+        require(&[&firmware.first_stage, &firmware.monitor, kernel, &self.installed.initramfs()])?;
+        // Sizes are checked before anything is computed from them.
+        self.machine.command()?;
+        streams.describe(&mut self.order)?;
+        let (initramfs, changes) = self.pack()?;
+        self.machine.initramfs = Some(name_for_child(&initramfs)?);
+        self.machine.command_line = format!("{COMMAND_LINE} {}", self.machine.command_line);
+        session::run(self.machine.command()?, streams, self.limit, changes)
+    }
+
+    /// Runs the job on `input`, keeps its outputs, and applies the changes to its folder.
+    ///
+    /// # Errors
+    ///
+    /// If the machine cannot be started, or the changes cannot be written.
+    pub fn output(self, input: &[u8]) -> Result<Captured, Error> {
+        let (mut source, output, errors) = (memory_file()?, memory_file()?, memory_file()?);
+        source.write_all(input).and_then(|()| source.rewind())?;
+        let streams =
+            Streams { input: source, output: output.try_clone()?, errors: errors.try_clone()? };
+        let mut outcome = self.run(streams)?;
+        let troubles = outcome.changes.take().map(Changes::apply).transpose()?.unwrap_or_default();
+        let contents = |mut file: File| {
+            let mut bytes = Vec::new();
+            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+        };
+        Ok(Captured { outcome, stdout: contents(output)?, stderr: contents(errors)?, troubles })
+    }
+
+    fn pack(&mut self) -> Result<(File, Option<Changes>), Error> {
+        let read = |path: &Path| fs::read(path).map_err(|error| Error::Read(path.into(), error));
+        let ram = self.machine.ram_mib << 20;
+        let mut initramfs = Initramfs::new(ram)?;
+        initramfs.archive.append(&read(&self.installed.initramfs())?)?;
+        if self.has_driver {
+            let (driver, runtime) = (self.installed.driver(), self.installed.runtime());
+            require(&[&driver, &runtime])?;
+            initramfs.add(paths::DRIVER.as_ref(), &read(&driver)?)?;
+            initramfs.add(paths::RUNTIME.as_ref(), &read(&runtime)?)?;
+        }
+        for (path, source) in self.files.drain(..) {
+            match source {
+                Source::Bytes(bytes) => initramfs.add(&path, &bytes)?,
+                Source::File(from) => initramfs.add(&path, &read(&from)?)?,
+            }
+        }
+        let folder =
+            self.folder.as_deref().map(|it| Folder::pack(it, &mut initramfs)).transpose()?;
+        self.order.chunks = folder.as_ref().map(Folder::digests);
+        self.order.now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        // The order comes last, so a guest that finds it has found everything.
+        initramfs.archive.file(paths::ORDER.as_ref(), 0o600, 0, &self.order.to_bytes())?;
+        Ok((initramfs.finish()?, folder.map(|folder| Changes::to(folder, ram))))
+    }
+}
