@@ -8,7 +8,7 @@ pub const MAX_FILES: usize = 1024;
 /// The length that no path reaches.
 pub const MAX_PATH: usize = 4096;
 
-/// The most bytes of arguments and environment.
+/// The most bytes of arguments and environment, with a pointer for each string.
 pub const MAX_STRINGS: u64 = 1 << 20;
 
 /// The `folder` that stands for the current one: `AT_FDCWD`.
@@ -72,15 +72,15 @@ fn padded(arguments: &[u64]) -> [u64; 7] {
 
 requests! {
     /// Gives the length of the arguments and the environment, which are strings that each end in
-    /// a zero. The data is three words: the number of arguments, the user and the group.
+    /// a zero. The data is four words: how many strings each has, the user and the group.
     0 => Start {},
     /// Gives `len` bytes of those strings, from `offset`.
     1 => Strings { offset, len },
     /// Opens a path as `file`, which is closed.
     2 => Open { folder, path, flags, mode, file },
-    /// Closes a file.
+    /// Closes a file. It cannot fail.
     3 => Close { file },
-    /// Makes `to`, which is closed, a copy of `file`.
+    /// Makes `to`, which is closed, a copy of `file`. It cannot fail.
     4 => Duplicate { file, to },
     /// Reads up to `len` bytes, and gives how many. Unless it may `wait`, a file that has none ready
     /// gives none.
