@@ -1,9 +1,24 @@
 //! Builds and signs the runtime of enclaves.
 
-use anyhow::Result;
+use std::fs;
 
-use super::Build;
+use anyhow::{Context, Result};
+use ringfort_image::Runtime;
 
-pub fn build(_build: &Build) -> Result<()> {
-    todo!()
+use super::cross::Target;
+use super::{Build, firmware};
+use crate::cargo::Artifacts;
+
+/// The runtime's security version. Raise it with each release that closes a hole.
+const SECURITY_VERSION: u8 = 1;
+
+pub fn build(build: &Build) -> Result<()> {
+    let cargo = build.cross.cargo("build", Target::Bare);
+    let built = Artifacts::of(cargo.args(["--package=ringfort-enclave", "--features=image"]))?;
+    let code = fs::read(built.file("enclave-runtime")?)?;
+    let image = Runtime::sign(&code, &firmware::release_signer()?, SECURITY_VERSION);
+    let (image, mut file) =
+        (image.context("cannot sign the runtime")?, tempfile::NamedTempFile::new()?);
+    std::io::Write::write_all(&mut file, &image)?;
+    crate::files::copy(file.path(), &build.shipped.join("runtime.img"))
 }

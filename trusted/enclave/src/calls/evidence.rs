@@ -1,0 +1,43 @@
+//! The calls of `ringfort_enclave.h`. Programs are measured with these numbers in them, so they are
+//! kept for ever.
+
+use ringfort_requests::Errno;
+
+use super::maps::permissions;
+use crate::memory::range;
+use crate::{Machine, REPORT_LEN, Result, Runtime, require, size};
+
+const REPORT: u64 = 0;
+const VERSIONS: u64 = 1;
+const SEALING_KEY: u64 = 2;
+const VERIFY: u64 = 3;
+const PIN: u64 = 4;
+
+impl<M: Machine> Runtime<M> {
+    #[inline(never)]
+    pub(super) fn own_call(&mut self, number: u64, arguments: &[u64; 6]) -> Result {
+        match (number, *arguments) {
+            (REPORT, [nonce, data, out, room, ..]) => {
+                require(size(room) >= REPORT_LEN, Errno::RANGE)?;
+                let report = self.machine.report(&self.block(nonce)?, &self.block(data)?);
+                self.memory.write(out, &report.map_err(|_| Errno::INVAL)?)?;
+                Ok(REPORT_LEN as u64)
+            }
+            (VERSIONS, _) => Ok(self.machine.versions()),
+            (SEALING_KEY, [versions, out, ..]) => {
+                let key = self.machine.sealing_key(versions).map_err(|_| Errno::PERM)?;
+                self.memory.write(out, &key).map(|()| 0)
+            }
+            (VERIFY | PIN, [address, len, perm, ..]) => {
+                self.memory.verify(range(address, len)?, permissions(perm)?, number == PIN)?;
+                Ok(0)
+            }
+            _ => Err(Errno::NOSYS),
+        }
+    }
+
+    fn block(&self, address: u64) -> Result<[u8; 32]> {
+        let mut block = [0; _];
+        self.memory.read(address, &mut block).map(|()| block)
+    }
+}
