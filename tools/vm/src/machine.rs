@@ -37,9 +37,9 @@ impl Firmware {
 pub enum BadMachine {
     /// Too little or too much memory, or an odd number of MiB.
     #[error(
-        "the machine's memory must be an even number of MiB from {} to {}, not {0}",
-        Machine::RAM_MIB.start(),
-        Machine::RAM_MIB.end()
+        "the machine's memory must be an even number of MiB from {least} to {most}, not {0}",
+        least = Machine::RAM_MIB.start(),
+        most = Machine::RAM_MIB.end()
     )]
     Memory(u64),
     /// No hart, or too many.

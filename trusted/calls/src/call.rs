@@ -29,7 +29,7 @@ macro_rules! calls {
 
             /// The values of `a0` to `a7` that make this call.
             #[inline]
-            pub fn encode(self) -> [u64; 8] {
+            pub const fn encode(self) -> [u64; 8] {
                 match self {
                     $(Self::$call { $($argument),* } => {
                         registers(Self::EXTENSION, $number, &[$($argument),*])
@@ -41,9 +41,9 @@ macro_rules! calls {
 }
 
 #[inline]
-fn registers(extension: u64, function: u64, arguments: &[u64]) -> [u64; 8] {
+const fn registers(extension: u64, function: u64, arguments: &[u64]) -> [u64; 8] {
     let mut registers = [0, 0, 0, 0, 0, 0, function, extension];
-    registers[..arguments.len()].copy_from_slice(arguments);
+    registers.split_at_mut(arguments.len()).0.copy_from_slice(arguments);
     registers
 }
 

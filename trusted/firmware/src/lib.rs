@@ -10,11 +10,11 @@
 
 mod entropy;
 mod host_tree;
-mod instruction;
 mod plan;
+mod satp;
 pub mod sbi;
 
 pub use entropy::Entropy;
 pub use host_tree::prune_for_host;
-pub use instruction::Trapped;
 pub use plan::Plan;
+pub use satp::SatpAccess;

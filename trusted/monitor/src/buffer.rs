@@ -6,6 +6,7 @@ use ringfort_base::PAGE_SIZE;
 use ringfort_calls::{Error, MAX_BATCH};
 
 use crate::board::covers;
+use crate::owners::Pages;
 use crate::sv39::WORD;
 use crate::{Frame, Monitor, Platform};
 
@@ -34,7 +35,7 @@ impl<'a, P: Platform> Buffer<'a, P> {
             return Err(Error::BadAddress);
         }
         if P::GUARDED {
-            monitor.owners.hold(&range, false)?;
+            monitor.owners.hold(Pages::holding(&range), false)?;
         }
         Ok(Self { monitor, platform, range })
     }
@@ -53,6 +54,15 @@ impl<'a, P: Platform> Buffer<'a, P> {
         self.platform.store(self.at(index), value);
     }
 
+    /// The address of each item of `words` words.
+    #[inline]
+    pub fn items(&self, words: u64) -> impl Iterator<Item = u64> {
+        let (start, bytes) = (self.range.start, words * WORD);
+        // They lie within the range, so this cannot wrap, and a check would slow each entry write.
+        let address = move |index: u64| start.wrapping_add(index.wrapping_mul(bytes));
+        (0..(self.range.end - start) / bytes).map(address)
+    }
+
     #[inline]
     fn at(&self, index: u64) -> u64 {
         let address = self.range.start + index * WORD;
@@ -64,7 +74,7 @@ impl<'a, P: Platform> Buffer<'a, P> {
 impl<P: Platform> Drop for Buffer<'_, P> {
     fn drop(&mut self) {
         if P::GUARDED {
-            self.monitor.owners.release(&self.range);
+            self.monitor.owners.release(Pages::holding(&self.range));
         }
     }
 }

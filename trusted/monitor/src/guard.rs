@@ -105,30 +105,65 @@ impl<P: Platform> Hart<'_, P> {
         Ok(())
     }
 
-    /// Counts the new entry before it is visible, and the old one until it is gone.
-    #[inline]
-    pub(crate) fn set_entry(&self, slot: u64, value: u64) -> Result<u64, Error> {
-        let level = self.level_of(slot)?;
-        if P::GUARDED {
-            self.accept(Entry(value), level)?;
+    /// The host's `SetEntry`, which is the most frequent call. The firmware may make it without
+    /// [`Self::trap`], and so without saving every register.
+    ///
+    /// # Errors
+    /// If `slot` is not in the table area, or the guard refuses `value` there.
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "its cost is that of the guard")]
+    pub fn set_entry(&self, slot: u64, value: u64) -> Result<u64, Error> {
+        match self.level_of(slot)? {
+            // With its level known, this compiles to no loop.
+            Level::Leaf => self.replace(slot, Entry(value), Level::Leaf),
+            level => self.replace_above_leaves(slot, Entry(value), level),
         }
-        let old = Entry(self.platform.swap(slot, value));
+    }
+
+    #[inline(never)]
+    fn replace_above_leaves(&self, slot: u64, new: Entry, level: Level) -> Result<u64, Error> {
+        self.replace(slot, new, level)
+    }
+
+    /// Counts the new entry before it is visible, and the old one until it is gone.
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "each caller needs a copy of its own")]
+    fn replace(&self, slot: u64, new: Entry, level: Level) -> Result<u64, Error> {
+        let Monitor { board, owners, .. } = self.monitor;
+        // Hardware ignores the other bits of an invalid entry, and Linux keeps swap entries in them.
+        if P::GUARDED && new.is_valid() {
+            let target = new.target(level);
+            if !new.is_well_formed(level) {
+                return Err(Error::BadEntry);
+            } else if !new.is_leaf() {
+                let holds = |&below: &Level| board.part(below).contains(&target.first.address());
+                level.below().filter(holds).ok_or(Error::BadTable)?;
+            } else if owners.hold(target, !new.perm().contains(Perm::WRITE)).is_err() {
+                board.grants(&target.addresses()).then_some(()).ok_or(Error::NotHosts)?;
+            }
+        }
+        let old = Entry(self.platform.swap(slot, new.0));
         if P::GUARDED && old.is_leaf() {
-            self.monitor.owners.release(&old.target(level));
+            owners.release(old.target(level));
         }
         Ok(old.0)
     }
 
-    /// Counts in `done` the entries that it has written.
+    /// Gives the number of entries that it has written, and the refusal that stopped it.
     #[inline(never)]
-    pub(crate) fn set_entries(&self, list: u64, count: u64, done: &mut u64) -> Result<(), Error> {
-        let list = Buffer::list(self.monitor, &self.platform, list, count, 2)?;
-        for index in 0..count {
-            let old = self.set_entry(list.get(2 * index), list.get(2 * index + 1))?;
-            list.set(2 * index + 1, old);
-            *done += 1;
+    pub(crate) fn set_entries(&self, list: u64, count: u64) -> (u64, Option<Error>) {
+        let list = match Buffer::list(self.monitor, &self.platform, list, count, 2) {
+            Ok(list) => list,
+            Err(error) => return (0, Some(error)),
+        };
+        for (pair, done) in list.items(2).zip(0..count) {
+            let value = pair.wrapping_add(WORD);
+            match self.set_entry(self.platform.load(pair), self.platform.load(value)) {
+                Ok(old) => self.platform.store(value, old),
+                Err(error) => return (done, Some(error)),
+            }
         }
-        Ok(())
+        (count, None)
     }
 
     #[inline(never)]
@@ -148,28 +183,5 @@ impl<P: Platform> Hart<'_, P> {
         let holds = |level: &Level| self.monitor.board.part(*level).contains(&slot);
         let level = Level::ALL.into_iter().find(holds);
         level.filter(|_| slot.is_multiple_of(WORD)).ok_or(Error::BadAddress)
-    }
-
-    /// Checks an entry, and counts the pages that it maps.
-    #[inline]
-    fn accept(&self, entry: Entry, level: Level) -> Result<(), Error> {
-        let Monitor { board, owners, .. } = self.monitor;
-        if !entry.is_valid() {
-            // Hardware ignores its other bits, and Linux keeps swap entries in them.
-            return Ok(());
-        }
-        if !entry.is_well_formed(level) {
-            return Err(Error::BadEntry);
-        }
-        let target = entry.target(level);
-        if !entry.is_leaf() {
-            let next = level.below().filter(|&below| board.part(below).contains(&target.start));
-            return next.map(drop).ok_or(Error::BadTable);
-        }
-        if board.ram.contains(&target.start) {
-            owners.hold(&target, !entry.perm().contains(Perm::WRITE))
-        } else {
-            board.grants(&target).then_some(()).ok_or(Error::NotHosts)
-        }
     }
 }

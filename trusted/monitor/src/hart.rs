@@ -75,9 +75,8 @@ impl<'a, P: Platform> Hart<'a, P> {
             }
             HostCall::SetEntry { slot, value } => self.set_entry(slot, value),
             HostCall::SetEntries { list, count } => {
-                let mut done = 0;
-                let result = self.set_entries(list, count, &mut done);
-                answer(registers, result.map(|()| 0));
+                let (done, refusal) = self.set_entries(list, count);
+                answer(registers, refusal.map_or(Ok(0), Err));
                 registers.0[Registers::A0 + 1] = done;
                 return;
             }

@@ -5,7 +5,7 @@
 
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use ringfort_base::PAGE_SIZE;
 use ringfort_calls::Error;
@@ -77,6 +77,27 @@ impl Owner {
     }
 }
 
+/// Adjacent pages.
+#[derive(Clone, Copy)]
+pub struct Pages {
+    pub first: Frame,
+    pub count: u64,
+}
+
+impl Pages {
+    /// Those that hold any of `range`.
+    #[inline]
+    pub const fn holding(range: &Range<u64>) -> Self {
+        let first = Frame::containing(range.start);
+        Self { first, count: range.end.div_ceil(PAGE_SIZE) - first.0 }
+    }
+
+    #[inline]
+    pub const fn addresses(self) -> Range<u64> {
+        self.first.address()..Frame(self.first.0 + self.count).address()
+    }
+}
+
 pub struct Owners<'a> {
     pub first: Frame,
     pub words: &'a [AtomicU64],
@@ -108,21 +129,21 @@ impl Owners<'_> {
         result.map(drop).map_err(|found| Some(Owner::unpack(found)))
     }
 
-    /// The words of the pages that hold any of `range`, if it is all RAM.
+    /// The words of these pages, if they are all RAM.
     #[inline]
-    fn words_of(&self, range: &Range<u64>) -> Option<&[AtomicU64]> {
-        let index = |frame: u64| usize::try_from(frame.wrapping_sub(self.first.0)).ok();
-        self.words.get(index(range.start / PAGE_SIZE)?..index(range.end.div_ceil(PAGE_SIZE))?)
+    fn words_of(&self, Pages { first, count }: Pages) -> Option<&[AtomicU64]> {
+        let start = usize::try_from(first.0.wrapping_sub(self.first.0)).ok()?;
+        self.words.get(start..)?.get(..usize::try_from(count).ok()?)
     }
 
-    /// Counts a use of each page that holds any of `range`, or of none if one is not the host's.
-    /// With `read_only`, pages of the table area pass too, uncounted.
+    /// Counts a use of each page, or of none if one is not the host's. With `read_only`, pages of
+    /// the table area pass too, uncounted.
     #[inline]
-    pub fn hold(&self, range: &Range<u64>, read_only: bool) -> Result<(), Error> {
-        let words = self.words_of(range).ok_or(Error::NotHosts)?;
+    pub fn hold(&self, pages: Pages, read_only: bool) -> Result<(), Error> {
+        let words = self.words_of(pages).ok_or(Error::NotHosts)?;
         let add = |word: u64| (word >> KIND == 0).then(|| word + 1);
         let refuses = |word: &AtomicU64| {
-            let found = word.fetch_update(AcqRel, Acquire, add);
+            let found = word.fetch_update(AcqRel, Relaxed, add);
             found.is_err_and(|word| !read_only || word != Owner::TableArea.pack())
         };
         let Some(held) = words.iter().position(refuses) else { return Ok(()) };
@@ -130,17 +151,19 @@ impl Owners<'_> {
         Err(Error::NotHosts)
     }
 
-    /// Undoes [`Self::hold`]. A device's range has nothing to undo.
+    /// Undoes [`Self::hold`]. A device's pages have nothing to undo.
     #[inline]
-    pub fn release(&self, range: &Range<u64>) {
-        uncount(self.words_of(range).unwrap_or_default());
+    pub fn release(&self, pages: Pages) {
+        if let Some(words) = self.words_of(pages) {
+            uncount(words);
+        }
     }
 }
 
-/// Passes over the table area, which is not counted.
+/// Passes over the table area, which is not counted. A held page cannot change its kind.
 #[inline]
 fn uncount(words: &[AtomicU64]) {
-    for word in words.iter().filter(|word| word.load(Acquire) >> KIND == 0) {
+    for word in words.iter().filter(|word| word.load(Relaxed) >> KIND == 0) {
         word.fetch_sub(1, Release);
     }
 }

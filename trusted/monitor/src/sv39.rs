@@ -1,11 +1,10 @@
 //! The formats of Sv39's entries and of `satp` (Privileged ISA, "Sv39" and "Supervisor Address
 //! Translation and Protection").
 
-use core::ops::Range;
-
 use ringfort_base::{PAGE_SIZE, Perm};
 
 use crate::Frame;
+use crate::owners::Pages;
 
 /// The bytes of an entry, and of every other word.
 pub const WORD: u64 = 8;
@@ -101,10 +100,10 @@ impl Entry {
         Perm::from_bits_truncate((self.0 >> 1 & 7) as u8)
     }
 
-    /// The physical addresses that a leaf at `level` maps.
+    /// The pages that a leaf at `level` maps.
     #[inline]
-    pub const fn target(self, level: Level) -> Range<u64> {
-        self.frame().address()..self.frame().address() + level.span()
+    pub const fn target(self, level: Level) -> Pages {
+        Pages { first: self.frame(), count: level.span() / PAGE_SIZE }
     }
 
     /// Whether a valid entry means what plain Sv39 says. Svnapot would widen a leaf, and Svpbmt

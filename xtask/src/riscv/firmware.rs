@@ -29,9 +29,10 @@ pub fn shipped(build: &Build) -> Result<()> {
 }
 
 pub fn for_tests(build: &Build) -> Result<()> {
-    let built = compile(build, &["first-stage", "monitor-unguarded"])?;
+    let built = compile(build, &["first-stage", "monitor-unguarded", "bare-host"])?;
     let (folder, signer) = (&build.for_tests, development::test_signer());
     let first_stage = first_stage(&built, &development::DEVICE_SECRET, &signer)?;
+    put(&folder.join("bare-host.bin"), &fs::read(built.file("bare-host")?)?)?;
     put(&folder.join("boot-unguarded.bin"), &first_stage)?;
     put(&folder.join("monitor-unguarded.img"), &signed(built.file("monitor-unguarded")?, &signer)?)
 }
@@ -50,7 +51,7 @@ fn own_key(variable: &str) -> Result<Option<[u8; 32]>> {
 
 /// Every call selects the same packages, so that their libraries are compiled once.
 fn compile(build: &Build, programs: &[&str]) -> Result<Artifacts> {
-    let packages = ["ringfort-boot", "ringfort-firmware"];
+    let packages = ["ringfort-boot", "ringfort-firmware", "ringfort-bare-host"];
     let cargo = (build.cross.cargo("build", Target::Bare).arg("--features=image"))
         .args(packages.map(|package| format!("--package={package}")))
         .args(programs.iter().map(|program| format!("--bin={program}")));

@@ -185,7 +185,7 @@ impl Platform for Cpu {
     }
 
     fn flush(&self) {
-        csr::fence_translations(None, None);
+        csr::fence_translations();
     }
 
     fn shoot_down(&self) {

@@ -40,7 +40,7 @@ macro_rules! registers {
 registers! {
     SEED = 0x015, STVEC = 0x105, SCOUNTEREN = 0x106, SENVCFG = 0x10a, SEPC = 0x141, SCAUSE = 0x142,
     STVAL = 0x143, STIMECMP = 0x14d, SATP = 0x180, MSTATUS = 0x300, MISA = 0x301, MEDELEG = 0x302,
-    MIDELEG = 0x303, MIE = 0x304, MCOUNTEREN = 0x306, MENVCFG = 0x30a, MTVAL = 0x343, MIP = 0x344,
+    MIDELEG = 0x303, MIE = 0x304, MCOUNTEREN = 0x306, MENVCFG = 0x30a, MCAUSE = 0x342, MTVAL = 0x343, MIP = 0x344,
     PMPCFG0 = 0x3a0, PMPCFG2 = 0x3a2, MVENDORID = 0xf11, MARCHID = 0xf12, MIMPID = 0xf13,
     MHARTID = 0xf14
 }
@@ -81,17 +81,10 @@ pub fn hart() -> u32 {
     (MHARTID.read() & 0xffff_ffff) as u32
 }
 
-/// Drops this hart's translations of one `address` or all, in one address space or all.
-pub fn fence_translations(address: Option<u64>, asid: Option<u64>) {
+/// Drops all of this hart's translations.
+pub fn fence_translations() {
     // SAFETY: machine mode uses no translation.
-    unsafe {
-        match (address, asid) {
-            (Some(address), Some(asid)) => asm!("sfence.vma {}, {}", in(reg) address, in(reg) asid),
-            (Some(address), None) => asm!("sfence.vma {}, zero", in(reg) address),
-            (None, Some(asid)) => asm!("sfence.vma zero, {}", in(reg) asid),
-            (None, None) => asm!("sfence.vma"),
-        }
-    }
+    unsafe { asm!("sfence.vma") };
 }
 
 /// Drops the code that this hart has fetched.

@@ -73,7 +73,7 @@ pub fn serve() {
     }
     let waiting = mailbox.waiting.load(Acquire);
     if waiting != 0 {
-        csr::fence_translations(None, None);
+        csr::fence_translations();
         csr::fence_instructions();
         mailbox.waiting.fetch_and(!waiting, Release);
         wake(Harts(waiting & !Harts::only(own).0));

@@ -1,9 +1,9 @@
-//! The router of traps, and what the firmware does for the host: the SBI, the instructions that
-//! `mstatus.TVM` traps, and exceptions that are the kernel's own business.
+//! The router of traps, and what the firmware does for the host: the SBI, its use of `satp`, and
+//! exceptions that are the kernel's own business.
 
 use ringfort_boot::board::{self, Console};
 use ringfort_calls::Registers;
-use ringfort_firmware::Trapped;
+use ringfort_firmware::SatpAccess;
 use ringfort_firmware::sbi::{Error, Request};
 use ringfort_monitor::Trap;
 
@@ -12,16 +12,28 @@ use super::entry::Context;
 use super::{harts, shared, signals};
 
 /// Values of `mcause`.
-const ILLEGAL_INSTRUCTION: u64 = 2;
-const SUPERVISOR_ECALL: u64 = 9;
+pub const ILLEGAL_INSTRUCTION: u64 = 2;
+pub const SUPERVISOR_ECALL: u64 = 9;
 const SOFTWARE_INTERRUPT: u64 = 1 << 63 | 3;
 const TIMER_INTERRUPT: u64 = 1 << 63 | 7;
 
-/// Takes every trap. The firmware's own interrupts do not stop an enclave: if one raises an
+/// `a0` and `a1` after a call.
+#[repr(C)]
+pub struct Answer(u64, u64);
+
+/// The host's `SetEntry`. The registers in `context` are not all saved.
+pub extern "C" fn set_entry(slot: u64, value: u64, context: &Context) -> Answer {
+    match context.hart.set_entry(slot, value) {
+        Ok(old) => Answer(0, old),
+        Err(error) => Answer(error.code(), 0),
+    }
+}
+
+/// Takes any other trap. The firmware's own interrupts do not stop an enclave: if one raises an
 /// interrupt of the host's, that traps next, and the monitor preempts the enclave for it.
-pub extern "C" fn handle(context: &mut Context, cause: u64) {
-    let (mode, value) = (csr::MSTATUS.read() & status::MPP, csr::MTVAL.read());
-    match (cause, mode) {
+pub extern "C" fn handle(context: &mut Context) {
+    let (cause, value) = (csr::MCAUSE.read(), csr::MTVAL.read());
+    match (cause, csr::MSTATUS.read() & status::MPP) {
         (ILLEGAL_INSTRUCTION, status::MPP_SUPERVISOR) => emulate(context, value),
         (SOFTWARE_INTERRUPT, _) => signals::serve(),
         (TIMER_INTERRUPT, _) => signals::forward_timer(),
@@ -47,16 +59,11 @@ fn crashed(context: &Context, cause: u64, value: u64) -> ! {
 /// A write of `satp` that the guard refuses stays an illegal instruction.
 fn emulate(Context { registers, hart }: &mut Context, instruction: u64) {
     let satp = csr::SATP.read();
-    match Trapped::decode(instruction, registers, satp) {
-        Some(Trapped::Fence { address, asid }) => csr::fence_translations(address, asid),
-        Some(Trapped::Satp { destination, written })
-            if written.is_none_or(|value| hart.write_satp(value).is_ok()) =>
-        {
-            if let Some(number) = destination {
-                registers.0[number] = satp;
-            }
-        }
-        _ => return reflect(registers, ILLEGAL_INSTRUCTION, instruction),
+    let access = SatpAccess::decode(instruction, registers, satp);
+    let allowed = access.filter(|it| it.written.is_none_or(|new| hart.write_satp(new).is_ok()));
+    let Some(access) = allowed else { return reflect(registers, ILLEGAL_INSTRUCTION, instruction) };
+    if let Some(number) = access.destination {
+        registers.0[number] = satp;
     }
     skip_instruction(registers);
 }

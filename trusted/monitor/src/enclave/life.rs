@@ -9,6 +9,7 @@ use ringfort_calls::{Error, MAX_BATCH, PRIVATE, Registers, SHARED, ZEROS};
 use super::space::{Span, permissions};
 use super::{Enclave, Field, Lease, Stage, to_bytes};
 use crate::buffer::{Buffer, whole_page};
+use crate::owners::Pages;
 use crate::pool::Purse;
 use crate::sv39::{Entry, Level, WORD};
 use crate::{Frame, Hart, Owner, Platform};
@@ -97,10 +98,9 @@ impl<P: Platform> Enclave<'_, P> {
         self.require(Stage::Runnable)?;
         let tables = self.tables_for(Span::new(address, 1, &SHARED)?)?;
         let frame = whole_page(page)?;
-        let range = page..page.checked_add(PAGE_SIZE).ok_or(Error::BadAddress)?;
-        let owners = &self.monitor.owners;
-        owners.hold(&range, false)?;
-        let mut purse = self.reserve(tables).inspect_err(|_| owners.release(&range))?;
+        let (owners, pages) = (&self.monitor.owners, Pages { first: frame, count: 1 });
+        owners.hold(pages, false)?;
+        let mut purse = self.reserve(tables).inspect_err(|_| owners.release(pages))?;
         self.attach(&mut purse, address, Entry::user(frame, Perm::RW));
         Ok(())
     }
@@ -136,7 +136,7 @@ impl<P: Platform> Enclave<'_, P> {
                 purse.put(self.platform, frame);
                 self.set(Field::Pages, self.get(Field::Pages) - 1);
             } else {
-                self.monitor.owners.release(&entry.target(Level::Leaf));
+                self.monitor.owners.release(entry.target(Level::Leaf));
             }
         }
         true
