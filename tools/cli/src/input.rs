@@ -3,18 +3,23 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use ringfort_base::Pages;
 use ringfort_config::{Config, Quantity, Runtime, Variant};
+use ringfort_image::Program;
 use ringfort_record::{Options, Recording, Run};
 
 use crate::text;
 
 /// The longest log or profile. Gramine's statistics are a few lines, but may follow a trace.
 const MOST_TEXT: u64 = 64 << 20;
+
+/// The longest RISC-V program, with its symbols.
+const MOST_PROGRAM: u64 = 1 << 30;
 
 /// The starts of the names of variables that change how a program uses memory. A config's other
 /// variables, such as `LD_LIBRARY_PATH`, describe the enclave's files and would break a native run.
@@ -36,6 +41,39 @@ const MEMORY_VARIABLES: [&str; 12] = [
 /// A path as one line of text.
 pub fn name(path: &Path) -> String {
     text::printable(&path.to_string_lossy())
+}
+
+/// Opens a file, or standard input for `-`.
+pub fn open_input(path: &Path) -> Result<File> {
+    let file = if path == "-" {
+        io::stdin().as_fd().try_clone_to_owned().map(Into::into)
+    } else {
+        File::open(path)
+    };
+    let file = file.with_context(|| format!("cannot read {}", input_name(path)))?;
+    ensure!(!file.metadata()?.is_dir(), "cannot read {}: it is a folder", input_name(path));
+    Ok(file)
+}
+
+pub fn input_name(path: &Path) -> String {
+    if path == "-" { "standard input".into() } else { name(path) }
+}
+
+/// Reads a static RISC-V program, and gives the bytes of its file too.
+pub fn program(path: &Path) -> Result<(Program, Vec<u8>)> {
+    let (file, mut bytes) = (open_input(path)?, Vec::new());
+    // The start of any other file is enough to say what it is.
+    let read = (&file).take(4096).read_to_end(&mut bytes).and_then(|_| {
+        let rest = if bytes.starts_with(&object::elf::ELFMAG) { MOST_PROGRAM } else { 0 };
+        file.take(rest).read_to_end(&mut bytes)
+    });
+    read.with_context(|| format!("cannot read {}", input_name(path)))?;
+    ensure!(
+        bytes.len() as u64 <= MOST_PROGRAM,
+        "{}: the file is past the limit of 1 GiB",
+        input_name(path)
+    );
+    Ok((Program::parse(&bytes).with_context(|| input_name(path))?, bytes))
 }
 
 /// Reads a recording; `-` is standard input.

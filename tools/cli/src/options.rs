@@ -97,6 +97,20 @@ pub fn variable(text: &str) -> Result<(String, String)> {
     Ok((name.into(), value.into()))
 }
 
+/// Reads bytes in hexadecimal as they get pasted: in either case, after `0x`, and parted by spaces,
+/// lines or colons.
+pub fn hex(text: &str) -> Option<Vec<u8>> {
+    let groups = text.split(|c: char| c.is_whitespace() || matches!(c, ':' | ','));
+    let digits = groups.map(|it| it.strip_prefix("0x").or(it.strip_prefix("0X")).unwrap_or(it));
+    hex::decode(digits.collect::<String>()).ok()
+}
+
+/// Reads a nonce, a measurement or a public key.
+pub fn hex32(text: &str) -> Result<[u8; 32]> {
+    let bytes = hex(text).and_then(|bytes| bytes.try_into().ok());
+    bytes.context("expected 64 hexadecimal digits, as `openssl rand -hex 32` prints")
+}
+
 fn margin(text: &str) -> Result<Margin> {
     let percent = text.trim().trim_end_matches('%').trim_end().parse().ok();
     let percent = percent.filter(|percent| (0..=1000).contains(percent));

@@ -23,7 +23,7 @@ const PROGRAM: &str = "/run/program";
 
 /// A command for the guest, with the machine and the files that it needs.
 ///
-/// It runs in `/work`, with the driver loaded. `/bin` has BusyBox's commands and `ringfort-run`.
+/// It runs in `/work`, with the driver loaded. `/bin` has the usual commands and `ringfort-run`.
 #[derive(Clone, Debug)]
 #[must_use = "nothing happens until `run` or `output`"]
 pub struct Job {
@@ -159,10 +159,10 @@ impl Job {
     ///
     /// If it cannot be started.
     pub fn run(mut self, streams: Streams) -> Result<Outcome, Error> {
-        let Machine { firmware, kernel, .. } = &self.machine;
-        require(&[&firmware.first_stage, &firmware.monitor, kernel, &self.installed.initramfs()])?;
         // Sizes are checked before anything is computed from them.
         self.machine.command()?;
+        let Machine { firmware, kernel, .. } = &self.machine;
+        require(&[&firmware.first_stage, &firmware.monitor, kernel, &self.installed.initramfs()])?;
         streams.describe(&mut self.order)?;
         let (initramfs, changes) = self.pack()?;
         self.machine.initramfs = Some(name_for_child(&initramfs)?);

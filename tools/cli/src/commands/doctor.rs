@@ -8,9 +8,9 @@ use ringfort_sgx_host::{Cpu, Lack, Machine, Timings, calibrate, survey};
 use ringfort_tune::{Costs, Estimate, Finding, Profile, Severity, human};
 use serde_json::{Value, json};
 
-use crate::json;
 use crate::output::{self, Output};
 use crate::text::{Page, printable};
+use crate::{json, library};
 
 /// With this many, the quartiles and the median are each one round.
 const ROUNDS: usize = 9;
@@ -18,7 +18,8 @@ const ROUNDS: usize = 9;
 /// Say whether this host can use EDMM, and what is missing
 ///
 /// It looks at the CPU, the kernel, the SGX driver and the memory for enclaves (EPC), and needs no
-/// privilege. The exit status is 1 if something is missing.
+/// privilege. The exit status is 1 if something is missing. It also says whether `ringfort vm` has
+/// what it needs, which has no bearing on the status.
 #[derive(clap::Args)]
 pub struct Doctor {
     /// Also run a small test enclave, and write the costs that it measures as a profile for --costs
@@ -59,8 +60,13 @@ impl Doctor {
         }
         page.findings(&findings, "");
         page.paragraph(conclusion);
+        let vm = library::riscv().and_then(|installed| Ok(installed.check()?));
+        page.paragraph(&match &vm {
+            Ok(()) => "`ringfort vm` can run RISC-V enclaves here, with a development key.".into(),
+            Err(lack) => format!("`ringfort vm` cannot run RISC-V enclaves: {lack}."),
+        });
         output::show(&page.finish(), &outputs)?;
-        json::write(self.json.as_ref(), || document(machine.as_ref(), &findings))?;
+        json::write(self.json.as_ref(), || document(machine.as_ref(), vm.is_ok(), &findings))?;
         Ok(super::verdict(findings.is_empty()))
     }
 }
@@ -94,7 +100,7 @@ fn table(Machine { cpu, kernel, driver }: &Machine) -> String {
 }
 
 /// `docs/hardware.md` describes it.
-fn document(machine: Option<&Machine>, findings: &[Finding]) -> Value {
+fn document(machine: Option<&Machine>, has_vm: bool, findings: &[Finding]) -> Value {
     let cpu = machine.map(|machine| &machine.cpu);
     json!({
         "edmm": machine.is_some_and(|machine| machine.lacks().is_empty()),
@@ -103,6 +109,7 @@ fn document(machine: Option<&Machine>, findings: &[Finding]) -> Value {
         "epc_bytes": cpu.map_or(0, |cpu| cpu.epc.bytes()),
         "kernel": machine.map(|machine| &machine.kernel.release),
         "driver": machine.map(|machine| machine.driver.word()),
+        "vm": has_vm,
         "findings": findings,
     })
 }

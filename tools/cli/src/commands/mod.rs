@@ -1,5 +1,6 @@
 //! One module for each command: its arguments, and what it does with them.
 
+mod attest;
 mod calibrate;
 mod check;
 mod doctor;
@@ -10,6 +11,7 @@ mod replay;
 mod run;
 mod tune;
 mod verify;
+mod vm;
 
 use std::process::ExitCode;
 
@@ -27,6 +29,10 @@ pub enum Command {
     Doctor(doctor::Doctor),
     #[command(subcommand)]
     File(file::File),
+    #[command(subcommand)]
+    Vm(Box<vm::Vm>),
+    #[command(subcommand)]
+    Attest(attest::Attest),
     Completions(manual::Completions),
     Manual(manual::Manual),
 }
@@ -44,6 +50,8 @@ impl Command {
             Self::Calibrate(command) => command.run(),
             Self::Doctor(command) => command.run(),
             Self::File(command) => command.run(),
+            Self::Vm(command) => command.run(),
+            Self::Attest(command) => command.run(),
             Self::Completions(command) => command.run(),
             Self::Manual(command) => command.run(),
         }

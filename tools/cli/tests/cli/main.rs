@@ -10,6 +10,7 @@ mod libraries;
 mod record;
 mod replay;
 mod report;
+mod riscv;
 mod run;
 mod support;
 mod troubles;

@@ -6,18 +6,17 @@ mod key;
 mod open;
 mod seal;
 
-use std::os::fd::AsFd;
-use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use ringfort_tune::{Finding, Severity, counted};
 use ringfort_vault::{Cipher, Fault};
 use serde_json::{Value, json};
 
 use self::disk::Vault;
+use crate::input::{input_name, open_input};
 use crate::output::Output;
-use crate::{input, json, text};
+use crate::{json, text};
 
 /// How much is read or written at once. It stays in a core's own cache.
 const CHUNK: usize = 256 << 10;
@@ -70,22 +69,6 @@ fn problem(fault: Fault) -> Option<&'static str> {
         | Fault::TooLarge
         | Fault::Poisoned => None,
     }
-}
-
-/// Opens a file, or standard input for `-`.
-fn open_input(path: &Path) -> Result<std::fs::File> {
-    let file = if path == "-" {
-        std::io::stdin().as_fd().try_clone_to_owned().map(Into::into)
-    } else {
-        std::fs::File::open(path)
-    };
-    let file = file.with_context(|| format!("cannot read {}", input_name(path)))?;
-    ensure!(!file.metadata()?.is_dir(), "cannot read {}: it is a folder", input_name(path));
-    Ok(file)
-}
-
-fn input_name(path: &Path) -> String {
-    if path == "-" { "standard input".into() } else { input::name(path) }
 }
 
 fn output_name(output: &Output) -> String {

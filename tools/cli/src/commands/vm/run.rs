@@ -1,0 +1,105 @@
+//! `ringfort vm run`.
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, stdout};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use ringfort_vm::{Ending, Job, Outcome, Streams};
+use serde_json::json;
+
+use super::Guest;
+use crate::output::{self, Output};
+use crate::{input, json, library, options, text};
+
+/// The largest program is created in a fraction of this.
+const CREATION: Duration = Duration::from_mins(10);
+
+/// Run a static RISC-V program in an enclave
+///
+/// The program's status and standard streams are passed on, and all that follows PROGRAM is its
+/// own. An enclave that faults or runs out of memory ends with a reason, and the status that a
+/// shell would give. Build a program with: riscv64-linux-gnu-gcc -static
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    guest: Guest,
+    /// Write the use of secure memory and the cost of creation as JSON; - for standard output
+    #[arg(long, value_name = "OUT")]
+    json: Option<Output>,
+    /// Write a signed report on the enclave, for `ringfort attest verify`; - for standard output
+    #[arg(long, value_name = "OUT", requires = "nonce")]
+    report: Option<Output>,
+    /// The verifier's 32 random bytes, which the report will carry
+    #[arg(long, value_name = "HEX", value_parser = options::hex32, requires = "report")]
+    nonce: Option<[u8; 32]>,
+    /// The program's file, and its arguments
+    #[arg(value_names = ["PROGRAM", "ARG"], num_args = 1.., required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl Run {
+    pub fn run(self) -> Result<ExitCode> {
+        let path = PathBuf::from(&self.command[0]);
+        let (_, program) = input::program(&path)?;
+        let outputs: Vec<_> = self.json.iter().chain(&self.report).collect();
+        output::prepare(&outputs, [&path])?;
+        let shows_report =
+            self.report.as_ref().is_some_and(Output::is_stdout) && stdout().is_terminal();
+        ensure!(!shows_report, "a report is not text; give --report a file");
+        let installed = library::riscv()?;
+
+        let mut streams = Streams::inherit()?;
+        if outputs.iter().any(|output| output.is_stdout()) {
+            streams.output = streams.errors.try_clone()?;
+        }
+        let creation = self.json.is_some().then(|| Job::creation(&installed, program.clone()));
+        let job = Job::enclave(&installed, program, &self.command, self.nonce.as_ref());
+        let outcome = self.guest.prepare(job).run(streams)?;
+        // Our own outputs come first, so that no link which the guest has made can divert them.
+        let written = self.write(&outcome, creation);
+        let status = self.guest.conclude(outcome)?;
+        written.map(|()| status)
+    }
+
+    fn write(&self, outcome: &Outcome, creation: Option<Job>) -> Result<()> {
+        if matches!(outcome.ending, Ending::Died(_)) {
+            return Ok(());
+        }
+        if let Some(output) = &self.report {
+            output.write(
+                outcome
+                    .report
+                    .as_ref()
+                    .context("the enclave was not created, so there is no report")?,
+            )?;
+            text::say_warning(
+                "the report's device key is a public development key, so it proves nothing",
+            );
+        }
+        let Some(creation) = creation else { return Ok(()) };
+        let figures = outcome.figures.context("the machine gave no figures")?;
+        let instructions = self.count(creation)?;
+        json::write(self.json.as_ref(), || {
+            json!({
+                "peak_enclaves": figures.peak_enclaves,
+                "create_instructions": instructions,
+                "fork_instructions": null,
+                "secure_bytes_before": figures.secure_bytes_before,
+                "secure_bytes_peak": figures.secure_bytes_peak,
+                "secure_bytes_after": figures.secure_bytes_after,
+                "monitor_bytes": figures.monitor_bytes,
+                "ram_bytes": self.guest.ram_mib << 20,
+            })
+        })
+    }
+
+    /// Counting would change the program's sense of time, and several harts share one counter. So
+    /// the count comes from a boot of its own, on one hart. There is none if creation fails.
+    fn count(&self, creation: Job) -> Result<Option<u64>> {
+        let counted = creation.ram_mib(self.guest.ram_mib).limit(CREATION).output(&[])?;
+        Ok(String::from_utf8_lossy(&counted.stdout).trim().parse().ok())
+    }
+}
