@@ -22,7 +22,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     let out = sh.create_dir(workspace.metadata.target_directory.join("dist"))?;
     let staging = tempfile::tempdir_in(&out)?;
     let root = staging.path().join("root");
-    install::run(workspace, &root.join("usr"))?;
+    install::run(workspace, &root.join("usr"), true)?;
 
     let machine = cmd!(sh, "dpkg --print-architecture").quiet().read()?;
     // The program needs no newer a C library than the one that it was linked against.
@@ -31,7 +31,8 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     let control = format!(
         "Package: {CLI}\nVersion: {version}\nArchitecture: {machine}\nSection: devel\n\
          Priority: optional\nMaintainer: The Ringfort project\n\
-         Depends: libc6 (>= {libc}), libgcc-s1, clang-{LLVM}, lld-{LLVM}\nSuggests: cargo\n\
+         Depends: libc6 (>= {libc}), libgcc-s1, clang-{LLVM}, lld-{LLVM}\n\
+         Recommends: qemu-system-misc\nSuggests: cargo, gcc-riscv64-linux-gnu\n\
          Description: memory tuner, compiler and stores for hardware enclaves\n {summary}\n"
     );
     sh.write_file(root.join("DEBIAN/control"), control)?;

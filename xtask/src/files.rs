@@ -36,9 +36,9 @@ pub fn mirror(from: &Path, to: &Path) -> Result<()> {
     prune(from, to).with_context(|| format!("cannot remove old files from {}", to.display()))
 }
 
-/// Gives a file this text.
-pub fn write(to: &Path, text: &str) -> Result<()> {
-    replace(to, text.as_bytes(), DOCUMENT_MODE)
+/// Gives a file these contents.
+pub fn write(to: &Path, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+    replace(to, contents.as_ref(), DOCUMENT_MODE)
         .with_context(|| format!("cannot write {}", to.display()))
 }
 

@@ -7,8 +7,8 @@ use xshell::cmd;
 
 use crate::cargo::Artifacts;
 use crate::files::{copy, mirror};
-use crate::stage;
 use crate::workspace::Workspace;
+use crate::{riscv, stage};
 
 /// Where each shell looks for completions, under `share`.
 const COMPLETIONS: [(&str, &str); 3] = [
@@ -18,9 +18,12 @@ const COMPLETIONS: [(&str, &str); 3] = [
 ];
 
 /// Installs into `prefix`, which must be absolute.
-pub fn run(workspace: &Workspace, prefix: &Path) -> Result<()> {
+pub fn run(workspace: &Workspace, prefix: &Path, with_vm: bool) -> Result<()> {
     // A prefix that cannot be made should not cost a build first.
     workspace.shell.create_dir(prefix.join("bin"))?;
+    if with_vm {
+        riscv::build(workspace, &[riscv::SHIPPED])?;
+    }
     let programs = Artifacts::programs(workspace, &["-p", "ringfort", "-p", "ringfort-cc"])?;
     with(workspace, &programs, prefix)
 }

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use ringfort_tests::cache::{self, Key};
 use xshell::{Cmd, Shell, cmd};
 
+use crate::riscv::{Cross, Target};
 use crate::sources::{self, Sources};
 use crate::workspace::Workspace;
 use crate::{architecture, libraries, packages, stage, tidy};
@@ -28,6 +29,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
     lints.go();
     lints.rust();
     lints.shipped_features();
+    lints.riscv(&Cross::new(sh)?);
     lints.example_crates();
 
     lints.failed.dedup();
@@ -93,12 +95,13 @@ impl Lints<'_> {
         let sh = self.sh;
         let build = ["--workspace", "--release", "--locked"];
         let clippy = ["--all-targets", "--keep-going", "--", "-D", "warnings"];
+        let guest = "--features=ringfort-guest/image";
         // Without its default feature, the fuzzers' package does not compile libFuzzer.
         let fuzzers = ["--manifest-path=fuzz/Cargo.toml", "--no-default-features"];
 
         self.command("rustfmt", cmd!(sh, "cargo fmt --all --check"));
         self.command("rustfmt", cmd!(sh, "cargo fmt --manifest-path=fuzz/Cargo.toml --check"));
-        self.command("clippy", cmd!(sh, "cargo clippy {build...} {clippy...}"));
+        self.command("clippy", cmd!(sh, "cargo clippy {build...} {guest} {clippy...}"));
         self.command("clippy", cmd!(sh, "cargo clippy {build...} {fuzzers...} {clippy...}"));
         let doc = cmd!(sh, "cargo doc {build...} --no-deps --document-private-items");
         self.command("rustdoc", doc.env("RUSTDOCFLAGS", "-D warnings"));
@@ -112,6 +115,14 @@ impl Lints<'_> {
             let clippy = cmd!(self.sh, "cargo clippy --locked {build...} {flags...}");
             self.command("clippy", clippy.args(["--", "-D", "warnings"]));
         }
+    }
+
+    /// These programs build only for RISC-V.
+    fn riscv(&mut self, cross: &Cross) {
+        let bare = ["ringfort-boot", "ringfort-firmware", "ringfort-bare-host", "ringfort-enclave"];
+        let clippy = cross.cargo("clippy", Target::Bare).args(["--locked", "--features=image"]);
+        let clippy = clippy.args(bare.map(|package| format!("--package={package}")));
+        self.command("clippy", clippy.args(["--", "-D", "warnings"]));
     }
 
     /// These stand outside the workspace, as users' stores do.

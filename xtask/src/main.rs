@@ -58,9 +58,9 @@ enum Task {
         /// Build only this one
         name: Option<Library>,
     },
-    /// Build only these parts for RISC-V, into `target/stage`
+    /// Build only the RISC-V virtual machine, into `target/stage`
     Riscv {
-        #[arg(required = true)]
+        /// Build only these parts [default: all that are installed]
         parts: Vec<riscv::Part>,
     },
     /// Build Ringfort and copy it into a folder, which can be moved afterwards
@@ -68,6 +68,9 @@ enum Task {
         /// The folder that receives `bin`, `include`, `lib` and `share`
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
+        /// Do not build the RISC-V virtual machine, whose Linux takes minutes the first time
+        #[arg(long)]
+        without_vm: bool,
     },
     /// Build a tarball and a Debian package of what `install` installs, in `target/dist`
     Dist,
@@ -85,29 +88,29 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     use packages::{
-        BROWSER, BUILD, COMPILER, DIST, FUZZ, LIBRARIES, LINT, MANAGER, PEERS, PROJECTS, SUITES,
-        WORKLOADS,
+        BROWSER, BUILD, COMPILER, DIST, FUZZ, KERNEL, LIBRARIES, LINT, MANAGER, PEERS, PROJECTS,
+        RISCV, SUITES, WORKLOADS,
     };
 
     let workspace = Workspace::locate()?;
     let sh = &workspace.shell;
+    let quick = [BUILD, COMPILER, LINT, WORKLOADS, MANAGER, PROJECTS, BROWSER, RISCV];
     match task {
         Task::Test { full: false } => {
-            packages::ensure(sh, &[BUILD, COMPILER, LINT, WORKLOADS, MANAGER, PROJECTS, BROWSER])?;
+            packages::ensure(sh, &quick)?;
             lint::run(&workspace)?;
+            riscv::build(&workspace, &[riscv::WITHOUT_LINUX])?;
             test(&workspace, &[])
         }
         Task::Test { full: true } => {
-            packages::ensure(
-                sh,
-                &[BUILD, COMPILER, LINT, WORKLOADS, MANAGER, PROJECTS, SUITES, BROWSER, FUZZ],
-            )?;
+            packages::ensure(sh, &[&quick[..], &[SUITES, KERNEL, FUZZ]].concat())?;
             lint::run(&workspace)?;
+            riscv::build(&workspace, &[riscv::SHIPPED, riscv::FOR_TESTS])?;
             test(&workspace, &[("PROPTEST_CASES", "5000"), ("RINGFORT_FULL_TESTS", "1")])?;
             fuzz::run(&workspace, fuzz::SECONDS)
         }
         Task::Lint => {
-            packages::ensure(sh, &[BUILD, COMPILER, LINT])?;
+            packages::ensure(sh, &[BUILD, COMPILER, LINT, RISCV])?;
             lint::run(&workspace)
         }
         Task::Fuzz { seconds } => {
@@ -116,6 +119,9 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Bench { name } => {
             packages::ensure(sh, &[BUILD, COMPILER, WORKLOADS, MANAGER, PROJECTS, SUITES, PEERS])?;
+            if name.as_ref().is_none_or(|name| name.starts_with("riscv")) {
+                riscv::build(&workspace, &[riscv::SHIPPED, riscv::FOR_BENCHMARKS])?;
+            }
             stage::run(&workspace)?;
             Ok(cmd!(sh, "cargo run --release --locked -p ringfort-bench -- {name...}").run()?)
         }
@@ -130,14 +136,13 @@ fn run(task: Task) -> Result<()> {
             eprintln!("Staged {}", stage::libraries(&workspace, wanted)?.display());
             Ok(())
         }
-        Task::Riscv { mut parts } => {
-            parts.sort_unstable();
-            riscv::Build::new(&workspace)?.parts(&parts)
+        Task::Riscv { parts } => {
+            riscv::build(&workspace, &[if parts.is_empty() { riscv::SHIPPED } else { &parts }])
         }
-        Task::Install { prefix } => {
+        Task::Install { prefix, without_vm } => {
             let prefix = path::absolute(prefix)?;
             packages::ensure(sh, &[BUILD, COMPILER])?;
-            install::run(&workspace, &prefix)?;
+            install::run(&workspace, &prefix, !without_vm)?;
             eprintln!(
                 "Installed ringfort, ringfort-cc and ringfort-c++ in {}",
                 prefix.join("bin").display()

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
-use self::Probe::{Header, Library, Llvm, Program, PythonModule};
+use self::Probe::{File, Header, Library, Llvm, Program, PythonModule};
 
 /// A Debian package's name, and how to tell that it is not needed.
 pub struct Package(&'static str, Probe);
@@ -92,6 +92,27 @@ pub const MANAGER: &[Package] = &[
     OPENSSL,
 ];
 
+/// For running the RISC-V firmware, and for building programs for it.
+pub const RISCV: &[Package] = &[
+    Package("qemu-system-misc", Program("qemu-system-riscv64")),
+    Package("gcc-riscv64-linux-gnu", Program("riscv64-linux-gnu-gcc")),
+    Package("libc6-dev-riscv64-cross", File("/usr/riscv64-linux-gnu/lib/libc.a")),
+];
+
+/// For building Linux.
+pub const KERNEL: &[Package] = &[
+    Package("linux-source-6.12", File(LINUX_SOURCE)),
+    Package("bc", Program("bc")),
+    Package("bison", Program("bison")),
+    Package("flex", Program("flex")),
+    Package("make", Program("make")),
+    Package("patch", Program("patch")),
+    Package("xz-utils", Program("xz")),
+];
+
+/// Where Debian puts it.
+pub const LINUX_SOURCE: &str = "/usr/src/linux-source-6.12.tar.xz";
+
 /// For the benchmarks' peers.
 pub const PEERS: &[Package] = &[
     Package("age", Program("age")),
@@ -123,6 +144,8 @@ const LIBSVM: Package = Package("libsvm-dev", Header("libsvm/svm.h"));
 enum Probe {
     /// The program is on `PATH`.
     Program(&'static str),
+    /// The file exists.
+    File(&'static str),
     /// The C compiler finds the header.
     Header(&'static str),
     /// The C compiler finds the library.
@@ -140,6 +163,7 @@ impl Probe {
                 let path = sh.var_os("PATH").unwrap_or_default();
                 std::env::split_paths(&path).any(|folder| folder.join(name).is_file())
             }
+            File(path) => Path::new(path).is_file(),
             Header(name) => succeeds(&cmd!(sh, "cc -E -include {name} -x c /dev/null")),
             // The compiler repeats the bare name of a library that it cannot find.
             Library(name) => (cmd!(sh, "cc -print-file-name={name}").read())
@@ -216,6 +240,7 @@ mod tests {
         let sh = Shell::new().unwrap();
         for (present, absent) in [
             (Program("sh"), Program("ringfort-absent")),
+            (File("/bin/sh"), File("/bin/ringfort-absent")),
             (Header("stdlib.h"), Header("ringfort-absent.h")),
             (Library("libgcc.a"), Library("libringfort-absent.a")),
             (Llvm("--bindir", "llvm-config"), Llvm("--bindir", "ringfort-absent")),

@@ -21,6 +21,8 @@ use crate::workspace::Workspace;
 
 const TIDY: &str = "clang-tidy-19";
 const PASS: &str = "compiler/pass";
+/// Code that needs a built kernel's headers. That build treats every warning as an error.
+const KERNEL: &str = "host/linux";
 
 /// Without the last, each file ends in a count of the warnings hidden in system headers.
 const FLAGS: [&str; 3] = ["-Wall", "-Wextra", "-fno-caret-diagnostics"];
@@ -49,7 +51,9 @@ pub fn run(workspace: &Workspace, sources: &Sources) -> Result<()> {
     let of_pass = of_pass.with_files(&root.join(PASS).join("Makefile"))?;
 
     let mut units = Vec::new();
-    for file in sources.with_extension(&["c", "cpp"]) {
+    let mut files = sources.with_extension(&["c", "cpp"]);
+    files.retain(|file| !file.starts_with(KERNEL));
+    for file in files {
         let (key, flags) = if file.starts_with(PASS) {
             (&of_pass, pass_flags.split_whitespace().collect())
         } else {

@@ -26,12 +26,14 @@ pub struct Census {
 }
 
 impl Census {
-    /// Follows the `mod` declarations from the crate's root file.
-    pub fn of_crate(root: &Path) -> Result<Self> {
-        let mut census = Self::default();
-        let attributes = census.add_file(root, &root.with_file_name(""))?;
-        census.no_std = (attributes.iter())
-            .any(|found| says(found, "no_std") || says(found, "cfg_attr(not(test),no_std)"));
+    /// Follows the `mod` declarations from the root files of a library and its programs.
+    pub fn of_package<'a>(roots: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+        let mut census = Self { no_std: true, ..Self::default() };
+        for root in roots {
+            let attributes = census.add_file(root, &root.with_file_name(""))?;
+            census.no_std &= (attributes.iter())
+                .any(|found| says(found, "no_std") || says(found, "cfg_attr(not(test),no_std)"));
+        }
         Ok(census)
     }
 
@@ -46,7 +48,8 @@ impl Census {
         self.add_tokens(file.to_token_stream(), &mut with_tokens);
         // Doc comments reach the parser as attributes, so their lines hold tokens too.
         let is_code = |&(number, line): &(usize, &str)| {
-            with_tokens.contains(&number) && !line.trim_start().starts_with("//")
+            let line = line.trim_start();
+            with_tokens.contains(&number) && !line.is_empty() && !line.starts_with("//")
         };
         self.lines += (1..).zip(text.lines()).filter(is_code).count();
 
@@ -61,7 +64,12 @@ impl Census {
     fn add_tokens(&mut self, tokens: TokenStream, lines: &mut BTreeSet<usize>) {
         let mut after_crate = false;
         for token in tokens {
-            lines.extend([token.span().start().line, token.span().end().line]);
+            let (first, last) = (token.span().start().line, token.span().end().line);
+            // A string may be a page of assembly.
+            if matches!(token, TokenTree::Literal(_)) {
+                lines.extend(first..=last);
+            }
+            lines.extend([first, last]);
             let is = |word| matches!(&token, TokenTree::Ident(found) if found == word);
             self.unsafe_uses += usize::from(is("unsafe"));
             self.links_heap |= after_crate && (is("alloc") || is("std"));
@@ -116,7 +124,8 @@ mod tests {
         for (name, text) in files {
             sh.write_file(src.path().join(name), text).unwrap();
         }
-        Census::of_crate(&src.path().join("lib.rs")).unwrap()
+        let roots = ["lib.rs", "main.rs"].map(|name| src.path().join(name));
+        Census::of_package(roots.iter().map(PathBuf::as_path).filter(|root| root.exists())).unwrap()
     }
 
     #[test]
@@ -149,6 +158,12 @@ mod tests {
             ("outer/inline/inner/mod.rs", "extern crate alloc as heap;\nwrap!(unsafe {});"),
         ]);
         assert_eq!(found, Census { lines: 5, unsafe_uses: 2, no_std: false, links_heap: true });
+    }
+
+    #[test]
+    fn a_program_counts_with_its_library() {
+        let found = census(&[("lib.rs", "#![no_std]"), ("main.rs", "unsafe fn main() {}")]);
+        assert_eq!(found, Census { lines: 2, unsafe_uses: 1, no_std: false, links_heap: false });
     }
 
     #[test]

@@ -9,15 +9,28 @@ mod survey;
 mod table;
 
 pub use self::table::CLI;
+use self::table::{MACHINE_MODE, MACHINE_MODE_LINES};
 use anyhow::{Result, ensure};
 use cargo_metadata::Metadata;
 
 /// Fails with a line for each rule that a crate breaks.
 pub fn check(metadata: &Metadata) -> Result<()> {
     let mut report = Vec::new();
-    for member in survey::members(metadata)? {
-        let violations = rules::violations(&member);
+    let members = survey::members(metadata)?;
+    for member in &members {
+        let violations = rules::violations(member);
         report.extend(violations.iter().map(|violation| format!("{} {violation}", member.name)));
+    }
+
+    let monitor = members.iter().filter(|member| MACHINE_MODE.contains(&member.name.as_str()));
+    let (lines, unsafe_uses) = (monitor.filter_map(|member| member.trusted_code.as_ref()))
+        .fold((0, 0), |sums, code| (sums.0 + code.lines, sums.1 + code.unsafe_uses));
+    eprintln!(
+        "The RISC-V monitor has {lines} lines, of at most {MACHINE_MODE_LINES}, and {unsafe_uses} \
+         `unsafe` blocks and items (counted, without tests and libraries)"
+    );
+    if lines > MACHINE_MODE_LINES {
+        report.push("the RISC-V monitor has too many lines".into());
     }
     ensure!(
         report.is_empty(),

@@ -1,6 +1,6 @@
 //! Reads the facts about each crate from Cargo's metadata.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use cargo_metadata::camino::Utf8Path;
 use cargo_metadata::{DependencyKind, Metadata, Package};
 
@@ -61,9 +61,8 @@ fn dependency(declared: &cargo_metadata::Dependency, trusted: &Utf8Path) -> Depe
 }
 
 fn census(package: &Package) -> Result<Census> {
-    let library = package.targets.iter().find(|target| target.is_lib());
-    let library = library.with_context(|| format!("{} has no library", package.name))?;
-    Census::of_crate(library.src_path.as_std_path())
+    let shipped = package.targets.iter().filter(|target| target.is_lib() || target.is_bin());
+    Census::of_package(shipped.map(|target| target.src_path.as_std_path()))
 }
 
 #[cfg(test)]

@@ -29,6 +29,9 @@ const EDGE: &str = "ringfort-edge";
 const RUNTIME: &str = "ringfort-runtime";
 const ATTEST: &str = "ringfort-attest";
 const CALLS: &str = "ringfort-calls";
+const MONITOR: &str = "ringfort-monitor";
+const BOOT: &str = "ringfort-boot";
+const FIRMWARE: &str = "ringfort-firmware";
 const SUMMARIES: &str = "ringfort-summaries";
 const TESTS: &str = "ringfort-tests";
 const HOST: &str = "ringfort-sgx-host";
@@ -40,6 +43,10 @@ const TUNE: &str = "ringfort-tune";
 
 /// The command-line program, which is the only crate that may be published.
 pub const CLI: &str = "ringfort";
+
+/// The crates that run in RISC-V's machine mode, and the most lines that they may have together.
+pub const MACHINE_MODE: &[&str] = &[BASE, ATTEST, CALLS, MONITOR, BOOT, FIRMWARE];
+pub const MACHINE_MODE_LINES: usize = 5000;
 
 pub const CRATES: &[Row] = &[
     trusted(BASE, &[], Budget { lines: 500, unsafe_uses: 0 }),

@@ -8,11 +8,13 @@ mod modules;
 mod runtime;
 mod sdk;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use self::cross::Cross;
+pub use self::cross::{Cross, Target};
+use crate::packages::{self, BUILD, KERNEL, RISCV};
 use crate::workspace::Workspace;
 
 /// In the order in which they must be built.
@@ -38,8 +40,18 @@ pub enum Part {
     PlainKernel,
 }
 
+/// What `install` ships.
+pub const SHIPPED: &[Part] =
+    &[Part::Firmware, Part::Runtime, Part::Kernel, Part::Driver, Part::Sdk, Part::Guest];
+/// What the quick tests use. They have no time to build Linux.
+pub const WITHOUT_LINUX: &[Part] = &[Part::Firmware, Part::Runtime, Part::TestFirmware];
+/// What the long tests use besides [`SHIPPED`].
+pub const FOR_TESTS: &[Part] = &[Part::TestFirmware, Part::Hostile];
+/// What the benchmarks use besides [`SHIPPED`].
+pub const FOR_BENCHMARKS: &[Part] = &[Part::TestFirmware, Part::PlainKernel];
+
 /// Where the parts go, and what builds them.
-pub struct Build<'a> {
+struct Build<'a> {
     workspace: &'a Workspace,
     cross: Cross<'a>,
     /// The folder that `install` ships.
@@ -48,28 +60,28 @@ pub struct Build<'a> {
     for_tests: PathBuf,
 }
 
-impl<'a> Build<'a> {
-    pub fn new(workspace: &'a Workspace) -> Result<Self> {
-        let (sh, stage) = (&workspace.shell, workspace.target().join("stage"));
-        Ok(Self {
-            workspace,
-            cross: Cross::new(sh)?,
-            shipped: sh.create_dir(stage.join("lib/ringfort/riscv"))?,
-            for_tests: sh.create_dir(stage.join("riscv-tests"))?,
-        })
-    }
+/// Builds the parts of `groups`, after installing the packages that they need.
+pub fn build(workspace: &Workspace, groups: &[&[Part]]) -> Result<()> {
+    let (sh, stage) = (&workspace.shell, workspace.target().join("stage"));
+    let parts: BTreeSet<_> = groups.iter().copied().flatten().collect();
+    let linux = if parts.iter().all(|part| WITHOUT_LINUX.contains(part)) { &[] } else { KERNEL };
+    packages::ensure(sh, &[BUILD, RISCV, linux])?;
 
-    pub fn parts(&self, parts: &[Part]) -> Result<()> {
-        parts.iter().try_for_each(|part| match part {
-            Part::Firmware => firmware::shipped(self),
-            Part::Runtime => runtime::build(self),
-            Part::Kernel => kernel::guarded(self),
-            Part::Driver => modules::driver(self),
-            Part::Sdk => sdk::build(self),
-            Part::Guest => guest::build(self),
-            Part::TestFirmware => firmware::for_tests(self),
-            Part::Hostile => modules::hostile(self),
-            Part::PlainKernel => kernel::plain(self),
-        })
-    }
+    let build = &Build {
+        workspace,
+        cross: Cross::new(sh)?,
+        shipped: sh.create_dir(stage.join("lib/ringfort/riscv"))?,
+        for_tests: sh.create_dir(stage.join("riscv-tests"))?,
+    };
+    parts.into_iter().try_for_each(|part| match part {
+        Part::Firmware => firmware::shipped(build),
+        Part::Runtime => runtime::build(build),
+        Part::Kernel => kernel::guarded(build),
+        Part::Driver => modules::driver(build),
+        Part::Sdk => sdk::build(build),
+        Part::Guest => guest::build(build),
+        Part::TestFirmware => firmware::for_tests(build),
+        Part::Hostile => modules::hostile(build),
+        Part::PlainKernel => kernel::plain(build),
+    })
 }
