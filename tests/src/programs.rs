@@ -118,6 +118,34 @@ pub const MEMCACHED: Recipe = Recipe {
         make CPPFLAGS='-include ringfort.h'"#,
 };
 
+/// Lua 5.4, static for RISC-V: `src/lua`. This recipe and the next two use the cross compiler.
+pub const RISCV_LUA: Recipe = Recipe {
+    name: "riscv-lua",
+    packages: &["lua5.4"],
+    script: r#"
+        cross=riscv64-linux-gnu
+        make posix CC=$cross-gcc AR="$cross-ar rc" RANLIB=$cross-ranlib MYLDFLAGS=-static"#,
+};
+
+/// SQLite's shell, static for RISC-V: `sqlite3`. It is optimised only lightly, to build sooner.
+pub const RISCV_SQLITE: Recipe = Recipe {
+    name: "riscv-sqlite",
+    packages: &["sqlite3"],
+    script: r"
+        ./configure --disable-tcl
+        make sqlite3.c shell.c
+        riscv64-linux-gnu-gcc -Og -static shell.c sqlite3.c -lm -o sqlite3",
+};
+
+/// zlib's `minigzip`, static for RISC-V.
+pub const RISCV_ZLIB: Recipe = Recipe {
+    name: "riscv-zlib",
+    packages: &["zlib"],
+    script: r#"
+        CC=riscv64-linux-gnu-gcc CHOST=riscv64-linux-gnu CFLAGS="-O2 -static" ./configure --static
+        make minigzip"#,
+};
+
 /// A finished build. Nobody else can use or replace it while this value lives, and a second request
 /// for it waits until then.
 pub struct Built {

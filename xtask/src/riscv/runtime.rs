@@ -8,6 +8,7 @@ use ringfort_image::Runtime;
 use super::cross::Target;
 use super::{Build, firmware};
 use crate::cargo::Artifacts;
+use crate::files;
 
 /// The runtime's security version. Raise it with each release that closes a hole.
 const SECURITY_VERSION: u8 = 1;
@@ -17,8 +18,5 @@ pub fn build(build: &Build) -> Result<()> {
     let built = Artifacts::of(cargo.args(["--package=ringfort-enclave", "--features=image"]))?;
     let code = fs::read(built.file("enclave-runtime")?)?;
     let image = Runtime::sign(&code, &firmware::release_signer()?, SECURITY_VERSION);
-    let (image, mut file) =
-        (image.context("cannot sign the runtime")?, tempfile::NamedTempFile::new()?);
-    std::io::Write::write_all(&mut file, &image)?;
-    crate::files::copy(file.path(), &build.shipped.join("runtime.img"))
+    files::write(&build.shipped.join("runtime.img"), image.context("cannot sign the runtime")?)
 }

@@ -5,6 +5,8 @@ mod files;
 mod locks;
 mod paths;
 mod server;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::{CString, OsStr};
 use std::os::fd::{AsFd, OwnedFd};
