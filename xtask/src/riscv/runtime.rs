@@ -18,5 +18,5 @@ pub fn build(build: &Build) -> Result<()> {
     let built = Artifacts::of(cargo.args(["--package=ringfort-enclave", "--features=image"]))?;
     let code = fs::read(built.file("enclave-runtime")?)?;
     let image = Runtime::sign(&code, &firmware::release_signer()?, SECURITY_VERSION);
-    files::write(&build.shipped.join("runtime.img"), image.context("cannot sign the runtime")?)
+    files::write(&build.shipped.join("runtime.img"), &image.context("cannot sign the runtime")?)
 }
