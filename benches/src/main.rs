@@ -5,6 +5,7 @@
 mod benchmarks {
     pub mod build;
     pub mod churn;
+    pub mod enclave;
     pub mod faces;
     pub mod heap;
     pub mod kernels;
@@ -57,6 +58,7 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "seal", run: benchmarks::seal::run },
     Benchmark { name: "kvtest", run: benchmarks::kvtest::run },
     Benchmark { name: "build", run: benchmarks::build::run },
+    Benchmark { name: "riscv-enclave", run: benchmarks::enclave::run },
 ];
 
 /// Runs Ringfort's benchmarks and prints each result beside its target

@@ -1,12 +1,17 @@
-# PREFIX is where Ringfort is installed, or its checkout.
-PREFIX = ../..
+# Where Ringfort is installed.
+PREFIX = $(dir $(realpath $(shell command -v ringfort)))..
+
 CC = riscv64-linux-gnu-gcc
-CFLAGS = -O2 -Wall -Wextra -I$(PREFIX)/include
+CFLAGS = -O2 -Wall -Wextra -I"$(PREFIX)/include"
 LDFLAGS = -static
 
 attest: attest.c
 
+# Prints the measurement that its reports will carry. This needs no virtual machine.
+check: attest
+	ringfort attest measure attest
+
 clean:
 	rm -f attest
 
-.PHONY: clean
+.PHONY: check clean

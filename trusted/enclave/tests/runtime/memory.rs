@@ -163,8 +163,11 @@ impl Reference {
             }
             13 => {
                 let writable = pages(&range).all(|page| self.allows(page, 2).is_some());
-                let found = call(GETRANDOM, &[start + 1, len - 1]);
-                (found, if writable { len.cast_signed() - 1 } else { EFAULT })
+                let found = call(GETRANDOM, &[start, len]);
+                for page in pages(&range).filter(|_| writable) {
+                    guest.store(page, &[self.cells[&page].byte]).unwrap();
+                }
+                (found, if writable { len.cast_signed() } else { EFAULT })
             }
             _ => {
                 for page in pages(&range) {
