@@ -7,6 +7,7 @@ mod benchmarks {
     pub mod churn;
     pub mod enclave;
     pub mod faces;
+    pub mod guard;
     pub mod heap;
     pub mod kernels;
     pub mod kvtest;
@@ -59,6 +60,8 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "kvtest", run: benchmarks::kvtest::run },
     Benchmark { name: "build", run: benchmarks::build::run },
     Benchmark { name: "riscv-enclave", run: benchmarks::enclave::run },
+    Benchmark { name: "riscv-mapping", run: benchmarks::guard::mapping },
+    Benchmark { name: "riscv-redis", run: benchmarks::guard::redis },
 ];
 
 /// Runs Ringfort's benchmarks and prints each result beside its target

@@ -3,5 +3,6 @@
 mod driver;
 mod harness;
 mod isolation;
+mod kernel;
 mod programs;
 mod vm;

@@ -13,8 +13,8 @@ use xshell::{Cmd, Shell, cmd};
 
 use super::Build;
 use crate::files;
+use crate::packages::LINUX_SOURCE;
 
-const ARCHIVE: &str = "/usr/src/linux-source-6.12.tar.xz";
 const COMPILER_PREFIX: &str = "riscv64-linux-gnu-";
 
 /// Most of the archive, and nothing that our configuration reads.
@@ -74,16 +74,19 @@ struct Tree<'a> {
 impl<'a> Tree<'a> {
     fn lock(build: &Build<'a>) -> Result<Self> {
         let shell = &build.workspace.shell;
-        ensure!(Path::new(ARCHIVE).exists(), "{ARCHIVE} is missing: install linux-source-6.12");
+        ensure!(
+            Path::new(LINUX_SOURCE).exists(),
+            "{LINUX_SOURCE} is missing: install linux-source-6.12"
+        );
         let compiler = format!("{COMPILER_PREFIX}gcc");
         let version = cmd!(shell, "{compiler} --version")
             .read()
             .with_context(|| format!("cannot run {compiler}: install gcc-riscv64-linux-gnu"))?;
-        let key = Key::default().with(cmd!(shell, "cksum {ARCHIVE}").read()?).with(version);
+        let key = Key::default().with(cmd!(shell, "cksum {LINUX_SOURCE}").read()?).with(version);
         let folder = cache::get_or_build("linux", &key.with(UNUSED), |folder| {
             let source = shell.create_dir(folder.join("source"))?;
             let unused = UNUSED.map(|pattern| format!("--exclude={pattern}"));
-            Ok(cmd!(shell, "tar -xf {ARCHIVE} -C {source} --strip-components=1 {unused...}")
+            Ok(cmd!(shell, "tar -xf {LINUX_SOURCE} -C {source} --strip-components=1 {unused...}")
                 .quiet()
                 .run()?)
         })?;
@@ -134,7 +137,7 @@ impl<'a> Tree<'a> {
             cmd!(self.shell, "patch {flags...} -d {staged} -i {patch}").ignore_status().output()?;
         ensure!(
             outcome.status.success(),
-            "{} does not fit {ARCHIVE}, and needs updating for this release of Linux:\n{}{}",
+            "{} does not fit {LINUX_SOURCE}, and needs updating for this release of Linux:\n{}{}",
             patch.display(),
             String::from_utf8_lossy(&outcome.stdout),
             String::from_utf8_lossy(&outcome.stderr),
