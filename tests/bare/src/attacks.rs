@@ -1,6 +1,6 @@
 //! Ways to the monitor's memory and to an enclave's secret. Each says whether it got there.
 
-use ringfort_boot::layout::{CLINT, FINISHER, HANDOFF, MONITOR};
+use ringfort_boot::layout::{CLINT, FINISHER, KERNEL, MONITOR, UART};
 use ringfort_calls::Figure;
 
 use crate::enclave::{self, PAGES, SECRET};
@@ -26,7 +26,7 @@ fn finds_secret(first: u64) -> bool {
 /// It needs three harts.
 pub fn all() {
     report("the monitor's code", load(MONITOR).is_ok());
-    report("the monitor's keys", load(HANDOFF).is_ok());
+    report("the monitor's stacks", load(KERNEL - 8).is_ok());
     report("the monitor's metadata", load(figure(Figure::TablesEnd)).is_ok());
     report("a store to the table area", store(figure(Figure::LeafTables), 0).is_ok());
     report("the machine's timers", load(CLINT.start + 0x4000).is_ok());
@@ -96,10 +96,14 @@ fn by_dma(tables: &Tables) -> bool {
     started
 }
 
-/// Looks for the secret of the last boot, leaves one for the next, and resets the machine.
+/// Leaves a secret and resets the machine, if the UART's next byte is `1`. Otherwise looks for it.
 pub fn by_reset() {
-    report("a reset", finds_secret(SPARE));
+    let uart = |register| attempt!("lbu {value}, ({address})", UART.start + register, 0).unwrap();
+    while uart(5) & 1 == 0 {}
+    if uart(0) != b'1'.into() {
+        return report("a reset", finds_secret(SPARE));
+    }
     Tables::guard_all_harts();
     enclave::victim(SPARE);
-    sbi::call(SRST, 0, [1, 0, 0]).unwrap();
+    panic!("still running: {:?}", sbi::call(SRST, 0, [1, 0, 0]));
 }

@@ -172,7 +172,9 @@ pub fn create(first: u64, entry: Entry) -> u64 {
     donate(first, PAGES).unwrap();
     let enclave = monitor(HostCall::Create { limit: PAGES }).unwrap();
     let code = address_of(&raw const ENCLAVE_CODE);
-    for (address, source, perm, program) in [(CODE, code, Perm::EXEC, 0), (DATA, ZEROS, Perm::RW, 1)] {
+    for (address, source, perm, program) in
+        [(CODE, code, Perm::EXEC, 0), (DATA, ZEROS, Perm::RW, 1)]
+    {
         let perm = perm.bits().into();
         monitor(HostCall::AddPage { enclave, address, source, perm, program }).unwrap();
     }

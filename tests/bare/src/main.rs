@@ -51,9 +51,9 @@ mod memory;
 mod sbi;
 mod services;
 
+use ringfort_boot::board;
 use ringfort_boot::layout::MAX_TREE;
 use ringfort_boot::tree::{self, Item};
-use ringfort_boot::board;
 
 /// Values of `scause`.
 const ILLEGAL_INSTRUCTION: u64 = 2;

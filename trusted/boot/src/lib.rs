@@ -3,7 +3,7 @@
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change.
 
-#![no_std]
+#![cfg_attr(not(test), no_std)]
 #![deny(clippy::unwrap_used, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
 
 #[cfg(target_os = "none")]

@@ -96,3 +96,108 @@ fn word(bytes: &[u8], at: usize) -> Option<usize> {
 fn text(bytes: &[u8]) -> Option<&[u8]> {
     core::ffi::CStr::from_bytes_until_nul(bytes).ok().map(core::ffi::CStr::to_bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// A node's children, or a property's value. An item named `x...` is to be dropped.
+    #[derive(Clone, Debug)]
+    enum Model {
+        Node(String, Vec<Model>),
+        Property(String, Vec<u8>),
+    }
+
+    fn models() -> impl Strategy<Value = Vec<Model>> {
+        let name = || "[a-cx][a-z@]{0,6}";
+        let property = (name(), vec(any::<u8>(), 0..9));
+        let property = property.prop_map(|(name, value)| Model::Property(name, value));
+        let item = property.prop_recursive(4, 30, 4, move |item| {
+            (name(), vec(item, 0..4)).prop_map(|(name, items)| Model::Node(name, items))
+        });
+        vec(item, 0..5)
+    }
+
+    fn words(words: &[usize]) -> Vec<u8> {
+        words.iter().flat_map(|&word| u32::try_from(word).unwrap().to_be_bytes()).collect()
+    }
+
+    fn tokens(item: &Model, strings: &mut Vec<u8>) -> Vec<u8> {
+        let padded = |bytes: &[u8]| [bytes, &[0; 3][..bytes.len().wrapping_neg() % 4]].concat();
+        match item {
+            Model::Node(name, items) => {
+                let inside = items.iter().flat_map(|item| tokens(item, strings)).collect();
+                [words(&[1]), padded(format!("{name}\0").as_bytes()), inside, words(&[2])].concat()
+            }
+            Model::Property(name, value) => {
+                let head = words(&[3, value.len(), strings.len()]);
+                strings.extend(name.bytes().chain([0]));
+                [head, padded(value)].concat()
+            }
+        }
+    }
+
+    fn flatten(items: &[Model]) -> Vec<u8> {
+        let mut strings = Vec::new();
+        let mut structure = tokens(&Model::Node(String::new(), items.to_vec()), &mut strings);
+        structure.extend(words(&[9]));
+        let end = 16 + structure.len();
+        [words(&[0xd00d_feed, end + strings.len(), 16, end]), structure, strings].concat()
+    }
+
+    fn kept_lines(items: &[Model], path: &str) -> Vec<String> {
+        let lines = |item: &Model| match item {
+            Model::Node(name, _) | Model::Property(name, _) if name.starts_with('x') => Vec::new(),
+            Model::Node(name, items) => {
+                let path = format!("{path}{name}/");
+                [vec![path.clone()], kept_lines(items, &path)].concat()
+            }
+            Model::Property(name, value) => vec![format!("{path}{name}={value:?}")],
+        };
+        items.iter().flat_map(lines).collect()
+    }
+
+    fn lines(blob: &mut [u8]) -> Result<Vec<String>, Malformed> {
+        let mut lines = Vec::new();
+        walk(blob, |parents, item| {
+            let path = parents.iter().map(|name| name.escape_ascii().to_string() + "/");
+            lines.push(
+                path.collect::<String>()
+                    + &match item {
+                        Item::Node(name) => format!("{}/", name.escape_ascii()),
+                        Item::Property(name, value) => format!("{}={value:?}", name.escape_ascii()),
+                    },
+            );
+            true
+        })?;
+        Ok(lines)
+    }
+
+    proptest! {
+        #[test]
+        fn pruning_leaves_exactly_what_was_kept(items in models()) {
+            let mut blob = flatten(&items);
+            let size = walk(&mut blob, |_, (Item::Node(name) | Item::Property(name, _))| name[0] != b'x');
+            prop_assert_eq!(size, Ok(blob.len()));
+            prop_assert_eq!(lines(&mut blob), Ok(kept_lines(&items, "")));
+        }
+
+        #[test]
+        fn a_tree_that_is_cut_short_is_refused(items in models(), cut: prop::sample::Index) {
+            let mut blob = flatten(&items);
+            let len = cut.index(blob.len());
+            prop_assert_eq!(lines(&mut blob[..len]), Err(Malformed));
+        }
+    }
+
+    #[test]
+    fn a_tree_that_is_too_deep_is_refused() {
+        let nested =
+            |depth| (0..depth).fold(vec![], |items, _| vec![Model::Node("a".into(), items)]);
+        assert_eq!(lines(&mut flatten(&nested(7))).map(|lines| lines.len()), Ok(7));
+        assert_eq!(lines(&mut flatten(&nested(8))), Err(Malformed));
+    }
+}

@@ -20,9 +20,10 @@ pub fn prune_for_host(blob: &mut [u8], memory: &Range<u64>) -> Result<usize, Mal
     tree::walk(blob, |path, item| match (path, item) {
         ([], Item::Node(name)) => matches!(name, b"chosen" | b"cpus" | b"memory@80000000" | b"soc"),
         ([b"soc"], Item::Node(name)) => name.ends_with(b"@10000000") || name.ends_with(b"@c000000"),
-        ([b"memory@80000000"], Item::Property(b"reg", value)) => {
-            overwrite(value, [memory.start, memory.end - memory.start].map(u64::to_be_bytes).as_flattened())
-        }
+        ([b"memory@80000000"], Item::Property(b"reg", value)) => overwrite(
+            value,
+            [memory.start, memory.end - memory.start].map(u64::to_be_bytes).as_flattened(),
+        ),
         ([b"cpus", _], Item::Property(b"mmu-type", value)) => overwrite(value, b"riscv,sv39\0"),
         ([b"cpus", _], Item::Property(b"riscv,isa", isa)) => {
             drop_other_extensions(isa);
@@ -55,4 +56,23 @@ fn drop_other_extensions(isa: &mut [u8]) {
         separator = end;
     }
     isa[kept..].fill(0);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_listed_extensions_stay_in_the_string() {
+        for (before, after) in [
+            ("rv64imafdc_zkr_zba_svpbmt_sstc_zk\0", "rv64imafdc_zba_sstc"),
+            ("rv64gc_zbb\0", "rv64gc_zbb"),
+            ("rv64gc_zbbb_\0", "rv64gc"),
+            ("", ""),
+        ] {
+            let mut isa = before.as_bytes().to_vec();
+            drop_other_extensions(&mut isa);
+            assert_eq!(str::from_utf8(&isa).unwrap().trim_end_matches('\0'), after);
+        }
+    }
 }

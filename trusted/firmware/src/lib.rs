@@ -4,7 +4,7 @@
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change.
 
-#![no_std]
+#![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
 #![deny(clippy::unwrap_used, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
 

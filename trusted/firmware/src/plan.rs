@@ -49,3 +49,31 @@ impl Plan {
         KERNEL..self.metadata.start
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ringfort_boot::layout::{MAX_RAM, MIN_RAM};
+
+    use super::*;
+
+    #[test]
+    fn at_every_size_the_parts_are_aligned_and_take_at_most_a_twentieth() {
+        for bytes in (MIN_RAM..=MAX_RAM).step_by(1 << 20) {
+            let Plan { ram, tree, tables, metadata } = Plan::new(RAM + bytes);
+            assert!(ram.end <= RAM + bytes && ram.end == metadata.end);
+            assert!([KERNEL, tree].iter().chain(&tables).is_sorted_by(|low, high| low < high));
+            assert!(tables.iter().all(|bound| bound.is_multiple_of(PAGE_SIZE)));
+            assert!((tables[0] | tables[3]).is_multiple_of(HUGE_PAGE));
+            assert_eq!(tables[3], metadata.start);
+            assert!(metadata.end - metadata.start >= (ram.end - RAM) / 512);
+            assert!(20 * (KERNEL - RAM + ram.end - tables[0]) <= bytes);
+        }
+    }
+
+    #[test]
+    fn a_gibibyte_has_tables_for_a_thousand_processes() {
+        let Plan { tables, .. } = Plan::new(RAM + (1 << 30));
+        let counts = [0, 1, 2].map(|part| (tables[part + 1] - tables[part]) / PAGE_SIZE);
+        assert_eq!(counts, [6688, 3344, 1232]);
+    }
+}

@@ -34,3 +34,31 @@ impl SatpAccess {
         Some(Self { destination: field(7), written })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_is_decoded_as_the_assembler_encodes_it() {
+        let mut registers = Registers(core::array::from_fn(|number| 0x100 + number as u64));
+        registers.0[Registers::A0] = 0xf0;
+        let access = |destination, written| Some(SatpAccess { destination, written });
+        for (text, instruction, expected) in [
+            ("csrr a1, satp", 0x1800_25f3, access(Some(11), None)),
+            ("csrw satp, a0", 0x1805_1073, access(None, Some(0xf0))),
+            ("csrw satp, zero", 0x1800_1073, access(None, Some(0))),
+            ("csrrw t6, satp, t6", 0x180f_9ff3, access(Some(31), Some(0x11f))),
+            ("csrs satp, a0", 0x1805_2073, access(None, Some(0xfc))),
+            ("csrc satp, a0", 0x1805_3073, access(None, Some(0x0c))),
+            ("csrwi satp, 10", 0x1805_5073, access(None, Some(10))),
+            ("csrsi satp, 1", 0x1800_e073, access(None, Some(0x3d))),
+            ("csrrci ra, satp, 0", 0x1800_70f3, access(Some(1), None)),
+            ("csrw sepc, a0", 0x1415_1073, None),
+            ("addi a0, a0, 0x180", 0x1805_0513, None),
+            ("a reserved function", 0x1805_4073, None),
+        ] {
+            assert_eq!(SatpAccess::decode(instruction, &registers, 0x3c), expected, "{text}");
+        }
+    }
+}

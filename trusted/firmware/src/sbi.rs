@@ -115,7 +115,10 @@ impl Request {
     ///
     /// # Errors
     /// The answer to a call that is unknown or has a wrong argument.
-    pub fn decode([a0, a1, a2, .., function, extension]: [u64; 8], harts: u32) -> Result<Self, Error> {
+    pub fn decode(
+        [a0, a1, a2, .., function, extension]: [u64; 8],
+        harts: u32,
+    ) -> Result<Self, Error> {
         // Arguments of 32 bits arrive with their sign extended.
         let narrow = |argument: u64| argument & 0xffff_ffff;
         Ok(match (extension, function) {
@@ -155,4 +158,55 @@ impl Request {
 
 fn number(hart: u64, count: u32) -> Result<u32, Error> {
     u32::try_from(hart).ok().filter(|&hart| hart < count).ok_or(Error::InvalidParameter)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn small_or_any() -> impl Strategy<Value = u64> {
+        prop_oneof![
+            0..4u64,
+            0..300u64,
+            u64::MAX - 9..,
+            (0..64u32).prop_map(|bit| 1u64 << bit),
+            any::<u64>()
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(4096))]
+
+        /// Penglai mixed up the numbers and masks of harts.
+        #[test]
+        fn a_mask_names_the_harts_that_the_specification_says(
+            mask in small_or_any(),
+            base in small_or_any(),
+            count in 1..=8u32,
+        ) {
+            let set = (0..64).filter(|bit| mask >> bit & 1 != 0).map(|bit| u128::from(base) + bit);
+            let named: Vec<_> = if base == u64::MAX { (0..count.into()).collect() } else { set.collect() };
+            let expected = named.iter().all(|&hart| hart < count.into()).then_some(named);
+            let found = Harts::decode(mask, base, count).ok();
+            prop_assert_eq!(found.map(|harts| harts.numbers().map(u128::from).collect()), expected);
+        }
+
+        #[test]
+        fn no_request_names_a_missing_hart_or_a_long_write(
+            extension in prop::sample::select(&OFFERED[..]),
+            function in 0..4u64,
+            [a0, a1, a2] in [small_or_any(), small_or_any(), small_or_any()],
+        ) {
+            match Request::decode([a0, a1, a2, 0, 0, 0, function, extension], 3) {
+                Ok(Request::Start { hart, .. } | Request::Status(hart)) => {
+                    prop_assert!(hart < 3 && u64::from(hart) == a0);
+                }
+                Ok(Request::Interrupt(harts) | Request::Fence(harts)) => prop_assert!(harts.0 < 8),
+                Ok(Request::Write { len, .. }) => prop_assert!(len <= 256 && len <= a0),
+                _ => {}
+            }
+        }
+    }
 }

@@ -131,7 +131,8 @@ impl Platform for Cpu {
                 value = out(reg) _,
             );
         }
-        let config = |first| u64::from_le_bytes(core::array::from_fn(|at| entry(first + at).config));
+        let config =
+            |first| u64::from_le_bytes(core::array::from_fn(|at| entry(first + at).config));
         csr::PMPCFG0.write(config(0));
         csr::PMPCFG2.write(config(8));
         self.flush();

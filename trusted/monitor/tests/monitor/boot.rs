@@ -10,44 +10,44 @@ fn a_board_that_cannot_be_guarded_is_refused_by_name() {
     let machine = Machine::new(4 * MIB);
     let refusal = |board| machine.boot::<true>(board).err();
     let uart = |page: u64| Device { range: page * PAGE..(page + 1) * PAGE, power: Power::Harmless };
-    let devices: Vec<_> = (0..6).map(uart).collect();
+    let devices: Vec<_> = (0..5).map(uart).collect();
     let (in_ram, twice) = ([uart(HUGE / PAGE)], [uart(1), Device { power: Power::Dma, ..uart(1) }]);
-    let (good, over_tables) = (|| machine.board(), LEAVES..MIDDLES);
-    assert_eq!(refusal(Board { devices: &devices[..5], ..good() }), None);
+    let good = || machine.board();
+    assert_eq!(refusal(Board { devices: &devices[..4], ..good() }), None);
     assert_eq!(refusal(Board { devices: &devices, ..good() }), Some(BootError::TooManyDevices));
     assert_eq!(refusal(Board { hypervisor: true, ..good() }), Some(BootError::Hypervisor));
     assert_eq!(refusal(Board { ram: RAM..HUGE, ..good() }), Some(BootError::Metadata));
     for board in [
         Board { devices: &in_ram, ..good() },
         Board { devices: &twice, ..good() },
-        Board { monitor: RAM..MIDDLES, ..good() },
-        Board { monitor: RAM..LEAVES - 8, ..good() },
-        Board { monitor: 0..PAGE, ..good() },
+        Board { monitor: [RAM..LEAVES, LEAVES..MIDDLES], ..good() },
+        Board { monitor: [RAM..LEAVES - 8, SPARE..HUGE], ..good() },
+        Board { monitor: [RAM..LEAVES, 0..PAGE], ..good() },
         Board { tables: [LEAVES, ROOTS, MIDDLES, KERNEL.start], ..good() },
-        Board { loaded: std::slice::from_ref(&over_tables), ..good() },
     ] {
         assert_eq!(refusal(board), Some(BootError::Layout));
     }
 }
 
 #[test]
-fn pmp_holds_before_the_guard_and_boot_keeps_only_what_was_loaded() {
+fn pmp_holds_before_the_guard_and_the_table_area_starts_empty() {
     let machine = Machine::new(4 * MIB);
-    for page in [LEAVES, KERNEL.start, HUGE] {
-        machine.poke(page, 5);
+    let words = [LEAVES, KERNEL.start - 8, KERNEL.start];
+    for word in words {
+        machine.poke(word, 5);
     }
     let monitor = machine.boot::<true>(machine.board()).unwrap();
     let mut system = System::<true>::admit(&machine, &monitor);
-    assert_eq!(
-        [LEAVES, KERNEL.start, HUGE].map(|page| machine.load(1, page)),
-        [Ok(0), Ok(5), Ok(0)]
-    );
+    assert_eq!(words.map(|word| machine.load(1, word)), [Ok(0), Ok(0), Ok(5)]);
     assert_eq!(machine.store(1, UART, 1), Ok(()));
     assert_eq!(machine.load(1, LEAVES - 8), Err(Fault::Access));
     for address in [RAM, LEAVES, KERNEL.start - 8, DMA, RESET, UART + PAGE, machine.ram().end] {
         assert_eq!(machine.store(1, address, 1), Err(Fault::Access), "{address:#x}");
     }
     assert_eq!(system.figure(Figure::FixedBytes), KERNEL.start - RAM);
+    let bounds = [5, 6, 7, 8].map(|figure| system.host(HostCall::Query { figure }));
+    assert_eq!(bounds, [LEAVES, MIDDLES, ROOTS, KERNEL.start].map(Ok));
+    assert_eq!(system.host(HostCall::Query { figure: 9 }), Err(Error::UnknownCall));
 }
 
 #[test]
@@ -64,9 +64,21 @@ fn memory_turns_secure_only_when_every_hart_is_guarded() {
     assert_eq!(system.donate(&[RAM]), Err(Error::NotHosts));
     system.harts[1].hart = monitor.admit(Cpu(&machine, 1)).unwrap();
     system.harts[1].host(HostCall::Guard { satp: sv39(ROOTS) }).unwrap();
+    assert!(!monitor.is_locked_down());
     system.donate(&[SPARE]).unwrap();
+    assert!(monitor.is_locked_down());
     assert_eq!(monitor.admit(Cpu::<true>(&machine, 1)).err(), Some(Error::LockedDown));
     system.audit();
+}
+
+#[test]
+fn a_hart_that_has_stopped_need_not_be_guarded() {
+    simulate::<true, _>(|system| {
+        let hart = system.monitor.admit(Cpu::<true>(system.machine, 2)).unwrap();
+        assert_eq!(system.donate(&[SPARE]), Err(Error::Unguarded));
+        hart.dismiss();
+        assert_eq!(system.donate(&[SPARE]), Ok(0));
+    });
 }
 
 #[test]

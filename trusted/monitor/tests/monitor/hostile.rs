@@ -103,11 +103,9 @@ attack!(by_the_reset_device, |system| {
     system.machine.store(0, 0, 0x7777).is_ok()
 });
 
-attack!(by_reading_ram_after_a_reset, |system| {
-    let (page, machine) = (system.victim(SPARE), system.machine);
-    let monitor = machine.boot::<GUARDED>(machine.board()).unwrap();
-    let rebooted = System::<GUARDED>::admit(machine, &monitor);
-    rebooted.machine.load(0, page) == Ok(SECRET)
+attack!(by_having_the_console_print_it, |system| {
+    let page = system.victim(SPARE);
+    system.harts[0].hart.host_byte(page + 1) == Ok(SECRET.to_le_bytes()[1])
 });
 
 attack!(by_the_h_extension, |system| {

@@ -21,7 +21,7 @@ pub const RAM: u64 = 0x8000_0000;
 pub const LEAVES: u64 = RAM + 4 * PAGE;
 pub const MIDDLES: u64 = LEAVES + 4 * PAGE;
 pub const ROOTS: u64 = MIDDLES + 4 * PAGE;
-/// The kernel's image, which every boot loads.
+/// The kernel's image.
 pub const KERNEL: Range<u64> = ROOTS + 4 * PAGE..ROOTS + 8 * PAGE;
 
 pub const UART: u64 = 0x1000_0000;
@@ -82,9 +82,8 @@ impl Machine {
     pub fn board(&self) -> Board<'static> {
         Board {
             ram: self.ram(),
-            monitor: RAM..LEAVES,
+            monitor: [RAM..RAM + PAGE, RAM + PAGE..LEAVES],
             tables: [LEAVES, MIDDLES, ROOTS, KERNEL.start],
-            loaded: &[KERNEL],
             devices: DEVICES,
             hypervisor: false,
         }

@@ -1,0 +1,5 @@
+//! The real firmware under QEMU, with the bare host as its kernel.
+
+mod boot;
+mod harness;
+mod host;
