@@ -101,12 +101,16 @@ fn c_and_rust_programs_give_their_native_output_and_status() {
     let script = r#"
         long=$(seq 9000)
         both c /c '' 'two words' "$long"
-        both rust /rust '' "$long""#;
+        both rust /rust '' "$long"
+        both pie /pie"#;
+    let pie = ["-nostdlib", "-fPIE", "-Wl,-pie,--no-dynamic-linker,--no-relax"];
     let runs = Runs::of(script, "a line of a few words\nand a second line\n", |job| {
         job.copy("/c", c_program("tour", include_str!("programs/tour.c"), &[]))
+            .copy("/pie", c_program("pie", include_str!("programs/pie.c"), &pie))
             .copy("/rust", rust_program(include_str!("programs/tour.rs")))
     });
     runs.agree("c", 42, "sigismember(&set, SIGTERM) = 1, ok");
+    runs.agree("pie", 7, "");
     runs.agree("rust", 101, "true\ntrue");
 }
 
@@ -176,11 +180,17 @@ fn an_enclave_refuses_threads_and_the_hosts_code_and_randomness_and_can_pin_its_
     }
     let script = "
         GCONV_PATH=/tmp both checks /inside
+        both library /inside load /library
         rm /dev/urandom
         head -c 4096 /dev/zero > /dev/urandom
         both random /inside random
         both again /inside random";
-    let runs = Runs::of(script, "", |job| job.copy("/inside", inside(&[])));
+    // It has no code, but its relocations could write anywhere.
+    let library = c_program("library", "void *self = &self;", &["-shared", "-nostdlib"]);
+    let runs =
+        Runs::of(script, "", |job| job.copy("/inside", inside(&[])).copy("/library", library));
+    let loading = runs.get("library").map(|run| run.stdout);
+    assert_eq!(loading, ["loaded\n", "/library: failed to map segment from shared object\n"]);
     assert_eq!(runs.get("checks")[1].stdout, "0 failures\n");
     let ([native, first], [_, second]) = (runs.get("random"), runs.get("again"));
     assert_eq!(native.stdout, format!("{:064}\n", 0));

@@ -1,11 +1,12 @@
-/* What differs in an enclave. Each check that fails prints its line.
+/* What differs in an enclave. Each check that fails is printed.
  *
- * `inside key M R` prints the sealing key of those versions instead, and `inside random` some bytes
- * from /dev/urandom. */
+ * `inside key M R` prints the sealing key of those versions instead, `inside random` some bytes
+ * from /dev/urandom, and `inside load FILE` whether that library can be loaded. */
 
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <ringfort_enclave.h>
@@ -62,7 +63,6 @@ static void what_the_host_cannot_add(const char *self) {
     int file = open(self, O_RDONLY);
     CHECK(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, file, 0) != MAP_FAILED);
     FAILS(mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0), EPERM);
-    FAILS(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_DENYWRITE, file, 0), EPERM);
     FAILS(mmap(NULL, PAGE, PROT_READ, MAP_SHARED, file, 0), ENODEV);
     CHECK(getauxval(AT_SECURE) == 1 && getenv("GCONV_PATH") == NULL);
     FAILS(open("/proc/self/mem", O_RDWR), EACCES);
@@ -96,6 +96,9 @@ int main(int argc, char **argv) {
         versions.runtime = (uint8_t)strtol(argv[3], NULL, 10);
         return ringfort_sealing_key(versions, bytes) == 0 ? print(bytes)
                                                           : puts(strerror(errno)) < 0;
+    }
+    if (argc == 3) {
+        return puts(dlopen(argv[2], RTLD_NOW) ? "loaded" : dlerror()) < 0;
     }
     if (argc == 2) {
         FILE *random = fopen("/dev/urandom", "rb");

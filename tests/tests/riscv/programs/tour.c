@@ -52,8 +52,8 @@ static char *zeros(void *address, long length, int prot, int flags) {
 
 static void describe(const char *path) {
     struct stat status;
-    if (SHOW(lstat(path, &status)) == 0) {
-        printf("%s: mode %o, %ld links, %ld bytes\n", path, status.st_mode, (long)status.st_nlink,
+    if (show(path, lstat(path, &status)) == 0) {
+        printf("mode %o, %ld links, %ld bytes\n", status.st_mode, (long)status.st_nlink,
                S_ISDIR(status.st_mode) ? 0 : (long)status.st_size);
     }
 }
