@@ -68,10 +68,10 @@ static inline int64_t free_bytes(void) {
     return sum_of("/proc/meminfo", "MemFree:") * 1024 + sum_of("/proc/zoneinfo", " count:") * PAGE;
 }
 
-// Takes all of Linux's memory but about `spared` bytes.
+// Takes and locks all of Linux's memory but about `spared` bytes.
 static inline char *take_memory(size_t spared, size_t *size) {
     *size = (sum_of("/proc/meminfo", "MemAvailable:") * 1024 - spared) / PAGE * PAGE;
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED;
     char *memory = mmap(NULL, *size, PROT_READ | PROT_WRITE, flags, -1, 0);
     MUST(memory != MAP_FAILED);
     return memory;

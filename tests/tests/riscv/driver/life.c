@@ -34,6 +34,8 @@ static void reloads(void) {
     fact("unload_in_use", unload());
     ringfort_host_free(enclave);
 
+    // The first use grows this process's heap.
+    use_once();
     int64_t before = free_bytes(), clean = 0;
     for (int round = 0; round < 100; round++) {
         use_once();

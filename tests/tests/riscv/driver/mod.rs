@@ -1,4 +1,4 @@
-//! The driver and the host library for C. Two machines play the scenarios of `scale.c` and
+//! The driver and the host library for C. Machines play the scenarios of `scale.c` and
 //! `life.c`, and each test judges the facts of one.
 
 use std::collections::HashMap;
@@ -14,7 +14,7 @@ use ringfort_tests::{Launch, checkout};
 use ringfort_vm::{Captured, Job};
 use rustix::io::Errno;
 
-use crate::harness::{c_program, installed, script, shipped, skipped};
+use crate::harness::{PATIENCE, c_program, installed, script, shipped, skipped};
 
 const KIB: i64 = 1 << 10;
 const MIB: i64 = 1 << 20;
@@ -25,8 +25,7 @@ const BAD_RUNTIME: i64 = 2;
 const BAD_PROGRAM: i64 = 3;
 const OUT_OF_MEMORY: i64 = 5;
 
-static LARGE: LazyLock<Captured> =
-    LazyLock::new(|| play("scale", "first crowd last fragmented", 1024));
+static CROWDED: LazyLock<Captured> = LazyLock::new(|| play("scale", "first crowd last", 1024));
 static SMALL: LazyLock<Captured> =
     LazyLock::new(|| play("life", "bad_ioctls bad_calls moves kills exhaustion reloads", 128));
 
@@ -51,15 +50,15 @@ fn with_tenant(job: Job) -> Job {
 }
 
 fn play(host: &str, scenarios: &str, ram_mib: u64) -> Captured {
-    // Linux would otherwise mend the memory that a scenario has fragmented.
+    // Linux would otherwise move the locked pages with which a scenario fragments memory.
     let text = format!(
-        "echo 0 > /proc/sys/vm/compaction_proactiveness
+        "echo 0 > /proc/sys/vm/compact_unevictable_allowed
          for name in {scenarios}; do echo \"[$name]\"; /host $name || true; done
          echo [kernel]; echo tainted=$(cat /proc/sys/kernel/tainted)"
     );
     let job = with_tenant(script(&text)).copy("/host", build(host, &[&library()]));
     let job = job.copy("/ringfort.ko", shipped().join("ringfort.ko"));
-    job.ram_mib(ram_mib).harts(2).output(b"").unwrap()
+    job.ram_mib(ram_mib).harts(2).limit(3 * PATIENCE).output(b"").unwrap()
 }
 
 fn section<'a>(machine: &'a Captured, name: &str) -> HashMap<&'a str, i64> {
@@ -89,13 +88,13 @@ fn a_thousand_enclaves_live_at_once_in_a_gibibyte() {
     if skipped() {
         return;
     }
-    let crowd = facts(&LARGE, "crowd");
+    let crowd = facts(&CROWDED, "crowd");
     assert_eq!([crowd["enclaves"], crowd["peak_enclaves"], crowd["intact"]], [1000; 3]);
     let program = Program::parse(&fs::read(build("tenant", &[])).unwrap()).unwrap();
     let loaded = i64::try_from(program.pages().count()).unwrap() * 4 * KIB;
     assert!(crowd["secure"] > 1000 * (loaded + 64 * KIB));
     // Linux keeps some of what 1,000 threads made it allocate.
-    assert!(facts(&LARGE, "first")["free"] - facts(&LARGE, "last")["free"] < 8 * MIB);
+    assert!(facts(&CROWDED, "first")["free"] - facts(&CROWDED, "last")["free"] < 3 * MIB);
 }
 
 #[test]
@@ -103,7 +102,7 @@ fn the_monitors_fixed_memory_is_at_most_a_twentieth() {
     if skipped() {
         return;
     }
-    assert!((1..=1024 * MIB / 20).contains(&facts(&LARGE, "crowd")["fixed"]));
+    assert!((1..=1024 * MIB / 20).contains(&facts(&CROWDED, "crowd")["fixed"]));
 }
 
 #[test]
@@ -111,9 +110,11 @@ fn one_enclave_takes_600_megabytes_of_fragments_and_frees_them_while_it_lives() 
     if skipped() {
         return;
     }
-    let facts = facts(&LARGE, "fragmented");
+    let machine = play("scale", "fragmented", 1024);
+    let facts = facts(&machine, "fragmented");
+    assert!(facts["unbroken_before"] > 800 * MIB);
     assert!(facts["unbroken"] < 32 * MIB, "memory was not fragmented");
-    assert!(facts["pins_moved"] < 1000, "memory did not stay fragmented");
+    assert_eq!(facts["pins_moved"], 0, "memory did not stay fragmented");
     assert!(facts["secure"] > 600 * MIB);
     assert!(facts["secure_once_freed"] < 32 * MIB);
     assert_eq!(facts["status"], 0);
@@ -126,7 +127,7 @@ fn a_hundred_rounds_of_loading_using_and_unloading_the_driver_lose_no_page() {
     }
     let facts = facts(&SMALL, "reloads");
     assert_eq!(facts["clean_rounds"], 100);
-    assert!(facts["lost"] < 400 * KIB, "that is a page a round");
+    assert!(facts["lost"] < 200 * KIB, "a page in each round would be 400 KiB");
     assert_eq!(facts["unload_in_use"], i64::from(Errno::AGAIN.raw_os_error()));
 }
 

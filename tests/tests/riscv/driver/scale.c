@@ -78,7 +78,7 @@ static void fragmented(void) {
     read_frames(memory, pages, frames);
     for (size_t page = 0, first = 0; page <= pages; page++) {
         if (page == pages || is_pin(frames[page])) {
-            MUST(madvise(memory + first * PAGE, (page - first) * PAGE, MADV_DONTNEED) == 0);
+            MUST(madvise(memory + first * PAGE, (page - first) * PAGE, MADV_DONTNEED_LOCKED) == 0);
             first = page + 1;
             pins += page < pages;
         }
