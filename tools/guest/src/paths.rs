@@ -4,6 +4,8 @@
 pub const INIT: &str = "/init";
 /// What it is to do.
 pub const ORDER: &str = "/lib/ringfort/order";
+/// The start of its standard input, if any was there in time.
+pub const INPUT: &str = "/lib/ringfort/input";
 /// The driver.
 pub const DRIVER: &str = "/lib/ringfort/ringfort.ko";
 /// The runtime of enclaves.

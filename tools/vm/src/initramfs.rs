@@ -38,6 +38,11 @@ impl Initramfs {
         if self.used <= self.room { Ok(()) } else { Err(Error::TooLarge(self.room)) }
     }
 
+    /// The room that nothing has taken.
+    pub(crate) const fn left(&self) -> u64 {
+        self.room.saturating_sub(self.used)
+    }
+
     /// Adds a file that anyone may run, with the folders above it.
     pub(crate) fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Error> {
         self.reserve(bytes.len() as u64)?;

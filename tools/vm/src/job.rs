@@ -164,7 +164,7 @@ impl Job {
         let Machine { firmware, kernel, .. } = &self.machine;
         require(&[&firmware.first_stage, &firmware.monitor, kernel, &self.installed.initramfs()])?;
         streams.describe(&mut self.order)?;
-        let (initramfs, changes) = self.pack()?;
+        let (initramfs, changes) = self.pack(&streams)?;
         self.machine.initramfs = Some(name_for_child(&initramfs)?);
         self.machine.command_line = format!("{COMMAND_LINE} {}", self.machine.command_line);
         session::run(self.machine.command()?, streams, self.limit, changes)
@@ -189,7 +189,7 @@ impl Job {
         Ok(Captured { outcome, stdout: contents(output)?, stderr: contents(errors)?, troubles })
     }
 
-    fn pack(&mut self) -> Result<(File, Option<Changes>), Error> {
+    fn pack(&mut self, streams: &Streams) -> Result<(File, Option<Changes>), Error> {
         let read = |path: &Path| fs::read(path).map_err(|error| Error::Read(path.into(), error));
         let ram = self.machine.ram_mib << 20;
         let mut initramfs = Initramfs::new(ram)?;
@@ -209,6 +209,10 @@ impl Job {
         let folder =
             self.folder.as_deref().map(|it| Folder::pack(it, &mut initramfs)).transpose()?;
         self.order.chunks = folder.as_ref().map(Folder::digests);
+        let input = streams.early_input(initramfs.left().min(ram / 16));
+        if !input.is_empty() {
+            initramfs.archive.file(paths::INPUT.as_ref(), 0o600, 0, &input)?;
+        }
         self.order.now = UNIX_EPOCH.elapsed().unwrap_or_default();
         // The order comes last, so a guest that finds it has found everything.
         initramfs.archive.file(paths::ORDER.as_ref(), 0o600, 0, &self.order.to_bytes())?;

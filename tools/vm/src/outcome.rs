@@ -42,7 +42,7 @@ pub enum Death {
     #[error("it stopped before its work was done (QEMU's {0})")]
     Halted(ExitStatus),
     /// It did not boot in time, or did not finish when it should have.
-    #[error("it does not answer")]
+    #[error("it does not answer, or its output is not being read")]
     Silent,
     /// A frame was damaged, or came out of turn.
     #[error("it sent something that makes no sense")]

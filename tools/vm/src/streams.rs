@@ -1,16 +1,21 @@
 //! A job's standard streams on this side.
 
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use ringfort_guest::{Order, Port};
+
+/// The longest wait for more input before the boot.
+const PAUSE: Duration = Duration::from_millis(30);
 
 /// Where a job's input comes from, and where its outputs go.
 #[derive(Debug)]
 pub struct Streams {
-    /// Standard input. It is read ahead of the job, by at most 128 KiB.
+    /// Standard input. It is read ahead of the job, by at most a sixteenth of the memory.
     pub input: File,
     /// Standard output.
     pub output: File,
@@ -31,6 +36,27 @@ impl Streams {
             output: own(&io::stdout())?,
             errors: own(&io::stderr())?,
         })
+    }
+
+    /// Takes up to `limit` bytes of input, for as long as they come quickly. The serial line is
+    /// slowest in that direction, and these can go in the initramfs instead.
+    pub(crate) fn early_input(&self, limit: u64) -> Vec<u8> {
+        let (mut bytes, start) = (Vec::new(), Instant::now());
+        let can_grow = self.input.metadata().is_ok_and(|it| !it.is_file());
+        let mut last = start;
+        while !self.input.is_terminal()
+            && let Ok(ready) = rustix::io::ioctl_fionread(&self.input)
+            && let room @ 1.. = limit - bytes.len() as u64
+        {
+            // Below a byte in a microsecond, waiting gains too little.
+            let is_slow = start.elapsed() > PAUSE + Duration::from_micros(bytes.len() as u64);
+            match (&self.input).take(ready.min(room)).read_to_end(&mut bytes) {
+                Ok(1..) if !is_slow => last = Instant::now(),
+                Ok(0) if can_grow && last.elapsed() < PAUSE => thread::sleep(PAUSE / 100),
+                _ => break,
+            }
+        }
+        bytes
     }
 
     /// Asks for streams in the guest that behave like these.

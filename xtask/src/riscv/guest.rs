@@ -41,13 +41,11 @@ pub fn build(build: &Build) -> Result<()> {
         archive.file(path.as_ref(), 0o755, 0, &fs::read(stripped)?)?;
     }
     archive.file(paths::BUSYBOX.as_ref(), 0o755, 0, &fs::read(busybox.join("usr/bin/busybox"))?)?;
-    let packed = scratch.path().join("initramfs.cpio");
-    fs::write(&packed, archive.finish()?)?;
-    files::copy(&packed, &build.shipped.join("initramfs.cpio"))?;
+    files::write(&build.shipped.join("initramfs.cpio"), &archive.finish()?)?;
     notices(build, &busybox)
 }
 
-/// The licences of Linux, BusyBox and glibc ask that their source be offered with them.
+/// The licences of Linux, its shell and glibc ask that their source be offered with them.
 fn notices(build: &Build, busybox: &Path) -> Result<()> {
     let control = fs::read_to_string(busybox.join("control"))?;
     let field = |name: &str| {

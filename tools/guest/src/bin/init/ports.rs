@@ -1,12 +1,12 @@
 //! The job's standard streams, and what moves bytes between them and the line.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::sync::mpsc;
 
 use anyhow::Result;
-use ringfort_guest::{CHUNK, Outward, Port, Stream};
+use ringfort_guest::{CHUNK, Outward, Port, Stream, paths};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 
@@ -59,6 +59,12 @@ fn terminal() -> Result<Ends> {
 
 /// Asks for input no faster than the job reads it. It stops when either side has had enough.
 pub fn feed(mut to: File, port: Port, chunks: &mpsc::Receiver<Vec<u8>>, line: &Line) -> Result<()> {
+    if let Ok(mut early) = File::open(paths::INPUT) {
+        fs::remove_file(paths::INPUT)?;
+        if io::copy(&mut early, &mut to).is_err() {
+            return Ok(());
+        }
+    }
     (0..WINDOW).try_for_each(|_| line.send(&Outward::Hungry))?;
     for mut chunk in chunks {
         match port {
