@@ -12,6 +12,9 @@ use ringfort_vm::{Firmware, Installed, Job};
 const CAVEAT: &str = "The paper's figures are times on an FPGA, which include costs of traps and \
                       TLB misses that a count hides.";
 
+/// Where a mapping lies decides how many tables it needs, so both machines must choose alike.
+const MAPPING_SCRIPT: &str = "echo 0 > /proc/sys/kernel/randomize_va_space; /mapping";
+
 /// Redis, and the packages of the libraries that it loads.
 const PACKAGES: [&str; 12] = [
     "redis-tools",
@@ -89,7 +92,7 @@ pub fn mapping() -> Result<Vec<Target>> {
 
     println!("Counted: instructions each time. Penglai's mapping costs +26 to 46%. {CAVEAT}\n");
     let program = folder.path().join("mapping");
-    let ratios = compare(|it| Job::script(it, "/mapping").copy("/mapping", &program))?;
+    let ratios = compare(|it| Job::script(it, MAPPING_SCRIPT).copy("/mapping", &program))?;
     let promised = ratios.into_iter().filter(|(name, _)| name.starts_with("Map, touch, unmap"));
     Ok(promised.map(|(name, ratio)| Target::at_most(name, ratio, 1.15)).collect())
 }

@@ -132,16 +132,7 @@ impl<'a> Tree<'a> {
         let staged = self.shell.create_temp_dir()?;
         let staged = staged.path();
         cmd!(self.shell, "cp -RT {originals} {staged}").quiet().run()?;
-        let flags = ["--strip=1", "--fuzz=0", "--force", "--no-backup-if-mismatch"];
-        let outcome =
-            cmd!(self.shell, "patch {flags...} -d {staged} -i {patch}").ignore_status().output()?;
-        ensure!(
-            outcome.status.success(),
-            "{} does not fit {LINUX_SOURCE}, and needs updating for this release of Linux:\n{}{}",
-            patch.display(),
-            String::from_utf8_lossy(&outcome.stdout),
-            String::from_utf8_lossy(&outcome.stderr),
-        );
+        apply(self.shell, &patch, staged)?;
         files::copy(staged, &source)?;
         files::copy(&self.ours.join("overlay"), &source)
     }
@@ -164,6 +155,21 @@ impl<'a> Tree<'a> {
     }
 }
 
+/// A hunk may have moved, but one whose context has changed is for a person to judge.
+fn apply(shell: &Shell, patch: &Path, folder: &Path) -> Result<()> {
+    let flags = ["--strip=1", "--fuzz=0", "--force", "--no-backup-if-mismatch", "--reject-file=-"];
+    let outcome =
+        cmd!(shell, "patch {flags...} -d {folder} -i {patch}").ignore_status().output()?;
+    ensure!(
+        outcome.status.success(),
+        "{} needs updating for this release of {LINUX_SOURCE}:\n{}{}",
+        patch.display(),
+        String::from_utf8_lossy(&outcome.stdout),
+        String::from_utf8_lossy(&outcome.stderr),
+    );
+    Ok(())
+}
+
 fn patched_files(patch: &str) -> impl Iterator<Item = &str> {
     patch.lines().filter_map(|line| line.strip_prefix("+++ b/"))
 }
@@ -177,6 +183,24 @@ fn dropped_options<'a>(wanted: &'a str, config: &str) -> Vec<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_hunk_that_moved_applies_and_one_that_does_not_fit_is_named() -> Result<()> {
+        let (shell, folder) = (Shell::new()?, tempfile::tempdir()?);
+        let (patch, file) = (folder.path().join("patch"), folder.path().join("init.c"));
+        fs::write(&patch, "--- a/init.c\n+++ b/init.c\n@@ -2,2 +2,3 @@\n one\n+hook\n two\n")?;
+
+        fs::write(&file, "a\nb\none\ntwo\nc\n")?;
+        apply(&shell, &patch, folder.path())?;
+        assert_eq!(fs::read_to_string(&file)?, "a\nb\none\nhook\ntwo\nc\n");
+
+        fs::write(&file, "a\none\nchanged\nc\n")?;
+        let message = apply(&shell, &patch, folder.path()).unwrap_err().to_string();
+        for part in ["needs updating", "init.c", "Hunk #1 FAILED"] {
+            assert!(message.contains(part), "{message}");
+        }
+        Ok(())
+    }
 
     #[test]
     fn an_option_that_is_off_or_changed_is_named() {

@@ -60,7 +60,7 @@ static phys_addr_t slot_of(const void *entry)
 }
 
 /* The entry stays as it was, so whoever wanted the mapping will fault. */
-static noinline __cold void refused(phys_addr_t slot, unsigned long value, long error)
+static noinline __cold void report(phys_addr_t slot, unsigned long value, long error)
 {
 	pr_err_ratelimited("the monitor refused entry %#lx at %pa: error %ld\n",
 			   value, &slot, error);
@@ -76,7 +76,7 @@ static noinline void send(struct batch *batch)
 
 		next += ret.value;
 		if (unlikely(ret.error)) {
-			refused(next->slot, next->value, ret.error);
+			report(next->slot, next->value, ret.error);
 			next++;
 		}
 	}
@@ -132,7 +132,7 @@ static __always_inline unsigned long exchange(void *entry, unsigned long value)
 	struct sbiret ret = ringfort_call2(RINGFORT_CALL_SET_ENTRY, slot_of(entry), value);
 
 	if (unlikely(ret.error)) {
-		refused(slot_of(entry), value, ret.error);
+		report(slot_of(entry), value, ret.error);
 		return READ_ONCE(*(unsigned long *)entry);
 	}
 	return ret.value;

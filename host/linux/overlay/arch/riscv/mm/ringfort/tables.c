@@ -132,6 +132,7 @@ void ringfort_retire_table(struct mmu_gather *tlb, struct ptdesc *ptdesc)
 {
 	struct part *part = part_of(ptdesc_address(ptdesc));
 
+	/* Either way is safe, so a stale count will do. */
 	if (likely(data_race(part->free) >= part->low))
 		return tlb_remove_ptdesc(tlb, ptdesc);
 
@@ -236,11 +237,12 @@ bool ringfort_out_of_tables(void)
 {
 	static u64 next_kill;
 
+	/* If a table has just come back, the next try gets it. */
 	if (data_race(parts[LEAF_TABLE].free && parts[MIDDLE_TABLE].free))
 		return false;
 
 	scoped_guard(mutex, &oom_lock) {
-		if (get_jiffies_64() >= next_kill) {
+		if (time_after_eq64(get_jiffies_64(), next_kill)) {
 			next_kill = get_jiffies_64() + KILL_INTERVAL;
 			kill_largest();
 		}
