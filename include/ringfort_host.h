@@ -57,6 +57,8 @@ enum ringfort_host_result ringfort_host_report(struct ringfort_host_enclave *enc
 
 // Runs the program to its end in this thread, and gives back its memory. The two lists end with a
 // null pointer, as for `execve`. `streams` are its standard input, output and error, and stay open.
+// The program's name is required, and the lists may hold 1 MiB. /proc must be mounted, and SIGPIPE
+// ignored if the program may write to a closed pipe.
 //
 // `*status` becomes what a shell would give: the exit status with RINGFORT_HOST_OK, or 128 plus a
 // signal's number if the program was stopped or ran out of memory. Otherwise it becomes -1.

@@ -12,6 +12,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <ringfort_host.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -61,6 +62,7 @@ int main(int argc, char **argv) {
     check(ringfort_host_report(enclave, nonce.bytes, report, &size));
     save(argv[3], report, size);
 
+    signal(SIGPIPE, SIG_IGN);
     char *environment[] = {NULL};
     int streams[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, status;
     if (ringfort_host_run(enclave, argv + 4, environment, streams, &status) != RINGFORT_HOST_OK)

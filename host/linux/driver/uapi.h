@@ -4,7 +4,8 @@
  * destroyed when the file is closed and no longer mapped.
  *
  * An ioctl gives zero, or fails with an errno, or gives a positive number: the
- * monitor refused, and that is its error code, negated.
+ * monitor refused, and that is its error code, negated. A file takes one ioctl
+ * at a time, and gives EBUSY to a second.
  */
 #ifndef RINGFORT_UAPI_H
 #define RINGFORT_UAPI_H

@@ -1,7 +1,5 @@
 // What the scenarios share. Each prints facts, and the tests judge them.
 
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
 #include <err.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -53,8 +51,9 @@ static inline int64_t sum_of(const char *path, const char *label) {
     FILE *file = fopen(path, "r");
     MUST(file);
     int64_t sum = 0, found = 0;
-    for (char line[256], *at; fgets(line, sizeof line, file);) {
-        if ((at = strstr(line, label))) {
+    for (char line[256]; fgets(line, sizeof line, file);) {
+        const char *at = strstr(line, label);
+        if (at) {
             sum += strtoll(at + strlen(label), NULL, 10);
             found++;
         }
