@@ -2,6 +2,7 @@
 
 use core::arch::asm;
 
+use ringfort_boot::layout::KERNEL;
 use ringfort_calls::{HostCall, Stop};
 
 use crate::enclave::{self, Entry, PAGES};
@@ -43,4 +44,9 @@ pub fn count() {
     let enclave = enclave::create(SPARE + PAGES * PAGE, Entry::Upcalls);
     let upcalls = instructions(|| assert_eq!(enclave::run(enclave), Stop::Exited(0)));
     say!("an upcall and Return: {}", upcalls / 1000);
+
+    enclave::donate(SPARE + 2 * PAGES * PAGE, PAGES).unwrap();
+    let enclave = sbi::monitor(HostCall::Create { limit: PAGES }).unwrap();
+    let add = HostCall::AddPage { enclave, address: PAGE, source: KERNEL, perm: 1, program: 1 };
+    say!("AddPage: {}", instructions(|| assert_eq!(sbi::monitor(add), Ok(0))));
 }

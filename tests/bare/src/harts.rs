@@ -13,7 +13,7 @@ use crate::sbi::{self, HSM, IPI};
 pub const SOFTWARE: u64 = 1 << 1;
 pub const TIMER: u64 = 1 << 5;
 
-/// The stacks, of 64 KiB each, follow the image.
+/// The stacks, of 64 KiB each, follow the image. The ninth is for reporting an exception.
 const STACKS: u64 = KERNEL + (1 << 20);
 
 global_asm!(
@@ -35,6 +35,7 @@ global_asm!(
     ".balign 4",
     "2: csrr a0, scause",
     "   csrr a1, sepc",
+    "   li sp, {stacks} + (9 << 16)",
     "   tail {trapped}",
     base = const KERNEL,
     stacks = const STACKS,

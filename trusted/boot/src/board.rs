@@ -13,7 +13,8 @@ use crate::layout::{FAILED, FINISHER, UART};
 /// # Safety
 /// They must be RAM that nothing else uses while the slice does.
 pub unsafe fn memory(range: Range<u64>) -> &'static mut [u8] {
-    let len = usize::try_from(range.end - range.start).expect("addresses have 64 bits");
+    #[expect(clippy::cast_possible_truncation, reason = "addresses have 64 bits")]
+    let len = (range.end - range.start) as usize;
     // SAFETY: the caller's promise.
     unsafe { core::slice::from_raw_parts_mut(range.start as *mut u8, len) }
 }

@@ -6,10 +6,11 @@ use core::ops::Range;
 use ringfort_boot::extensions;
 use ringfort_boot::tree::{self, Item, Malformed};
 
-/// The extensions with long names that work under the guard. Zkr is the monitor's alone, and the
-/// guard refuses the entries of Svnapot and Svpbmt.
-const EXTENSIONS: [&[u8]; 9] =
-    [b"zicsr", b"zifencei", b"zihintpause", b"zba", b"zbb", b"zbc", b"zbs", b"sstc", b"svinval"];
+/// The extensions with long names that work under the guard. Zkr is the monitor's alone. The guard
+/// refuses the entries of Svnapot and Svpbmt. Under Svinval, QEMU 7.2 does not say which
+/// instruction trapped.
+const EXTENSIONS: [&[u8]; 8] =
+    [b"zicsr", b"zifencei", b"zihintpause", b"zba", b"zbb", b"zbc", b"zbs", b"sstc"];
 
 /// Leaves the CPUs, `memory`, the UART and the PLIC in the tree at the start of `blob`, and gives
 /// the tree's size.

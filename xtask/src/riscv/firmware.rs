@@ -3,14 +3,12 @@
 //! `RINGFORT_DEVICE_SECRET` and `RINGFORT_SIGNER_SEED` may each name a file of 32 random bytes, to
 //! use in place of a development key. The test build always has development keys.
 
-use std::io::Write;
 use std::path::Path;
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 use ringfort_attest::{Secret, Signer, development};
 use ringfort_boot::layout::{KEYS, RAM};
-use tempfile::NamedTempFile;
 
 use super::Build;
 use super::cross::Target;
@@ -24,17 +22,20 @@ pub fn shipped(build: &Build) -> Result<()> {
     let built = compile(build, &["first-stage", "monitor"])?;
     let device = own_key("RINGFORT_DEVICE_SECRET")?.unwrap_or(development::DEVICE_SECRET);
     let signer = release_signer()?;
-    put(&build.shipped.join("boot.bin"), &first_stage(&built, &device, &signer)?)?;
-    put(&build.shipped.join("monitor.img"), &signed(built.file("monitor")?, &signer)?)
+    files::write(&build.shipped.join("boot.bin"), &first_stage(&built, &device, &signer)?)?;
+    files::write(&build.shipped.join("monitor.img"), &signed(built.file("monitor")?, &signer)?)
 }
 
 pub fn for_tests(build: &Build) -> Result<()> {
     let built = compile(build, &["first-stage", "monitor-unguarded", "bare-host"])?;
     let (folder, signer) = (&build.for_tests, development::test_signer());
     let first_stage = first_stage(&built, &development::DEVICE_SECRET, &signer)?;
-    put(&folder.join("bare-host.bin"), &fs::read(built.file("bare-host")?)?)?;
-    put(&folder.join("boot-unguarded.bin"), &first_stage)?;
-    put(&folder.join("monitor-unguarded.img"), &signed(built.file("monitor-unguarded")?, &signer)?)
+    files::write(&folder.join("bare-host.bin"), &fs::read(built.file("bare-host")?)?)?;
+    files::write(&folder.join("boot-unguarded.bin"), &first_stage)?;
+    files::write(
+        &folder.join("monitor-unguarded.img"),
+        &signed(built.file("monitor-unguarded")?, &signer)?,
+    )
 }
 
 /// Who signs what is installed.
@@ -69,10 +70,4 @@ fn first_stage(built: &Artifacts, secret: &[u8; 32], signer: &Signer) -> Result<
 fn signed(monitor: &Path, signer: &Signer) -> Result<Vec<u8>> {
     let code = fs::read(monitor)?;
     Ok([&signer.sign_monitor(SECURITY_VERSION, &code)?[..], &code].concat())
-}
-
-fn put(to: &Path, image: &[u8]) -> Result<()> {
-    let mut file = NamedTempFile::new()?;
-    file.write_all(image)?;
-    files::copy(file.path(), to)
 }

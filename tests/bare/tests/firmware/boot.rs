@@ -36,7 +36,7 @@ fn machines_of_each_size_run_an_enclave_and_give_the_monitor_at_most_a_twentieth
 
 #[test]
 fn the_host_is_told_only_of_what_it_may_use() {
-    let cpu_options = vec!["svpbmt=true".into(), "svnapot=true".into()];
+    let cpu_options = vec!["svpbmt=true,svnapot=true,svinval=true".into()];
     let run = launch(&Machine { cpu_options, ..machine("machine", 1) }).run();
     let mut nodes = said(&run, "node");
     nodes.sort();
@@ -46,7 +46,7 @@ fn the_host_is_told_only_of_what_it_may_use() {
     );
     let isa = said(&run, "isa").concat();
     assert!(isa.starts_with("rv64imafdc_") && isa.ends_with("_sstc"), "{isa}");
-    assert!(["zkr", "svpbmt", "svnapot"].iter().all(|name| !isa.contains(name)), "{isa}");
+    assert!(!isa.contains("zkr") && !isa.contains("_sv"), "{isa}");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::harness::{launch, machine, number, said, unguarded};
 #[test]
 fn the_sbi_and_the_trapped_instructions_work_with_and_without_sstc() {
     for sstc in [true, false] {
-        let cpu_options = vec![format!("sstc={sstc}"), "svinval=true".into()];
+        let cpu_options = vec![format!("sstc={sstc}")];
         let run = launch(&Machine { cpu_options, ..machine("services", 4) }).run();
         assert_eq!(said(&run, "isa").concat().contains("sstc"), sstc);
     }
@@ -76,7 +76,7 @@ fn a_report_names_the_monitor_that_booted_and_not_the_other_build() {
     assert_eq!(verify(&other_report, monitor), Some(Error::Signer(Role::Monitor)));
 }
 
-/// The counts do not vary from run to run. The limits leave room for another compiler.
+/// The counts vary only by a tick of the timer. The limits leave room for another compiler.
 #[test]
 fn the_frequent_traps_stay_short() {
     let run = launch(&Machine { counting: true, ..machine("costs", 1) }).run();
@@ -87,6 +87,7 @@ fn the_frequent_traps_stay_short() {
         ("satp", 180),
         ("an upcall and Return", 900),
         ("Run and Yield", 1700),
+        ("AddPage", 300_000),
     ] {
         let count = number(&run, name);
         println!("{name}: {count} instructions");
