@@ -316,8 +316,9 @@ static void fork_fails_cleanly_without_tables(void) {
     size_t counts[2] = {0};
     for (size_t *count = counts; count < counts + 2; count++) {
         for (pid_t child; (child = fork()) >= 0; children[(*count)++] = child) {
-            while (child == 0) {
+            if (child == 0) {
                 pause();
+                _exit(1);
             }
             CHECK(*count < MOST);
         }

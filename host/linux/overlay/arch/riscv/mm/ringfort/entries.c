@@ -22,7 +22,8 @@
 
 #include "internal.h"
 
-#define BATCH_WRITES	128
+/* So that a batch is 2 KiB, and one shift finds a hart's. */
+#define BATCH_WRITES	127
 
 /* An item of SetEntries' list. */
 struct write {
@@ -31,10 +32,10 @@ struct write {
 };
 
 struct batch {
-	struct write writes[BATCH_WRITES];
 	unsigned long count;
 	/* Whether a local fence must follow the writes. */
 	bool fence;
+	struct write writes[BATCH_WRITES];
 } ____cacheline_aligned;
 
 /* The monitor reads these by physical address, which suits a plain array. */
@@ -49,7 +50,7 @@ static struct batch *this_batch(void)
  * The mode is the task's and not the hart's, because a task may sleep in it
  * while it changes the kernel's own tables. Those writes never wait.
  */
-static bool lazy(void)
+static __always_inline bool lazy(void)
 {
 	return test_thread_flag(TIF_RINGFORT_LAZY);
 }
@@ -127,7 +128,7 @@ void arch_leave_lazy_mmu_mode(void)
 	clear_thread_flag(TIF_RINGFORT_LAZY);
 }
 
-static __always_inline unsigned long exchange(void *entry, unsigned long value)
+static noinline unsigned long exchange(void *entry, unsigned long value)
 {
 	struct sbiret ret = ringfort_call2(RINGFORT_CALL_SET_ENTRY, slot_of(entry), value);
 
