@@ -3,7 +3,6 @@
 #![no_main]
 
 #[path = "../../trusted/enclave/tests/runtime/sim/mod.rs"]
-#[expect(dead_code, reason = "the runtime's own tests use the rest")]
 #[expect(clippy::cast_possible_truncation, reason = "the workspace allows it in tests")]
 mod sim;
 
