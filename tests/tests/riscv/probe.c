@@ -24,9 +24,12 @@ static int edit(void) {
 }
 
 static int hoard(void) {
-    static char *volatile block;
-    while ((block = malloc(BLOCK)) != NULL) {
-        memset(block, 1, BLOCK);
+    static void *volatile last;
+    void **block = NULL;
+    while ((block = (void **)malloc(BLOCK)) != NULL) {
+        memset((void *)block, 1, BLOCK);
+        *block = last;
+        last = (void *)block;
     }
     return 1;
 }

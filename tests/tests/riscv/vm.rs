@@ -160,10 +160,10 @@ fn a_folder_goes_in_whole_and_the_console_stays_out_of_the_streams() {
     let desk = Desk::new();
     desk.sh("mkdir -p 'w, 1/a/empty'; cd w*; seq 50000 > a/big; ln -s a/big link; : > \"$(printf 'n\\377\\nl')\"
         echo old > dated; chmod 640 dated; touch -d @86400 dated").ok();
-    let script = r#"stat -c '%a %Y' dated; readlink link; ls a; rm n*
+    let script = r"stat -c '%a %Y' dated; readlink link; ls a; rm n*
         mv a b; echo 1 >> b/big; mkdir -m 750 new; ln -sf b/big link
         while echo '<0>noise' > /dev/kmsg; do :; done 2> /dev/null &
-        for n in $(seq 300); do echo out; echo err >&2; done"#;
+        for n in $(seq 300); do echo out; echo err >&2; done";
     let folder = desk.path().join("w, 1");
     let captured = harness::script(script).folder(&folder).harts(2).output(&[]).unwrap();
     assert_eq!(captured.ok(), format!("640 86400\na/big\nbig\nempty\n{}", "out\n".repeat(300)));

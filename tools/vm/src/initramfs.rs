@@ -32,9 +32,10 @@ impl Initramfs {
         Ok(Self { archive, file, room: MOST_ROOM.min(ram / 4), used: 0 })
     }
 
-    /// Takes the room for a file, folder or link of `size` bytes: whole pages, and an inode.
+    /// Takes the room for a file, folder or link of `size` bytes. Each counts for a page at least,
+    /// because Linux limits their number by the pages that it has.
     pub(crate) fn reserve(&mut self, size: u64) -> Result<(), Error> {
-        self.used += size.min(MOST_ROOM).next_multiple_of(4096) + 1024;
+        self.used += size.clamp(1, MOST_ROOM + 1).next_multiple_of(4096);
         if self.used <= self.room { Ok(()) } else { Err(Error::TooLarge(self.room)) }
     }
 

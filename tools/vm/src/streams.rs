@@ -9,8 +9,12 @@ use std::time::{Duration, Instant};
 
 use ringfort_guest::{Order, Port};
 
-/// The longest wait for more input before the boot.
-const PAUSE: Duration = Duration::from_millis(30);
+/// How long the boot waits for input to start, and then for each byte that has come. The serial
+/// line would take several times as long.
+const FIRST_WAIT: Duration = Duration::from_millis(40);
+const WAIT_PER_BYTE: Duration = Duration::from_micros(4);
+/// The longest silence of an input that is still waited for.
+const PAUSE: Duration = Duration::from_millis(300);
 
 /// Where a job's input comes from, and where its outputs go.
 #[derive(Debug)]
@@ -48,11 +52,12 @@ impl Streams {
             && let Ok(ready) = rustix::io::ioctl_fionread(&self.input)
             && let room @ 1.. = limit - bytes.len() as u64
         {
-            // Below a byte in a microsecond, waiting gains too little.
-            let is_slow = start.elapsed() > PAUSE + Duration::from_micros(bytes.len() as u64);
+            let is_quick = start.elapsed() < FIRST_WAIT + WAIT_PER_BYTE * bytes.len() as u32;
             match (&self.input).take(ready.min(room)).read_to_end(&mut bytes) {
-                Ok(1..) if !is_slow => last = Instant::now(),
-                Ok(0) if can_grow && last.elapsed() < PAUSE => thread::sleep(PAUSE / 100),
+                Ok(1..) if is_quick => last = Instant::now(),
+                Ok(0) if is_quick && can_grow && last.elapsed() < PAUSE => {
+                    thread::sleep(Duration::from_micros(200));
+                }
                 _ => break,
             }
         }
