@@ -36,10 +36,10 @@ static long call_with_memory(unsigned long *value, enum ringfort_call call,
 }
 
 /* Between the pages of a long call, which is not worth making restartable. */
-static int take_breath(void)
+static bool must_stop(void)
 {
 	cond_resched();
-	return fatal_signal_pending(current) ? -EINTR : 0;
+	return fatal_signal_pending(current);
 }
 
 long enclave_create(struct enclave *enclave, const struct ringfort_create *arg)
@@ -79,20 +79,25 @@ long enclave_add(struct enclave *enclave, const struct ringfort_add *arg)
 
 	if (!bounce)
 		return -ENOMEM;
-	for (u64 i = 0; i < arg->count && !err; i++)
-		err = take_breath()
-			      ?: add_page(enclave, pages + i,
-					  page_address(bounce));
+	for (u64 i = 0; i < arg->count && !err; i++) {
+		if (must_stop())
+			err = -EINTR;
+		else
+			err = add_page(enclave, pages + i,
+				       page_address(bounce));
+	}
 	__free_page(bounce);
 	return err;
 }
 
 long enclave_finish(struct enclave *enclave, const struct ringfort_finish *arg)
 {
-	return -monitor_call(RINGFORT_CALL_FINISH, enclave->id,
-			     arg->runtime_entry, arg->program_entry,
-			     __pa(arg->header), 0)
-			.error;
+	struct sbiret ret;
+
+	ret = monitor_call(RINGFORT_CALL_FINISH, enclave->id,
+			   arg->runtime_entry, arg->program_entry,
+			   __pa(arg->header), 0);
+	return -ret.error;
 }
 
 static long share_page(struct enclave *enclave, unsigned long address)
@@ -105,10 +110,10 @@ static long share_page(struct enclave *enclave, unsigned long address)
 		return -ENOMEM;
 
 	/* The monitor cannot unshare, so nothing may fail after its call. */
-	err = xa_reserve(&enclave->shared, index, GFP_KERNEL_ACCOUNT)
-		      ?: call_with_memory(NULL, RINGFORT_CALL_SHARE,
-					  enclave->id, address,
-					  page_to_phys(page), 0, 0);
+	err = xa_reserve(&enclave->shared, index, GFP_KERNEL_ACCOUNT);
+	if (!err)
+		err = call_with_memory(NULL, RINGFORT_CALL_SHARE, enclave->id,
+				       address, page_to_phys(page), 0, 0);
 	if (err) {
 		xa_release(&enclave->shared, index);
 		__free_page(page);
@@ -122,10 +127,12 @@ long enclave_share(struct enclave *enclave, const struct ringfort_share *arg)
 {
 	long err = 0;
 
-	for (u64 i = 0; i < arg->count && !err; i++)
-		err = take_breath()
-			      ?: share_page(enclave,
-					    arg->address + i * PAGE_SIZE);
+	for (u64 i = 0; i < arg->count && !err; i++) {
+		if (must_stop())
+			err = -EINTR;
+		else
+			err = share_page(enclave, arg->address + i * PAGE_SIZE);
+	}
 	return err;
 }
 
@@ -172,10 +179,12 @@ long enclave_run(struct enclave *enclave, struct ringfort_run *arg)
 
 long enclave_report(struct enclave *enclave, struct ringfort_report *arg)
 {
+	struct sbiret ret;
+
 	memset(arg->report, 0, sizeof(arg->report));
-	return -monitor_call(RINGFORT_CALL_REPORT, enclave->id,
-			     __pa(arg->nonce), __pa(arg->report), 0, 0)
-			.error;
+	ret = monitor_call(RINGFORT_CALL_REPORT, enclave->id, __pa(arg->nonce),
+			   __pa(arg->report), 0, 0);
+	return -ret.error;
 }
 
 void enclave_destroy(struct enclave *enclave)
