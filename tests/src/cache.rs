@@ -92,7 +92,8 @@ impl Slot {
     pub fn fill(&self, make: impl FnOnce() -> Result<()>) -> Result<()> {
         fs::write(self.stamp_path(), "")?;
         fs::remove_dir_all(&self.folder)?;
-        fs::create_dir(&self.folder)?;
+        // Whoever comes to wait for the lock may have made it again.
+        fs::create_dir_all(&self.folder)?;
         make()?;
         Ok(fs::write(self.stamp_path(), &self.stamp)?)
     }
