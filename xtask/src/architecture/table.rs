@@ -32,6 +32,12 @@ const CALLS: &str = "ringfort-calls";
 const MONITOR: &str = "ringfort-monitor";
 const BOOT: &str = "ringfort-boot";
 const FIRMWARE: &str = "ringfort-firmware";
+const REQUESTS: &str = "ringfort-requests";
+const IMAGE: &str = "ringfort-image";
+const DRIVER: &str = "ringfort-driver";
+const SDK: &str = "ringfort-host";
+const GUEST: &str = "ringfort-guest";
+const VM: &str = "ringfort-vm";
 const SUMMARIES: &str = "ringfort-summaries";
 const TESTS: &str = "ringfort-tests";
 const HOST: &str = "ringfort-sgx-host";
@@ -63,7 +69,25 @@ pub const CRATES: &[Row] = &[
     trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6400, unsafe_uses: 460 }),
     trusted(ATTEST, &[BASE], Budget { lines: 600, unsafe_uses: 0 }),
     trusted(CALLS, &[BASE], Budget { lines: 300, unsafe_uses: 0 }),
-    trusted("ringfort-monitor", &[BASE, ATTEST, CALLS], Budget { lines: 1700, unsafe_uses: 0 }),
+    trusted(MONITOR, &[BASE, ATTEST, CALLS], Budget { lines: 1700, unsafe_uses: 0 }),
+    trusted(BOOT, &[ATTEST], Budget { lines: 450, unsafe_uses: 20 }),
+    trusted(
+        FIRMWARE,
+        &[BASE, ATTEST, CALLS, MONITOR, BOOT],
+        Budget { lines: 1100, unsafe_uses: 30 },
+    ),
+    trusted(REQUESTS, &[BASE, CALLS], Budget { lines: 400, unsafe_uses: 0 }),
+    trusted(
+        "ringfort-enclave",
+        &[BASE, PAGES, ATTEST, CALLS, REQUESTS],
+        Budget { lines: 2200, unsafe_uses: 30 },
+    ),
+    tool(IMAGE, &[BASE, ATTEST, REQUESTS]),
+    tool(DRIVER, &[BASE, CALLS]),
+    tool(SDK, &[BASE, ATTEST, CALLS, REQUESTS, IMAGE, DRIVER]),
+    tool(GUEST, &[SDK]),
+    tool(VM, &[BOOT, GUEST]),
+    tool("ringfort-bare-host", &[BASE, ATTEST, CALLS, BOOT]),
     tool(SUMMARIES, &[ABI, EDGE]),
     tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
     tool(TESTS, &[]),
@@ -73,9 +97,9 @@ pub const CRATES: &[Row] = &[
     tool(RECORD, &[BASE]),
     tool(CONFIG, &[BASE, PAGES]),
     tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG]),
-    tool(CLI, &[BASE, PAGES, HOST, MODEL, RECORD, CONFIG, TUNE, VAULT]),
-    tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, LIVE, RECORD, CONFIG, TUNE, CLI, TESTS]),
-    tool("xtask", &[ABI, TESTS]),
+    tool(CLI, &[BASE, PAGES, HOST, MODEL, RECORD, CONFIG, TUNE, VAULT, ATTEST, IMAGE, VM]),
+    tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, LIVE, RECORD, CONFIG, TUNE, CLI, TESTS, VM]),
+    tool("xtask", &[ABI, ATTEST, BOOT, IMAGE, GUEST, TESTS]),
 ];
 
 /// The libraries that trusted code may use, each with those of its features that link `std`.
