@@ -1,0 +1,8 @@
+//! Enclaves on RISC-V, in the virtual machine. Whatever boots Linux is one of the long tests.
+
+mod driver;
+mod harness;
+mod isolation;
+mod kernel;
+mod programs;
+mod vm;
