@@ -3,6 +3,7 @@
 //! Their standard libraries come from rustup. Where it has none to give, Cargo builds them from
 //! conda-forge's copy of their source, and the installed toolchain is left alone.
 
+use std::env;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
@@ -44,6 +45,8 @@ pub struct Cross<'a> {
     sh: &'a Shell,
     /// The compiler that finds the libraries' source, if they must be built.
     from_source: Option<PathBuf>,
+    /// Flags for the compiler, as an array in TOML.
+    flags: String,
 }
 
 impl<'a> Cross<'a> {
@@ -55,7 +58,12 @@ impl<'a> Cross<'a> {
             let triples = targets.map(Target::triple).join(" and ");
             format!("Rust lacks the targets {triples}; install them, or else micromamba")
         })?;
-        Ok(Self { sh, from_source })
+        // A panic names its file, and a measurement must not depend on the builder's folders.
+        let cargo_home = sh.var_os("CARGO_HOME").map(PathBuf::from);
+        let cargo_home = cargo_home.or_else(|| Some(env::home_dir()?.join(".cargo")));
+        let homes = [cache::root()?, sysroot(sh)?].into_iter().chain(cargo_home);
+        let flags = homes.map(|home| format!("--remap-path-prefix={}=", home.display()));
+        Ok(Self { sh, from_source, flags: serde_json::Value::from_iter(flags).to_string() })
     }
 
     /// A command of Cargo's, such as `build` or `clippy`, with the target and its profile.
@@ -64,12 +72,18 @@ impl<'a> Cross<'a> {
             Target::Bare => ("--profile=bare", "-Zbuild-std=core"),
             Target::Linux => ("--release", "-Zbuild-std=std"),
         };
-        let cargo = cmd!(self.sh, "cargo {command} {profile} --target").arg(target.triple());
+        let (triple, flags) = (target.triple(), &self.flags);
+        let cargo = cmd!(self.sh, "cargo {command} {profile} --target {triple}");
+        let cargo = cargo.arg(format!("--config=target.{triple}.rustflags={flags}"));
         match &self.from_source {
             Some(rustc) => cargo.arg(libraries).env("RUSTC", rustc).env("RUSTC_BOOTSTRAP", "1"),
             None => cargo,
         }
     }
+}
+
+fn sysroot(sh: &Shell) -> Result<PathBuf> {
+    Ok(cmd!(sh, "rustc --print sysroot").read()?.into())
 }
 
 /// A script that runs the installed compiler with a sysroot that also has the libraries' source.
@@ -78,7 +92,7 @@ fn rustc_with_source(sh: &Shell) -> Result<PathBuf> {
 root=$(dirname "$0")
 exec "$root/toolchain/bin/rustc" --sysroot "$root" "$@"
 "#;
-    let toolchain = PathBuf::from(cmd!(sh, "rustc --print sysroot").read()?);
+    let toolchain = sysroot(sh)?;
     let host = format!("lib/rustlib/{}", cmd!(sh, "rustc --print host-tuple").read()?);
     let banner = cmd!(sh, "rustc --version").read()?;
     let version = banner.split(' ').nth(1).context("rustc gives no version")?;
