@@ -29,16 +29,23 @@ impl Census {
     /// Follows the `mod` declarations from the root files of a library and its programs.
     pub fn of_package<'a>(roots: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
         let mut census = Self { no_std: true, ..Self::default() };
+        let mut seen = BTreeSet::new();
         for root in roots {
-            let attributes = census.add_file(root, &root.with_file_name(""))?;
+            let attributes = census.add_file(root, &root.with_file_name(""), &mut seen)?;
             census.no_std &= (attributes.iter())
                 .any(|found| says(found, "no_std") || says(found, "cfg_attr(not(test),no_std)"));
         }
         Ok(census)
     }
 
-    /// Adds a file and its modules, which lie in `folder`. Returns the file's own attributes.
-    fn add_file(&mut self, path: &Path, folder: &Path) -> Result<Vec<Attribute>> {
+    /// Adds a file and those of its modules, which lie in `folder`, that have not been `seen`.
+    /// Returns the file's own attributes.
+    fn add_file(
+        &mut self,
+        path: &Path,
+        folder: &Path,
+        seen: &mut BTreeSet<PathBuf>,
+    ) -> Result<Vec<Attribute>> {
         let unreadable = || format!("cannot read {}", path.display());
         let text = fs::read_to_string(path).with_context(unreadable)?;
         let mut file = syn::parse_file(&text).with_context(unreadable)?;
@@ -56,7 +63,9 @@ impl Census {
         for module in modules {
             let beside = module.with_extension("rs");
             let path = if beside.exists() { beside } else { module.join("mod.rs") };
-            self.add_file(&path, &module)?;
+            if seen.insert(path.clone()) {
+                self.add_file(&path, &module, seen)?;
+            }
         }
         Ok(file.attrs)
     }
@@ -161,9 +170,13 @@ mod tests {
     }
 
     #[test]
-    fn a_program_counts_with_its_library() {
-        let found = census(&[("lib.rs", "#![no_std]"), ("main.rs", "unsafe fn main() {}")]);
-        assert_eq!(found, Census { lines: 2, unsafe_uses: 1, no_std: false, links_heap: false });
+    fn a_program_counts_with_its_library_and_a_module_of_both_counts_once() {
+        let found = census(&[
+            ("lib.rs", "#![no_std] mod both;"),
+            ("main.rs", "mod both;"),
+            ("both.rs", "unsafe fn f() {}"),
+        ]);
+        assert_eq!(found, Census { lines: 3, unsafe_uses: 1, no_std: false, links_heap: false });
     }
 
     #[test]

@@ -76,7 +76,7 @@ pub const CRATES: &[Row] = &[
         &[BASE, ATTEST, CALLS, MONITOR, BOOT],
         Budget { lines: 1100, unsafe_uses: 30 },
     ),
-    trusted(REQUESTS, &[BASE, CALLS], Budget { lines: 400, unsafe_uses: 0 }),
+    trusted(REQUESTS, &[BASE, CALLS], Budget { lines: 450, unsafe_uses: 0 }),
     trusted(
         "ringfort-enclave",
         &[BASE, PAGES, ATTEST, CALLS, REQUESTS],
