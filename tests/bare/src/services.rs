@@ -62,8 +62,29 @@ fn harts_start_and_stop() {
         harts::start(2, argument).unwrap();
         harts::on(0b100, |_| assert_eq!(call(HSM, 2, [2, 0, 0]), Ok(0)));
         assert_eq!(harts::ARGUMENTS[2].load(SeqCst), argument);
+        // Every start, after a reset too, clears what the hart last held.
+        harts::on(0b100, |_| assert_eq!([swap_f9(argument), swap_f9(argument)], [0, argument]));
         harts::stop(2);
     }
+}
+
+fn swap_f9(mut value: u64) -> u64 {
+    const FLOAT_ON: u64 = 3 << 13;
+    attempt!("csrs sstatus, {value}", 0, FLOAT_ON).unwrap();
+    // SAFETY: compiled code uses no floating-point register.
+    unsafe {
+        core::arch::asm!(
+            ".option push",
+            ".option arch, +d",
+            "fmv.x.d {old}, f9",
+            "fmv.d.x f9, {value}",
+            "mv {value}, {old}",
+            ".option pop",
+            old = out(reg) _,
+            value = inout(reg) value,
+        );
+    }
+    value
 }
 
 fn timer() {

@@ -64,6 +64,8 @@ pub struct Cpu {
 /// Sets this hart up for a host that starts on it.
 pub fn prepare_for_host() {
     Controls::NEW_HOST.install();
+    // These survive a reset, and may be an enclave's.
+    Cpu::default().swap_float(&mut [0; _]);
     delegate(HOSTS_EXCEPTIONS, HOSTS_INTERRUPTS);
     csr::MCOUNTEREN.write(TIME);
     csr::MENVCFG.write(if shared().hardware.sstc { HOSTS_OWN_TIMER } else { 0 });
