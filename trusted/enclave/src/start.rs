@@ -69,17 +69,29 @@ impl<M: Machine> Runtime<M> {
         let vectors = WORD * (count + 3);
         let stack = (random - size_of_val(&auxiliary) as u64 - vectors) & !15;
         self.memory.store(stack, [arguments])?;
-        for (&word, index) in auxiliary.as_flattened().iter().zip(0..) {
-            self.memory.store(stack + vectors + WORD * index, [word])?;
-        }
-        let mut string = strings;
+        let (mut string, mut kept) = (strings, 0);
         for index in 0..count {
-            let slot = 1 + index + u64::from(index >= arguments);
-            self.memory.store(stack + WORD * slot, [string])?;
             let len = self.memory.string_len(string, PROGRAM.end - string)?;
-            string += len.unwrap_or_else(|| self.host.caught(Lie::Strings)) + 1;
+            let len = len.unwrap_or_else(|| self.host.caught(Lie::Strings));
+            let is_variable = index >= arguments;
+            if !(is_variable && self.is_tunables(string, len)?) {
+                self.memory.store(stack + WORD * (1 + kept + u64::from(is_variable)), [string])?;
+                kept += 1;
+            }
+            string += len + 1;
         }
         self.host.check(string == PROGRAM.end, Lie::Strings);
+        for (&word, slot) in auxiliary.as_flattened().iter().zip(kept + 3..) {
+            self.memory.store(stack + WORD * slot, [word])?;
+        }
         Ok(stack)
+    }
+
+    /// Before `main`, glibc 2.34 to 2.38 can overflow a buffer with this variable (CVE-2023-4911).
+    fn is_tunables(&self, variable: u64, len: u64) -> Result<bool> {
+        const NAME: &[u8] = b"GLIBC_TUNABLES=";
+        let mut start = [0; NAME.len()];
+        self.memory.read(variable, &mut start[..size(len).min(NAME.len())])?;
+        Ok(start == NAME)
     }
 }

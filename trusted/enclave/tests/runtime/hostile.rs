@@ -1,6 +1,7 @@
 //! A program that makes every request, of the real server and of one that lies.
 
 use std::collections::BTreeSet;
+use std::ffi::CStr;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -247,4 +248,31 @@ fn randomness_comes_from_the_monitor_and_the_host_is_not_asked() {
     assert_eq!(guest.load(BUFFER, 12).unwrap(), [3, 3, 4, 4, 4, 4, 4, 4, 4, 4, 5, 0]);
     assert_eq!(guest.call(80, &[3, BUFFER]), Ok(0));
     assert_eq!(guest.call(57, &[3]), Ok(0));
+}
+
+#[test]
+fn the_host_cannot_give_glibc_tunables() {
+    let variables_kept = |first: &CStr| {
+        let stream = Arc::new(tempfile::tempfile().unwrap().into());
+        let invocation = Invocation {
+            arguments: vec![first.into()],
+            environment: vec![first.into(), c"A=b".into()],
+            streams: [(); 3].map(|()| Arc::clone(&stream)),
+            folder: None,
+        };
+        let mut server = Server::new(invocation).unwrap();
+        let sim = Sim::new(|request, channel| server.serve(request.encode().0, channel).unwrap());
+        let mut guest = sim.start().unwrap();
+        let stack = guest.load(guest.stack, 64).unwrap();
+        let words: Vec<_> = stack.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+        let kept = words[3..].iter().take_while(|&&word| word != 0).count();
+        // The argument stays, `A=b` is last, and the auxiliary vector follows at once.
+        assert_eq!(
+            [words[0], words[2], words[2 + kept], words[4 + kept]],
+            [1, 0, PROGRAM.end - 4, 3]
+        );
+        kept
+    };
+    assert_eq!(variables_kept(c"GLIBC_TUNABLES=glibc.malloc.mxfast=0"), 1);
+    assert_eq!(variables_kept(c"GLIBC_TUNABLEZ=glibc.malloc.mxfast=0"), 2);
 }
