@@ -64,7 +64,7 @@ long enclave_report(struct enclave *enclave, struct ringfort_report *arg);
 void enclave_destroy(struct enclave *enclave);
 
 struct page *pool_spare_page(gfp_t flags);
-int pool_grow(unsigned long needed);
+int pool_grow(unsigned long needed, bool *dry);
 void pool_trim(void);
 void pool_join(void);
 void pool_count_enclaves(void);

@@ -20,13 +20,14 @@ static long call_with_memory(unsigned long *value, enum ringfort_call call,
 			     unsigned long a4)
 {
 	struct sbiret ret;
+	bool dry = false;
 	int err;
 
 	for (;;) {
 		ret = monitor_call(call, a0, a1, a2, a3, a4);
 		if (ret.error != MONITOR_NO_MEMORY)
 			break;
-		err = pool_grow(1);
+		err = pool_grow(1, &dry);
 		if (err)
 			return err;
 	}
@@ -154,6 +155,7 @@ static long run_once(struct enclave *enclave, u64 *stop)
 
 long enclave_run(struct enclave *enclave, struct ringfort_run *arg)
 {
+	bool dry = false;
 	long err;
 
 	for (;;) {
@@ -162,7 +164,7 @@ long enclave_run(struct enclave *enclave, struct ringfort_run *arg)
 			return err;
 
 		if (lower_32_bits(arg->stop) == MONITOR_STOP_NEEDS_MEMORY) {
-			err = pool_grow(upper_32_bits(arg->stop));
+			err = pool_grow(upper_32_bits(arg->stop), &dry);
 			if (err == -ENOMEM)
 				enclave_destroy(enclave);
 			if (err)

@@ -46,8 +46,12 @@ static void free_batch(unsigned int count)
 /*
  * Donates at least one page towards @needed. The caller then tries again, as
  * it must anyway: another enclave may be quicker to take them.
+ *
+ * Linux's last pages may just have gone to the pool for another enclave, so
+ * only the second time in a row that it has none is an error. @dry keeps that
+ * count for the caller, and starts false.
  */
-int pool_grow(unsigned long needed)
+int pool_grow(unsigned long needed, bool *dry)
 {
 	unsigned int wanted =
 		clamp_t(unsigned long, needed, GROW_PAGES, RINGFORT_MAX_BATCH);
@@ -60,8 +64,11 @@ int pool_grow(unsigned long needed)
 		if (!batch[count])
 			break;
 	}
-	if (!count)
+	if (!count && *dry)
 		return -ENOMEM;
+	*dry = !count;
+	if (!count)
+		return 0;
 
 	err = ringfort_donate(batch, count);
 	if (err) {
