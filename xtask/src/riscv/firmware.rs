@@ -19,22 +19,22 @@ use crate::files;
 const SECURITY_VERSION: u8 = 1;
 
 pub fn shipped(build: &Build) -> Result<()> {
-    let built = compile(build, &["first-stage", "monitor"])?;
+    let artifacts = compile(build, &["first-stage", "monitor"])?;
     let device = own_key("RINGFORT_DEVICE_SECRET")?.unwrap_or(development::DEVICE_SECRET);
     let signer = release_signer()?;
-    files::write(&build.shipped.join("boot.bin"), &first_stage(&built, &device, &signer)?)?;
-    files::write(&build.shipped.join("monitor.img"), &signed(built.file("monitor")?, &signer)?)
+    files::write(&build.shipped.join("boot.bin"), &first_stage(&artifacts, &device, &signer)?)?;
+    files::write(&build.shipped.join("monitor.img"), &signed(artifacts.file("monitor")?, &signer)?)
 }
 
 pub fn for_tests(build: &Build) -> Result<()> {
-    let built = compile(build, &["first-stage", "monitor-unguarded", "bare-host"])?;
+    let artifacts = compile(build, &["first-stage", "monitor-unguarded", "bare-host"])?;
     let (folder, signer) = (&build.for_tests, development::test_signer());
-    let first_stage = first_stage(&built, &development::DEVICE_SECRET, &signer)?;
-    files::write(&folder.join("bare-host.bin"), &fs::read(built.file("bare-host")?)?)?;
+    let first_stage = first_stage(&artifacts, &development::DEVICE_SECRET, &signer)?;
+    files::write(&folder.join("bare-host.bin"), &fs::read(artifacts.file("bare-host")?)?)?;
     files::write(&folder.join("boot-unguarded.bin"), &first_stage)?;
     files::write(
         &folder.join("monitor-unguarded.img"),
-        &signed(built.file("monitor-unguarded")?, &signer)?,
+        &signed(artifacts.file("monitor-unguarded")?, &signer)?,
     )
 }
 
@@ -60,8 +60,8 @@ fn compile(build: &Build, programs: &[&str]) -> Result<Artifacts> {
 }
 
 /// The first stage of the machine that has `secret`, which starts only what `signer` signs.
-fn first_stage(built: &Artifacts, secret: &[u8; 32], signer: &Signer) -> Result<Vec<u8>> {
-    let mut image = fs::read(built.file("first-stage")?)?;
+fn first_stage(artifacts: &Artifacts, secret: &[u8; 32], signer: &Signer) -> Result<Vec<u8>> {
+    let mut image = fs::read(artifacts.file("first-stage")?)?;
     let keys = (KEYS.start - RAM) as usize..(KEYS.end - RAM) as usize;
     image[keys].copy_from_slice([*secret, signer.public_key().0].as_flattened());
     Ok(image)

@@ -15,8 +15,8 @@ const SECURITY_VERSION: u8 = 1;
 
 pub fn build(build: &Build) -> Result<()> {
     let cargo = build.cross.cargo("build", Target::Bare);
-    let built = Artifacts::of(cargo.args(["--package=ringfort-enclave", "--features=image"]))?;
-    let code = fs::read(built.file("enclave-runtime")?)?;
+    let artifacts = Artifacts::of(cargo.args(["--package=ringfort-enclave", "--features=image"]))?;
+    let code = fs::read(artifacts.file("enclave-runtime")?)?;
     let image = Runtime::sign(&code, &firmware::release_signer()?, SECURITY_VERSION);
     files::write(&build.shipped.join("runtime.img"), &image.context("cannot sign the runtime")?)
 }

@@ -15,12 +15,13 @@ const LIBRARY: &str = "libringfort_host.a";
 pub fn build(build: &Build) -> Result<()> {
     let (sh, root) = (&build.workspace.shell, build.workspace.root());
     let cargo = build.cross.cargo("rustc", Target::Linux);
-    let built = Artifacts::of(cargo.args(["--package=ringfort-host", "--crate-type=staticlib"]))?;
-    let built = built.file("ringfort_host")?;
+    let artifacts =
+        Artifacts::of(cargo.args(["--package=ringfort-host", "--crate-type=staticlib"]))?;
+    let whole = artifacts.file("ringfort_host")?;
     let header = sh.read_file(root.join("include/ringfort_host.h"))?;
 
     let folder = build.workspace.target().join("riscv-sdk");
-    let key = Key::default().with((&header, built.metadata()?.modified()?));
+    let key = Key::default().with((&header, whole.metadata()?.modified()?));
     let slot = Slot::lock(&folder, &key)?;
     if !slot.is_fresh() {
         slot.fill(|| {
@@ -31,7 +32,7 @@ pub fn build(build: &Build) -> Result<()> {
             let merge = ["-r", "--gc-sections", "--force-group-allocation", "--strip-debug"];
             let _inside = sh.push_dir(&folder);
             let steps = [
-                cmd!(sh, "riscv64-linux-gnu-ld {merge...} {needed...} {built} -o host.o"),
+                cmd!(sh, "riscv64-linux-gnu-ld {merge...} {needed...} {whole} -o host.o"),
                 cmd!(sh, "riscv64-linux-gnu-objcopy -R .llvmbc -R .llvmcmd {kept...} host.o"),
                 cmd!(sh, "riscv64-linux-gnu-ar rcsD {LIBRARY} host.o"),
             ];
