@@ -63,7 +63,7 @@ impl<'a> Cross<'a> {
         let cargo_home = cargo_home.or_else(|| Some(env::home_dir()?.join(".cargo")));
         let homes = [cache::root()?, sysroot(sh)?].into_iter().chain(cargo_home);
         let flags = homes.map(|home| format!("--remap-path-prefix={}=", home.display()));
-        Ok(Self { sh, from_source, flags: serde_json::Value::from_iter(flags).to_string() })
+        Ok(Self { sh, from_source, flags: flags.collect::<serde_json::Value>().to_string() })
     }
 
     /// A command of Cargo's, such as `build` or `clippy`, with the target and its profile.
