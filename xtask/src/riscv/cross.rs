@@ -43,7 +43,7 @@ impl Target {
 
 pub struct Cross<'a> {
     sh: &'a Shell,
-    /// The compiler that finds the libraries' source, if they must be built.
+    /// The sysroot with the libraries' source, if they must be built.
     from_source: Option<PathBuf>,
     /// Flags for the compiler, as an array in TOML.
     flags: String,
@@ -53,7 +53,7 @@ impl<'a> Cross<'a> {
     pub fn new(sh: &'a Shell) -> Result<Self> {
         let targets = [Target::Bare, Target::Linux];
         let ready = targets.into_iter().all(|target| target.is_installed(sh) || target.install(sh));
-        let from_source = (!ready).then(|| rustc_with_source(sh)).transpose();
+        let from_source = (!ready).then(|| sysroot_with_source(sh)).transpose();
         let from_source = from_source.with_context(|| {
             let triples = targets.map(Target::triple).join(" and ");
             format!("Rust lacks the targets {triples}; install them, or else micromamba")
@@ -76,7 +76,10 @@ impl<'a> Cross<'a> {
         let cargo = cmd!(self.sh, "cargo {command} {profile} --target {triple}");
         let cargo = cargo.arg(format!("--config=target.{triple}.rustflags={flags}"));
         match &self.from_source {
-            Some(rustc) => cargo.arg(libraries).env("RUSTC", rustc).env("RUSTC_BOOTSTRAP", "1"),
+            // Clippy is its own compiler, and reads `SYSROOT`.
+            Some(root) => (cargo.arg(libraries).env("RUSTC_BOOTSTRAP", "1"))
+                .env("RUSTC", root.join("rustc"))
+                .env("SYSROOT", root),
             None => cargo,
         }
     }
@@ -86,8 +89,8 @@ fn sysroot(sh: &Shell) -> Result<PathBuf> {
     Ok(cmd!(sh, "rustc --print sysroot").read()?.into())
 }
 
-/// A script that runs the installed compiler with a sysroot that also has the libraries' source.
-fn rustc_with_source(sh: &Shell) -> Result<PathBuf> {
+/// The installed sysroot with the libraries' source added, and with a script `rustc` that uses it.
+fn sysroot_with_source(sh: &Shell) -> Result<PathBuf> {
     const SCRIPT: &str = r#"#!/bin/sh
 root=$(dirname "$0")
 exec "$root/toolchain/bin/rustc" --sysroot "$root" "$@"
@@ -109,5 +112,5 @@ exec "$root/toolchain/bin/rustc" --sysroot "$root" "$@"
         symlink(toolchain.join(&host), root.join("sysroot").join(&host))?;
         files::write_script(&root.join("sysroot/rustc"), SCRIPT)
     })?;
-    Ok(root.join("sysroot/rustc"))
+    Ok(root.join("sysroot"))
 }
