@@ -1,5 +1,5 @@
 # Where Ringfort is installed.
-PREFIX = $(dir $(realpath $(shell command -v ringfort)))..
+PREFIX = $(shell dirname "$$(realpath "$$(command -v ringfort)")")/..
 
 CC = riscv64-linux-gnu-gcc
 CFLAGS = -O2 -Wall -Wextra -I"$(PREFIX)/include"

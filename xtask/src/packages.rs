@@ -97,6 +97,7 @@ pub const RISCV: &[Package] = &[
     Package("qemu-system-misc", Program("qemu-system-riscv64")),
     Package("gcc-riscv64-linux-gnu", Program("riscv64-linux-gnu-gcc")),
     Package("libc6-dev-riscv64-cross", File("/usr/riscv64-linux-gnu/lib/libc.a")),
+    LLD,
 ];
 
 /// For building Linux.

@@ -5,8 +5,8 @@ use std::io;
 /// Why something could not be done with an enclave.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The device is missing, or is not this user's.
-    #[error("cannot open /dev/ringfort, which the module ringfort.ko provides: {0}")]
+    /// The device is missing, is not this user's, or is not the driver.
+    #[error("cannot use /dev/ringfort, which the module ringfort.ko provides: {0}")]
     NoDriver(io::Error),
     /// The machine is at its limit.
     #[error("out of memory: the machine has no more pages to spare for enclaves")]
@@ -22,7 +22,12 @@ pub enum Error {
 impl Error {
     /// The error in `errno`.
     pub(crate) fn last() -> Self {
-        io::Error::last_os_error().into()
+        let error = io::Error::last_os_error();
+        if error.raw_os_error() == Some(libc::ENOTTY) {
+            let why = "it does not know this call, or this program is itself in an enclave";
+            return Self::NoDriver(io::Error::other(why));
+        }
+        error.into()
     }
 
     /// The error that an ioctl's positive result stands for.

@@ -9,6 +9,7 @@ use super::Build;
 use super::cross::Target;
 use crate::cargo::Artifacts;
 use crate::files;
+use crate::stage::LLVM;
 
 const LIBRARY: &str = "libringfort_host.a";
 
@@ -28,12 +29,14 @@ pub fn build(build: &Build) -> Result<()> {
             let flags = |flag: &str| -> Vec<_> {
                 functions(&header).map(|name| format!("{flag}={name}")).collect()
             };
-            let (needed, kept) = (flags("--require-defined"), flags("--keep-global-symbol"));
+            let (needed, kept) = (flags("--undefined"), flags("--keep-global-symbol"));
             let merge = ["-r", "--gc-sections", "--force-group-allocation", "--strip-debug"];
+            let dropped = ["-R", ".llvmbc", "-R", ".llvmcmd", "--strip-unneeded"];
             let _inside = sh.push_dir(&folder);
             let steps = [
-                cmd!(sh, "riscv64-linux-gnu-ld {merge...} {needed...} {whole} -o host.o"),
-                cmd!(sh, "riscv64-linux-gnu-objcopy -R .llvmbc -R .llvmcmd {kept...} host.o"),
+                // GNU's linker would leave tables for unwinding that it cannot read again.
+                cmd!(sh, "ld.lld-{LLVM} {merge...} {needed...} {whole} -o host.o"),
+                cmd!(sh, "riscv64-linux-gnu-objcopy {dropped...} {kept...} host.o"),
                 cmd!(sh, "riscv64-linux-gnu-ar rcsD {LIBRARY} host.o"),
             ];
             Ok(steps.into_iter().try_for_each(|step| step.quiet().run())?)
