@@ -165,6 +165,8 @@ fn test(workspace: &Workspace, env: &[(&str, &str)]) -> Result<()> {
     let (installed, moved) = (folder.path().join("installed"), folder.path().join("moved"));
     install::with(workspace, &programs, &installed)?;
     std::fs::rename(installed, &moved)?;
+    let for_tests = workspace.target().join("stage").join(riscv::TESTS_FOLDER);
+    files::copy(&for_tests, &moved.join(riscv::TESTS_FOLDER))?;
 
     let tests = cmd!(workspace.shell, "cargo test --workspace --release --locked --no-fail-fast");
     Ok(tests.env("RINGFORT_PREFIX", moved).envs(env.iter().copied()).run()?)

@@ -151,8 +151,10 @@ fn a_deeply_bound_library_works_if_the_program_keeps_glibcs_malloc() {
 fn cpythons_own_tests_pass() {
     let suites: &[_] = if full() { &["mmap", "gc", "threading", "subprocess"] } else { &["mmap"] };
     let folder = tempfile::tempdir().unwrap();
-    // Another build's site packages may import `threading`, which fails a test with or without us.
-    let python = Launch::new("/usr/bin/python3", folder.path()).args(["-m", "test", "-j2"]);
+    // With or without us, tests fail if a shell's `&` has left SIGINT ignored, or if another
+    // build's site packages import `threading`.
+    let python = Launch::new("env", folder.path()).arg("--default-signal=INT");
+    let python = python.args(["/usr/bin/python3", "-m", "test", "-j2"]);
     let python = python.args(suites.iter().map(|suite| format!("test_{suite}")));
     let printed = under("auto", python).patience(Duration::from_mins(10)).run().ok();
     assert!(printed.contains("SUCCESS") && !printed.contains("skipped:"), "{printed}");

@@ -40,6 +40,9 @@ pub enum Part {
     PlainKernel,
 }
 
+/// Where tests look for what is never installed, at the top of the tree that they test.
+pub const TESTS_FOLDER: &str = "riscv-tests";
+
 /// What `install` ships.
 pub const SHIPPED: &[Part] =
     &[Part::Firmware, Part::Runtime, Part::Kernel, Part::Driver, Part::Sdk, Part::Guest];
@@ -71,7 +74,7 @@ pub fn build(workspace: &Workspace, groups: &[&[Part]]) -> Result<()> {
         workspace,
         cross: Cross::new(sh)?,
         shipped: sh.create_dir(stage.join("lib/ringfort/riscv"))?,
-        for_tests: sh.create_dir(stage.join("riscv-tests"))?,
+        for_tests: sh.create_dir(stage.join(TESTS_FOLDER))?,
     };
     parts.into_iter().try_for_each(|part| match part {
         Part::Firmware => firmware::shipped(build),
