@@ -291,7 +291,12 @@ static void huge_pages_split_and_collapse(void) {
     stop_writer(&writer);
 }
 
-static void pages_migrate_under_a_writer(void) {
+static void put(const char *path, const char *value) {
+    int file = open(path, O_WRONLY);
+    CHECK(file >= 0 && write(file, value, strlen(value)) > 0 && close(file) == 0);
+}
+
+static bool compaction_moves_pages(void) {
     /* Pages with free ones between them are what compaction moves. */
     enum { MANY = 4096 };
     char *kept = map(MANY * PAGE, RW), *dropped = map(MANY * PAGE, RW);
@@ -299,15 +304,24 @@ static void pages_migrate_under_a_writer(void) {
         *word(kept, page) = 0;
         *word(dropped, page) = 0;
     }
-    CHECK(munmap(dropped, MANY * PAGE) == 0);
     struct writer writer;
     start_writer(&writer, kept, MANY);
     await_lap(&writer);
     long before = figure("/proc/vmstat", "pgmigrate_success");
-    int trigger = open("/proc/sys/vm/compact_memory", O_WRONLY);
-    CHECK(trigger >= 0 && write(trigger, "1", 1) == 1);
-    CHECK(figure("/proc/vmstat", "pgmigrate_success") > before);
+    CHECK(munmap(dropped, MANY * PAGE) == 0);
+    put("/proc/sys/vm/compact_memory", "1");
+    bool moved = figure("/proc/vmstat", "pgmigrate_success") > before;
     stop_writer(&writer);
+    return moved;
+}
+
+static void pages_migrate_under_a_writer(void) {
+    /* Compaction cannot use the free pages that a hart keeps for itself. */
+    put("/proc/sys/vm/percpu_pagelist_high_fraction", "100000");
+    /* It moves pages only upwards, so much depends on where they lie. Each try takes others. */
+    for (int tries = 1; !compaction_moves_pages(); tries++) {
+        CHECK(tries < 20);
+    }
 }
 
 static void fork_fails_cleanly_without_tables(void) {
