@@ -77,7 +77,8 @@ static inline int ringfort_sealing_key(struct ringfort_versions versions,
 }
 
 /* Has the monitor confirm that each page of a range is this enclave's alone, and has exactly the
- * permissions `prot`. Pages that have not been used yet are added first.
+ * permissions `prot`. Pages that have not been used yet are added first. In a forked copy, a page
+ * that nobody can write may instead be its template's, until it is pinned.
  *
  * EINVAL: `address` is not the start of a page, or `prot` is PROT_NONE.
  * EACCES: a page has other permissions.

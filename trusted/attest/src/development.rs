@@ -34,3 +34,8 @@ pub fn release_signer() -> Signer {
 pub fn test_signer() -> Signer {
     Signer::new(&Secret::new(*b"Ringfort development testing key"))
 }
+
+/// Signs the manifest of a program whose owner has given none.
+pub fn owner() -> Signer {
+    Signer::new(&Secret::new(*b"Ringfort development program key"))
+}

@@ -55,7 +55,7 @@ pub enum Error {
     /// The expected device did not sign the report's certificate.
     #[error("the report is from another device, or its certificate was changed")]
     Device,
-    /// The report is of another program.
+    /// The report or the manifest is of another program.
     #[error("the program has another measurement")]
     Program,
     /// The report answers another request.

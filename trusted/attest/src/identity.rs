@@ -5,6 +5,9 @@ use core::{array, fmt};
 use crate::wire::concat;
 use crate::{Error, Measurement, PublicKey};
 
+/// What stands for the key of an owner when there is none. It is a weak key, so it is nobody's.
+const NO_OWNER: PublicKey = PublicKey([0; 32]);
+
 /// What an image is signed to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -59,15 +62,17 @@ pub struct Enclave {
     pub runtime: Identity,
     /// The measurement of all other pages.
     pub program: Measurement,
+    /// Who signed the manifest that the program was checked against, if it had one.
+    pub owner: Option<PublicKey>,
 }
 
 impl Enclave {
     /// The length of [`Self::to_bytes`].
-    pub const LEN: usize = Identity::LEN + 32;
+    pub const LEN: usize = Identity::LEN + 32 + 32;
 
     /// The fields as a report holds them.
     pub fn to_bytes(self) -> [u8; Self::LEN] {
-        concat(&[&self.runtime.to_bytes()[..], &self.program.0])
+        concat(&[&self.runtime.to_bytes()[..], &self.program.0, &self.owner.unwrap_or(NO_OWNER).0])
     }
 
     /// Undoes [`Self::to_bytes`]. It checks nothing, so the bytes must not come from the host.
@@ -75,6 +80,7 @@ impl Enclave {
         Self {
             runtime: Identity::from_bytes(&field(bytes, 0)),
             program: Measurement(field(bytes, Identity::LEN)),
+            owner: Some(PublicKey(field(bytes, Identity::LEN + 32))).filter(|key| *key != NO_OWNER),
         }
     }
 }

@@ -76,7 +76,7 @@ impl MonitorKeys {
     ///
     /// If either version is above the one that runs.
     pub fn sealing_key(&self, enclave: &Enclave, versions: Versions) -> Result<Secret, Error> {
-        let Enclave { runtime, program } = enclave;
+        let Enclave { runtime, program, owner: _ } = enclave;
         let (asked, running) = (versions.runtime, runtime.version);
         // A runtime holds no secret from which others follow, so it needs no ladder of its own.
         if asked > running {

@@ -1,8 +1,9 @@
 //! Secure boot, attestation and sealing for enclaves on RISC-V.
 //!
-//! Four parties share this crate, so that they cannot disagree about a byte:
+//! Five parties share this crate, so that they cannot disagree about a byte:
 //!
 //! - whoever releases a monitor or a runtime makes its [`Header`] with a [`Signer`];
+//! - a program's owner signs its [`Manifest`];
 //! - the first stage turns its [`Device`] and a monitor's image into a handoff;
 //! - the monitor turns that handoff into [`MonitorKeys`], feeds an enclave's pages to a
 //!   [`Measurer`], and gives the [`Enclave`] reports and sealing keys;
@@ -25,6 +26,7 @@ mod identity;
 mod image;
 mod keys;
 mod ladder;
+mod manifest;
 mod measure;
 mod protections;
 mod report;
@@ -37,6 +39,7 @@ pub use error::Error;
 pub use identity::{Accept, Enclave, Identity, Role};
 pub use image::Header;
 pub use keys::{MonitorKeys, Versions};
+pub use manifest::Manifest;
 pub use measure::{Measurement, Measurer};
 pub use protections::Protections;
 pub use report::{Expected, Report};

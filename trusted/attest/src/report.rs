@@ -5,9 +5,6 @@ use crate::signature::SIGNATURE;
 use crate::wire::PREAMBLE;
 use crate::{Accept, Enclave, Error, Format, Identity, Measurement, Protections, PublicKey, Role};
 
-/// What stands for the key of an owner when there is none. It is a weak key, so it is nobody's.
-const NO_OWNER: [u8; 32] = [0; 32];
-
 /// What a verifier demands of a report. None of it may come from the host that is being checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Expected {
@@ -31,8 +28,6 @@ pub struct Report {
     pub monitor: Identity,
     /// The enclave that it describes.
     pub enclave: Enclave,
-    /// Who signed the manifest that the program was checked against, if it had one.
-    pub owner: Option<PublicKey>,
     /// What the hardware does for the enclave.
     pub protections: Protections,
     /// What the enclave added, such as its public key. `None` if the host asked for the report.
@@ -41,8 +36,7 @@ pub struct Report {
 
 impl Report {
     /// The length of a report.
-    pub const LEN: usize =
-        PREAMBLE + Certificate::LEN + Enclave::LEN + 32 + 4 + 32 + 1 + 32 + SIGNATURE;
+    pub const LEN: usize = PREAMBLE + Certificate::LEN + Enclave::LEN + 4 + 32 + 1 + 32 + SIGNATURE;
 
     /// Checks the chain from the device to the monitor to the enclave, and then each demand.
     ///
@@ -54,7 +48,6 @@ impl Report {
         let mut fields = Format::Report.read(bytes)?;
         let certificate = fields.take()?;
         let enclave = Enclave::from_bytes(fields.take()?);
-        let owner = Some(*fields.take()?).filter(|key| *key != NO_OWNER).map(PublicKey);
         let protections = Protections::from_bits_retain(u32::from_le_bytes(*fields.take()?));
         let nonce = fields.take()?;
         let data = match (fields.take()?, *fields.take()?) {
@@ -81,11 +74,11 @@ impl Report {
         if *nonce != expected.nonce {
             return Err(Error::Nonce);
         }
-        Ok(Self { monitor, enclave, owner, protections, data })
+        Ok(Self { monitor, enclave, protections, data })
     }
 }
 
-/// A report that lacks only its signature. It names no owner, and claims no protection.
+/// A report that lacks only its signature. It claims no protection.
 pub fn unsigned(
     certificate: &[u8; Certificate::LEN],
     enclave: &Enclave,
@@ -94,13 +87,5 @@ pub fn unsigned(
 ) -> [u8; Report::LEN] {
     let (has_data, data) = (u8::from(data.is_some()), data.unwrap_or(&[0; 32]));
     let (enclave, protections) = (enclave.to_bytes(), Protections::empty().bits().to_le_bytes());
-    Format::Report.write(&[
-        certificate,
-        &enclave,
-        &NO_OWNER,
-        &protections,
-        nonce,
-        &[has_data],
-        data,
-    ])
+    Format::Report.write(&[certificate, &enclave, &protections, nonce, &[has_data], data])
 }

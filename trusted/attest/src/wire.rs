@@ -23,6 +23,8 @@ pub enum Format {
     Handoff,
     /// A monitor's word on what an enclave runs.
     Report,
+    /// An owner's word on which program is theirs.
+    Manifest,
 }
 
 impl Format {
@@ -32,6 +34,7 @@ impl Format {
             Self::Certificate => b"RFORTCRT",
             Self::Handoff => b"RFORTKEY",
             Self::Report => b"RFORTREP",
+            Self::Manifest => b"RFORTMAN",
         }
     }
 
@@ -58,6 +61,7 @@ impl fmt::Display for Format {
             Self::Certificate => "certificate",
             Self::Handoff => "handoff",
             Self::Report => "report",
+            Self::Manifest => "manifest",
         })
     }
 }

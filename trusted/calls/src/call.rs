@@ -79,15 +79,25 @@ calls! {
         /// Starts or resumes the enclave on this hart. Gives a [`Stop`](crate::Stop) when it stops.
         11 => Run { enclave },
         /// Wipes and frees a batch of the enclave's pages. Gives 1 while more remain, and then 0.
+        /// A template must outlive its copies.
         12 => Destroy { enclave },
         /// Writes to `out` a signed report on the enclave, with the 32 bytes at `nonce`.
         13 => Report { enclave, nonce, out },
+        /// Ends the loading as `Finish` does, checks the program against its owner's signed
+        /// `manifest`, and makes the enclave a template, which can never run or change.
+        14 => Freeze { enclave, runtime_entry, program_entry, header, manifest },
+        /// Begins a copy of the template, with the same limit, and gives its id.
+        15 => Fork { template },
+        /// Gives a copy a batch of its writable pages. Gives 1 while more remain, and then 0, after
+        /// which the copy can run.
+        16 => Fill { enclave },
     }
 }
 
 calls! {
     /// What an enclave may ask. Addresses are its own, in [`PRIVATE`](crate::PRIVATE). A range has
-    /// at most [`MAX_BATCH`](crate::MAX_BATCH) pages, and `perm` holds the bits of `PROT_*`.
+    /// at most [`MAX_BATCH`](crate::MAX_BATCH) pages, and `perm` holds the bits of `PROT_*`. A copy
+    /// that changes what it shares with its template gets its own, and may wait as `Map` does.
     EnclaveCall = 0x0852_4645 {
         /// Ends the enclave with the low 32 bits of `status`.
         0 => Exit { status },
@@ -104,9 +114,9 @@ calls! {
         5 => Unmap { address, pages },
         /// Changes the permissions of pages.
         6 => Protect { address, pages, perm },
-        /// Succeeds if each page is this enclave's alone, and has exactly `perm`.
+        /// Succeeds if each page is this enclave's alone or its template's, and has exactly `perm`.
         7 => Verify { address, pages, perm },
-        /// Verifies pages, and forbids any change to their mappings while the enclave lives.
+        /// Verifies pages, makes them its alone, and forbids any change to their mappings.
         8 => Pin { address, pages, perm },
         /// Gives 64 random bits, which the host neither sees nor chooses.
         9 => Random {},

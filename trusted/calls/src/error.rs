@@ -47,4 +47,7 @@ errors! {
     -117 => Pinned: "the mapping is pinned",
     -118 => BadSignature: "the runtime's signature does not verify",
     -119 => FutureVersion: "the security version is above the current one",
+    -120 => BadManifest: "the manifest is malformed, or its owner has not signed it",
+    -121 => WrongManifest: "the manifest is that of another program",
+    -122 => HasCopies: "the template still has copies",
 }

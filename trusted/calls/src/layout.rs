@@ -10,7 +10,7 @@ pub const MAX_BATCH: u64 = 512;
 /// The `source` of a page that starts as zeros.
 pub const ZEROS: u64 = u64::MAX;
 
-/// The addresses at which an enclave has only secure pages of its own.
+/// The addresses at which an enclave has only secure pages: its own, or its template's.
 pub const PRIVATE: Range<u64> = PAGE_SIZE..SHARED.start;
 
 /// The addresses at which it has only the host's pages: the last 64 GiB of Sv39's lower half.

@@ -98,10 +98,15 @@ impl<'a, P: Platform> Hart<'a, P> {
                 Ok(()) => return,
                 Err(error) => Err(error),
             },
-            HostCall::Destroy { enclave } => self.with(enclave, |it| Ok(it.destroy())),
+            HostCall::Destroy { enclave } => self.with(enclave, |it| it.destroy()),
             HostCall::Report { enclave, nonce, out } => {
                 self.with(enclave, |it| it.report_to_host(nonce, out)).map(|()| 0)
             }
+            HostCall::Freeze { enclave, runtime_entry, program_entry, header, manifest } => self
+                .with(enclave, |it| it.freeze(runtime_entry, program_entry, header, manifest))
+                .map(|()| 0),
+            HostCall::Fork { template } => self.with(template, |it| it.fork(template)),
+            HostCall::Fill { enclave } => self.with(enclave, |it| it.fill()),
         };
         answer(registers, result);
     }

@@ -4,7 +4,8 @@
 //! that touches hardware is behind [`Platform`]. Whatever the host and enclaves ask:
 //!
 //! - every page of RAM has one [`Owner`], and is wiped when it passes to another;
-//! - no table or TLB of the host's maps a secure page, and none of an enclave's maps another's;
+//! - no table or TLB of the host's maps a secure page, and none of an enclave's maps another's,
+//!   except that a copy maps its template's, and cannot write them;
 //! - a refused call changes nothing, except that a batch of entries keeps those before the refusal;
 //! - nothing panics.
 //!

@@ -77,6 +77,15 @@ pub trait Platform {
     /// Zeroes a page.
     fn wipe(&self, frame: Frame);
 
+    /// Copies a page that nothing is changing.
+    fn copy(&self, from: Frame, to: Frame) {
+        let mut words = [0; 16];
+        for offset in (0..PAGE_SIZE).step_by(size_of_val(&words)) {
+            self.load_all(from.address() | offset, &mut words);
+            self.store_all(to.address() | offset, &words);
+        }
+    }
+
     /// Programs this hart's PMP from entry 0 on, turns the other entries off, and fences.
     fn protect(&self, entries: &[PmpEntry]);
 

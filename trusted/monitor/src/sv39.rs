@@ -57,6 +57,8 @@ impl Entry {
     /// an entry from being zero when its page has no permissions.
     const HELD: u64 = 1 << 8;
     const PINNED: u64 = 1 << 9;
+    /// In a pointer, the second says that a writable page was loaded somewhere below.
+    const ABOVE_WRITABLE: u64 = 1 << 9;
 
     pub const fn pointer(table: Frame) -> Self {
         Self(table.0 << 10 | Self::VALID)
@@ -74,6 +76,22 @@ impl Entry {
 
     pub const fn is_pinned(self) -> bool {
         self.0 & Self::PINNED != 0
+    }
+
+    pub const fn above_writable(self) -> Self {
+        Self(self.0 | Self::ABOVE_WRITABLE)
+    }
+
+    /// Whether a template's entry at `level` is a writable page, or a table that leads to one.
+    pub const fn leads_to_writable(self, level: Level) -> bool {
+        match level {
+            Level::Leaf => self.perm().contains(Perm::WRITE),
+            _ => self.0 & Self::ABOVE_WRITABLE != 0,
+        }
+    }
+
+    pub const fn with_frame(self, frame: Frame) -> Self {
+        Self(self.0 & !(FRAME_MASK << 10) | frame.0 << 10)
     }
 
     pub const fn is_empty(self) -> bool {

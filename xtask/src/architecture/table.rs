@@ -67,9 +67,9 @@ pub const CRATES: &[Row] = &[
     trusted(STORES, &[ABI, MMT, ORAM], Budget { lines: 3400, unsafe_uses: 200 }),
     trusted(EDGE, &[ABI], Budget { lines: 3000, unsafe_uses: 300 }),
     trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6400, unsafe_uses: 460 }),
-    trusted(ATTEST, &[BASE], Budget { lines: 600, unsafe_uses: 0 }),
+    trusted(ATTEST, &[BASE], Budget { lines: 650, unsafe_uses: 0 }),
     trusted(CALLS, &[BASE], Budget { lines: 300, unsafe_uses: 0 }),
-    trusted(MONITOR, &[BASE, ATTEST, CALLS], Budget { lines: 1700, unsafe_uses: 0 }),
+    trusted(MONITOR, &[BASE, ATTEST, CALLS], Budget { lines: 1800, unsafe_uses: 0 }),
     trusted(BOOT, &[ATTEST], Budget { lines: 450, unsafe_uses: 20 }),
     trusted(
         FIRMWARE,

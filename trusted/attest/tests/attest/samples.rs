@@ -51,7 +51,7 @@ fn reports_are_written_and_read_as_the_samples() {
         assert_eq!(keys.report(&world.enclave(), &NONCE, data.as_ref()), sample);
         let report = Report::verify(sample, &world.expected()).unwrap();
         assert_eq!((report.monitor, report.enclave), (keys.identity(), world.enclave()));
-        assert_eq!((report.owner, report.protections), (None, Protections::empty()));
+        assert_eq!((report.enclave.owner, report.protections), (None, Protections::empty()));
         assert_eq!(report.data, data);
     }
 }
@@ -59,7 +59,7 @@ fn reports_are_written_and_read_as_the_samples() {
 #[test]
 fn a_report_can_name_an_owner_and_protections_known_or_not() {
     let report = Report::verify(OWNED_REPORT, &World::sample().expected()).unwrap();
-    assert_eq!(report.owner, Some(signer(6).public_key()));
+    assert_eq!(report.enclave.owner, Some(signer(6).public_key()));
     let known = Protections::all().difference(Protections::MEMORY_INTEGRITY);
     assert_eq!(report.protections, known | Protections::from_bits_retain(1 << 31));
 }

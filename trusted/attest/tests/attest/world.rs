@@ -119,7 +119,7 @@ impl World {
     pub fn enclave(&self) -> Enclave {
         let header = Header::verify(&self.runtime_image(), Role::Runtime).unwrap();
         let runtime = header.identify(self.runtime.measure()).unwrap();
-        Enclave { runtime, program: self.program.measure() }
+        Enclave { runtime, program: self.program.measure(), owner: None }
     }
 
     pub fn report(&self) -> [u8; Report::LEN] {

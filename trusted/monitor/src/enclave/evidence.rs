@@ -8,13 +8,10 @@ use super::{Enclave, Field, Stage, to_bytes, to_words};
 use crate::buffer::Buffer;
 use crate::{Platform, low_half};
 
-const NONCE_WORDS: u64 = 4;
-
 impl<P: Platform> Enclave<'_, P> {
     pub fn report_to_host(&self, nonce: u64, out: u64) -> Result<(), Error> {
         self.require(Stage::Runnable)?;
-        let nonce = Buffer::list(self.monitor, self.platform, nonce, 1, NONCE_WORDS)?;
-        let nonce = to_bytes(|index| nonce.get(index));
+        let nonce = self.hosts_bytes(nonce)?;
         let report = self.monitor.keys.report(&self.identity(), &nonce, None);
         let words = to_words(&report);
         let out = Buffer::list(self.monitor, self.platform, out, 1, words.len() as u64)?;
@@ -39,7 +36,7 @@ impl<P: Platform> Enclave<'_, P> {
         self.write(out, key.map_err(|_| Error::FutureVersion)?.expose())
     }
 
-    fn identity(&self) -> ringfort_attest::Enclave {
+    pub(super) fn identity(&self) -> ringfort_attest::Enclave {
         ringfort_attest::Enclave::from_bytes(&self.get_bytes(Field::Identity))
     }
 

@@ -12,7 +12,7 @@ use crate::buffer::{Buffer, whole_page};
 use crate::owners::Pages;
 use crate::pool::Purse;
 use crate::sv39::{Entry, Level, WORD};
-use crate::{Frame, Hart, Owner, Platform};
+use crate::{Frame, Hart, Monitor, Owner, Platform};
 
 /// The pages of an empty enclave: its record and its root table.
 const EMPTY_PAGES: u64 = 2;
@@ -20,23 +20,31 @@ const EMPTY_PAGES: u64 = 2;
 impl<P: Platform> Hart<'_, P> {
     #[inline(never)]
     pub(crate) fn create(&self, limit: u64) -> Result<u64, Error> {
-        let monitor = self.monitor;
         if limit < EMPTY_PAGES {
             return Err(Error::OverLimit);
         }
-        let mut purse = Purse::reserve(monitor, EMPTY_PAGES)?;
-        let serial = monitor.serial.fetch_add(1, Relaxed);
-        let record = purse.spend(Owner::Record { serial, busy: true });
-        let lease = Lease { monitor, record, serial };
+        let lease = Lease::create(self.monitor, &self.platform)?;
         let enclave = Enclave::new(&lease, &self.platform);
-        enclave.set(Field::Root, purse.spend(enclave.owner()).0);
         enclave.set(Field::Pages, EMPTY_PAGES);
         enclave.set(Field::Limit, limit);
         for part in [Field::RuntimeMeasurer, Field::ProgramMeasurer] {
             enclave.set_bytes(part, &Measurer::new().to_bytes());
         }
-        monitor.enclaves.fetch_add(1, Relaxed);
         Ok(lease.id())
+    }
+}
+
+impl<'a> Lease<'a> {
+    /// Makes a record and a root table.
+    pub(super) fn create(monitor: &'a Monitor, platform: &impl Platform) -> Result<Self, Error> {
+        let mut purse = Purse::reserve(monitor, EMPTY_PAGES)?;
+        let serial = monitor.serial.fetch_add(1, Relaxed);
+        let record = purse.spend(Owner::Record { serial, busy: true });
+        let lease = Self { monitor, record, serial };
+        let enclave = Enclave::new(&lease, platform);
+        enclave.set(Field::Root, purse.spend(enclave.owner()).0);
+        monitor.enclaves.fetch_add(1, Relaxed);
+        Ok(lease)
     }
 }
 
@@ -52,7 +60,7 @@ impl<P: Platform> Enclave<'_, P> {
         let (span, perm) = (Span::new(address, 1, &PRIVATE)?, permissions(perm)?);
         let source = (source != ZEROS).then(|| Buffer::page(self.monitor, self.platform, source));
         let source = source.transpose()?;
-        let mut purse = self.reserve(1 + self.tables_for(span)?)?;
+        let mut purse = self.reserve(1 + self.tables_for(span)?, 0)?;
         let frame = purse.spend(self.owner());
         let part = if program { Field::ProgramMeasurer } else { Field::RuntimeMeasurer };
         let mut measurer = self.measurer(part);
@@ -70,27 +78,55 @@ impl<P: Platform> Enclave<'_, P> {
         }
         self.set_bytes(part, &measurer.to_bytes());
         self.attach(&mut purse, address, Entry::user(frame, perm));
+        if perm.contains(Perm::WRITE) {
+            self.mark_writable(address);
+        }
         Ok(())
     }
 
     pub fn finish(&self, runtime_entry: u64, program_entry: u64, header: u64) -> Result<(), Error> {
+        let identity = self.identify(runtime_entry, program_entry, header)?;
+        self.conclude(&identity, runtime_entry, program_entry, Stage::Runnable);
+        Ok(())
+    }
+
+    /// What has been loaded, if its runtime is the one that was signed.
+    pub(super) fn identify(
+        &self,
+        runtime_entry: u64,
+        program_entry: u64,
+        header: u64,
+    ) -> Result<ringfort_attest::Enclave, Error> {
         self.require(Stage::Loading)?;
-        let words = (Header::LEN as u64).div_ceil(WORD);
-        let header = Buffer::list(self.monitor, self.platform, header, 1, words)?;
-        let header: [u8; Header::LEN] = to_bytes(|index| header.get(index));
+        let header: [u8; Header::LEN] = self.hosts_bytes(header)?;
         let measurement = self.measurer(Field::RuntimeMeasurer).finish(runtime_entry);
         let runtime = Header::verify(&header, Role::Runtime)
             .and_then(|header| header.identify(measurement))
             .map_err(|_| Error::BadSignature)?;
         let program = self.measurer(Field::ProgramMeasurer).finish(program_entry);
-        let identity = ringfort_attest::Enclave { runtime, program };
+        Ok(ringfort_attest::Enclave { runtime, program, owner: None })
+    }
+
+    /// Ends the loading.
+    pub(super) fn conclude(
+        &self,
+        identity: &ringfort_attest::Enclave,
+        runtime_entry: u64,
+        program_entry: u64,
+        stage: Stage,
+    ) {
         self.set_bytes(Field::Identity, &identity.to_bytes());
         let mut registers = Registers::default();
         registers.0[Registers::PC] = runtime_entry;
         registers.0[Registers::A0] = program_entry;
         self.store(Field::Registers, &registers.0);
-        self.set(Field::Stage, Stage::Runnable as u64);
-        Ok(())
+        self.set(Field::Stage, stage as u64);
+    }
+
+    pub(super) fn hosts_bytes<const N: usize>(&self, address: u64) -> Result<[u8; N], Error> {
+        let words =
+            Buffer::list(self.monitor, self.platform, address, 1, (N as u64).div_ceil(WORD))?;
+        Ok(to_bytes(|index| words.get(index)))
     }
 
     /// The page stays the host's, and counts as used, so it cannot turn secure under the enclave.
@@ -100,22 +136,26 @@ impl<P: Platform> Enclave<'_, P> {
         let frame = whole_page(page)?;
         let (owners, pages) = (&self.monitor.owners, Pages { first: frame, count: 1 });
         owners.hold(pages, false)?;
-        let mut purse = self.reserve(tables).inspect_err(|_| owners.release(pages))?;
+        let mut purse = self.reserve(tables, 0).inspect_err(|_| owners.release(pages))?;
         self.attach(&mut purse, address, Entry::user(frame, Perm::RW));
         Ok(())
     }
 
     /// Frees a batch of pages, since machine mode holds off interrupts. Gives 1 if more remain.
-    pub fn destroy(self) -> u64 {
+    pub fn destroy(&self) -> Result<u64, Error> {
+        if self.get(Field::Copies) > 0 {
+            return Err(Error::HasCopies);
+        }
         self.set(Field::Stage, Stage::Ended as u64);
         let (mut purse, mut budget) = (Purse::empty(self.monitor), MAX_BATCH);
-        if !self.empty(self.root(), Level::Root, &mut purse, &mut budget) {
-            return 1;
+        if !self.empty(self.root(), Level::Root, &mut purse, &mut budget) || !self.leave_template()
+        {
+            return Ok(1);
         }
         purse.put(self.platform, self.root());
         purse.put(self.platform, self.record);
         self.monitor.enclaves.fetch_sub(1, Relaxed);
-        0
+        Ok(0)
     }
 
     /// Frees what hangs from `table`, and says whether the budget was enough.
@@ -125,17 +165,20 @@ impl<P: Platform> Enclave<'_, P> {
             if entry.is_empty() {
                 continue;
             }
-            let frame = entry.frame();
-            let bare = level.below().is_none_or(|below| self.empty(frame, below, purse, budget));
+            let (frame, own) = (entry.frame(), self.owns(entry.frame()));
+            let bare = level
+                .below()
+                .filter(|_| own)
+                .is_none_or(|below| self.empty(frame, below, purse, budget));
             if !bare || *budget == 0 {
                 return false;
             }
             *budget -= 1;
             self.platform.store(slot, 0);
-            if self.monitor.owners.get(frame) == Some(self.owner()) {
+            if own {
                 purse.put(self.platform, frame);
                 self.set(Field::Pages, self.get(Field::Pages) - 1);
-            } else {
+            } else if let Some(Owner::Host { .. }) = self.monitor.owners.get(frame) {
                 self.monitor.owners.release(entry.target(Level::Leaf));
             }
         }

@@ -1,5 +1,8 @@
 //! What an enclave does to its own mappings. Each call checks its whole range before it acts.
+//!
+//! A change gives the number of pages that the pool is short of, which is zero if it was made.
 
+use ringfort_base::Perm;
 use ringfort_calls::{Error, PRIVATE};
 
 use super::space::{Span, permissions};
@@ -9,14 +12,11 @@ use crate::pool::Purse;
 use crate::sv39::Entry;
 
 impl<P: Platform> Enclave<'_, P> {
-    /// Gives the number of pages that the pool is short of, which is zero if it has mapped them.
     pub(super) fn map(&self, address: u64, pages: u64, perm: u64) -> Result<u64, Error> {
         let (span, perm) = (Span::new(address, pages, &PRIVATE)?, permissions(perm)?);
-        let needed = span.pages + self.tables_for(span)?;
-        let mut purse = match self.reserve(needed) {
-            Err(Error::NoMemory) => {
-                return Ok(needed.saturating_sub(self.monitor.pool.free()).max(1));
-            }
+        let (needed, copies) = (span.pages + self.tables_for(span)?, self.borrowed_tables(span));
+        let mut purse = match self.reserve(needed, copies) {
+            Err(Error::NoMemory) => return Ok(self.shortfall(needed + copies)),
             reserved => reserved?,
         };
         for address in span.addresses() {
@@ -28,57 +28,80 @@ impl<P: Platform> Enclave<'_, P> {
         Ok(0)
     }
 
-    pub(super) fn unmap(&self, address: u64, pages: u64) -> Result<(), Error> {
-        let span = self.checked(address, pages, unpinned)?;
-        let mut purse = Purse::empty(self.monitor);
-        self.rewrite(span, |leaf| {
-            purse.put(self.platform, leaf.frame());
-            Entry(0)
-        })?;
-        self.set(Field::Pages, self.get(Field::Pages) - span.pages);
-        Ok(())
+    pub(super) fn unmap(&self, address: u64, pages: u64) -> Result<u64, Error> {
+        self.rewrite(Span::new(address, pages, &PRIVATE)?, unpinned, |_| Entry(0))
     }
 
-    pub(super) fn protect(&self, address: u64, pages: u64, perm: u64) -> Result<(), Error> {
-        let perm = permissions(perm)?;
-        let span = self.checked(address, pages, unpinned)?;
-        self.rewrite(span, |leaf| Entry::user(leaf.frame(), perm))
+    pub(super) fn protect(&self, address: u64, pages: u64, perm: u64) -> Result<u64, Error> {
+        let (perm, span) = (permissions(perm)?, Span::new(address, pages, &PRIVATE)?);
+        self.rewrite(span, unpinned, |leaf| Entry::user(leaf.frame(), perm))
     }
 
-    pub(super) fn verify(&self, address: u64, pages: u64, perm: u64) -> Result<Span, Error> {
-        let perm = permissions(perm)?;
-        self.checked(address, pages, |leaf| {
-            let own = self.monitor.owners.get(leaf.frame()) == Some(self.owner());
-            (own && leaf.perm() == perm).then_some(()).ok_or(Error::Mismatch)
-        })
+    /// A private address has no page but the enclave's or its template's, so only `perm` can differ.
+    pub(super) fn verify(&self, address: u64, pages: u64, perm: u64) -> Result<(), Error> {
+        let (perm, span) = (permissions(perm)?, Span::new(address, pages, &PRIVATE)?);
+        span.addresses().try_for_each(|address| exactly(perm, self.leaf(address)?.1))
     }
 
-    pub(super) fn pin(&self, address: u64, pages: u64, perm: u64) -> Result<(), Error> {
-        self.rewrite(self.verify(address, pages, perm)?, Entry::pinned)
+    pub(super) fn pin(&self, address: u64, pages: u64, perm: u64) -> Result<u64, Error> {
+        let (perm, span) = (permissions(perm)?, Span::new(address, pages, &PRIVATE)?);
+        self.rewrite(span, |leaf| exactly(perm, leaf), Entry::pinned)
     }
 
-    /// These pages, if each is mapped and passes `check`.
-    fn checked(
+    /// Changes each leaf of `span`, if all are mapped and pass `check`. A leaf that stays as it was
+    /// leaves its tables shared.
+    fn rewrite(
         &self,
-        address: u64,
-        pages: u64,
+        span: Span,
         check: impl Fn(Entry) -> Result<(), Error>,
-    ) -> Result<Span, Error> {
-        let span = Span::new(address, pages, &PRIVATE)?;
-        span.addresses().try_for_each(|address| check(self.leaf(address)?.1))?;
-        Ok(span)
-    }
-
-    fn rewrite(&self, span: Span, mut change: impl FnMut(Entry) -> Entry) -> Result<(), Error> {
+        change: impl Fn(Entry) -> Entry,
+    ) -> Result<u64, Error> {
+        let needs_copy = |new: Entry| {
+            (new.perm().contains(Perm::WRITE) || new.is_pinned()) && !self.owns(new.frame())
+        };
+        let (mut copies, mut changes) = (0, false);
         for address in span.addresses() {
-            let (slot, leaf) = self.leaf(address)?;
-            self.platform.store(slot, change(leaf).0);
+            let (_, old) = self.leaf(address)?;
+            check(old)?;
+            copies += u64::from(needs_copy(change(old)));
+            changes |= change(old) != old;
+        }
+        if !changes {
+            return Ok(0);
+        }
+        copies += self.borrowed_tables(span);
+        let Ok(mut purse) = Purse::reserve(self.monitor, copies) else {
+            return Ok(self.shortfall(copies));
+        };
+        for address in span.addresses() {
+            let (_, old) = self.leaf(address)?;
+            let mut new = change(old);
+            if needs_copy(new) {
+                new = new.with_frame(self.duplicate(&mut purse, old.frame()));
+            }
+            if new != old {
+                self.attach(&mut purse, address, new);
+            }
+            if new.is_empty() {
+                self.set(Field::Pages, self.get(Field::Pages) - 1);
+                if self.owns(old.frame()) {
+                    purse.put(self.platform, old.frame());
+                }
+            }
         }
         self.platform.flush();
-        Ok(())
+        Ok(0)
+    }
+
+    fn shortfall(&self, needed: u64) -> u64 {
+        needed.saturating_sub(self.monitor.pool.free()).max(1)
     }
 }
 
 fn unpinned(leaf: Entry) -> Result<(), Error> {
     if leaf.is_pinned() { Err(Error::Pinned) } else { Ok(()) }
+}
+
+fn exactly(perm: Perm, leaf: Entry) -> Result<(), Error> {
+    if leaf.perm() == perm { Ok(()) } else { Err(Error::Mismatch) }
 }

@@ -2,9 +2,11 @@
 //! only memory limits their number.
 //!
 //! An enclave is on at most one hart at a time: the one with its [`Lease`]. That hart flushes when
-//! the enclave leaves, so a change to an enclave's tables never needs a shootdown.
+//! the enclave leaves, so a change to an enclave's tables never needs a shootdown. The tables
+//! that copies share are their template's, and never change.
 
 mod evidence;
+mod fork;
 mod life;
 mod mappings;
 mod running;
@@ -55,7 +57,7 @@ enum Field {
     Stage = 0,
     /// The frame of the root table.
     Root = 1,
-    /// The secure pages that it holds, and the most that it may.
+    /// The secure pages that it holds or borrows, and the most that it may.
     Pages = 2,
     Limit = 3,
     HandlerEntry = 4,
@@ -64,17 +66,25 @@ enum Field {
     Depth = 6,
     RuntimeMeasurer = 8,
     ProgramMeasurer = 16,
+    /// A copy's template: its id, which is never zero, and the frame of its root.
+    Template = 24,
+    TemplateRoot = 25,
+    /// A template's copies.
+    Copies = 26,
     Identity = 32,
     Registers = 64,
     Float = 96,
 }
 
-/// An enclave goes through these in order, and may skip to the last.
+/// An enclave goes from `Loading` or `Filling` to `Runnable`, or from `Loading` to `Template`, and
+/// from any stage to `Ended`.
 #[derive(Clone, Copy)]
 enum Stage {
     Loading = 0,
     Runnable = 1,
     Ended = 2,
+    Template = 3,
+    Filling = 4,
 }
 
 /// An enclave, for as long as its lease is held.
@@ -93,6 +103,10 @@ impl<'a, P: Platform> Enclave<'a, P> {
     /// The owner of its tables and data.
     fn owner(&self) -> Owner {
         Owner::Enclave { record: self.record }
+    }
+
+    fn owns(&self, frame: Frame) -> bool {
+        self.monitor.owners.get(frame) == Some(self.owner())
     }
 
     fn require(&self, stage: Stage) -> Result<(), Error> {

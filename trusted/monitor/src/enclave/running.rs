@@ -62,21 +62,20 @@ impl<P: Platform> Enclave<'_, P> {
                 Ok(()) => return Next::Continue,
                 Err(error) => Err(error),
             },
-            Some(EnclaveCall::Map { address, pages, perm }) => match self.map(address, pages, perm)
-            {
-                // `pc` stays at the `ecall`, so the next run makes the call again.
-                Ok(short @ 1..) => return Next::Stop(Stop::NeedsMemory(low_half(short))),
-                result => result,
-            },
-            Some(EnclaveCall::Unmap { address, pages }) => self.unmap(address, pages).map(|()| 0),
+            Some(EnclaveCall::Map { address, pages, perm }) => {
+                return or_wait(registers, self.map(address, pages, perm));
+            }
+            Some(EnclaveCall::Unmap { address, pages }) => {
+                return or_wait(registers, self.unmap(address, pages));
+            }
             Some(EnclaveCall::Protect { address, pages, perm }) => {
-                self.protect(address, pages, perm).map(|()| 0)
+                return or_wait(registers, self.protect(address, pages, perm));
             }
             Some(EnclaveCall::Verify { address, pages, perm }) => {
-                self.verify(address, pages, perm).map(|_| 0)
+                self.verify(address, pages, perm).map(|()| 0)
             }
             Some(EnclaveCall::Pin { address, pages, perm }) => {
-                self.pin(address, pages, perm).map(|()| 0)
+                return or_wait(registers, self.pin(address, pages, perm));
             }
             Some(EnclaveCall::Random {}) => Ok(self.platform.random()),
             Some(EnclaveCall::Report { nonce, data, out }) => {
@@ -117,4 +116,14 @@ impl<P: Platform> Enclave<'_, P> {
         self.set(Field::Depth, self.get(Field::Depth).saturating_sub(1));
         Ok(())
     }
+}
+
+/// Answers a change of mappings, unless the pool was short of pages for it.
+fn or_wait(registers: &mut Registers, result: Result<u64, Error>) -> Next {
+    if let Ok(short @ 1..) = result {
+        // `pc` stays at the `ecall`, so the next run makes the call again.
+        return Next::Stop(Stop::NeedsMemory(low_half(short)));
+    }
+    answer(registers, result);
+    Next::Continue
 }

@@ -28,6 +28,10 @@ impl Span {
         sound.then_some(Self { start, pages }).ok_or(Error::BadAddress)
     }
 
+    pub const fn ends(self) -> [u64; 2] {
+        [self.start, self.start + (self.pages - 1) * PAGE_SIZE]
+    }
+
     pub fn addresses(self) -> impl Iterator<Item = u64> {
         (0..self.pages).map(move |index| self.start + index * PAGE_SIZE)
     }
@@ -91,7 +95,7 @@ impl<P: Platform> Enclave<'_, P> {
     }
 
     /// The slot of the leaf for `address`, or the slot and level at which a table is missing.
-    fn walk(&self, address: u64) -> Result<u64, (u64, Level)> {
+    pub(super) fn walk(&self, address: u64) -> Result<u64, (u64, Level)> {
         let mut table = self.root();
         for level in [Level::Root, Level::Middle] {
             let slot = level.slot(table, address);
@@ -128,27 +132,35 @@ impl<P: Platform> Enclave<'_, P> {
         Ok(tables)
     }
 
-    /// Takes pages from the pool, and counts them against the enclave's limit.
-    pub(super) fn reserve(&self, count: u64) -> Result<Purse<'_>, Error> {
+    /// Takes pages from the pool, and counts them against the enclave's limit. It takes `copies`
+    /// more, to replace borrowed pages, which are counted already.
+    pub(super) fn reserve(&self, count: u64, copies: u64) -> Result<Purse<'_>, Error> {
         let pages = self.get(Field::Pages) + count;
         if pages > self.get(Field::Limit) {
             return Err(Error::OverLimit);
         }
-        let purse = Purse::reserve(self.monitor, count)?;
+        let purse = Purse::reserve(self.monitor, count + copies)?;
         self.set(Field::Pages, pages);
         Ok(purse)
     }
 
-    /// Writes a leaf, and pays for the tables above it from `purse`.
+    /// Writes a leaf, and pays from `purse` for the tables above it that are missing or borrowed.
     pub(super) fn attach(&self, purse: &mut Purse, address: u64, leaf: Entry) {
-        loop {
-            match self.walk(address) {
-                Ok(slot) => return self.platform.store(slot, leaf.0),
-                Err((slot, _)) => {
-                    self.platform.store(slot, Entry::pointer(purse.spend(self.owner())).0);
-                }
+        let mut table = self.root();
+        for level in [Level::Root, Level::Middle] {
+            let slot = level.slot(table, address);
+            let entry = self.entry(slot);
+            table = entry.frame();
+            if entry.is_empty() {
+                table = purse.spend(self.owner());
+            } else if self.owns(table) {
+                continue;
+            } else {
+                table = self.duplicate(purse, table);
             }
+            self.platform.store(slot, Entry::pointer(table).0);
         }
+        self.platform.store(Level::Leaf.slot(table, address), leaf.0);
     }
 
     /// The `bytes` at `address`, if the enclave could itself use them as `perm` says.

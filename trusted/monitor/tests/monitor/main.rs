@@ -3,6 +3,7 @@
 mod boot;
 mod defects;
 mod enclaves;
+mod forks;
 mod hostile;
 mod races;
 mod scale;

@@ -228,7 +228,7 @@ fn table(report: &Report, expected: &Expected) -> String {
     let rows = [
         ("Program", hex::encode(report.enclave.program.0)),
         ("Data", report.data.map_or("none: the host asked for the report".into(), hex::encode)),
-        ("Owner", report.owner.map_or("none".into(), |key| hex::encode(key.0))),
+        ("Owner", report.enclave.owner.map_or("none".into(), |key| hex::encode(key.0))),
         ("Runtime", release(report.enclave.runtime)),
         ("Monitor", release(report.monitor)),
         ("Device", hex::encode(expected.device.0)),
@@ -246,7 +246,7 @@ fn document(report: &Report, expected: &Expected, findings: &[Finding]) -> Value
         "verified": true,
         "program": hex::encode(report.enclave.program.0),
         "data": report.data.map(hex::encode),
-        "owner": report.owner.map(|key| hex::encode(key.0)),
+        "owner": report.enclave.owner.map(|key| hex::encode(key.0)),
         "runtime": release(report.enclave.runtime),
         "monitor": release(report.monitor),
         "device": hex::encode(expected.device.0),

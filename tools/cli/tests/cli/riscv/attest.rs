@@ -26,7 +26,8 @@ fn report(monitor: &[u8], runtime: &[u8], data: Option<&[u8; 32]>) -> Vec<u8> {
     let signer = Header::verify(monitor, Role::Monitor).unwrap().claim().signer;
     let booted = development::device().boot(monitor, &signer).unwrap();
     let runtime = Header::verify(runtime, Role::Runtime).unwrap().claim();
-    let enclave = Enclave { runtime, program: Program::parse(&program()).unwrap().measure() };
+    let program = Program::parse(&program()).unwrap().measure();
+    let enclave = Enclave { runtime, program, owner: None };
     MonitorKeys::from_handoff(booted.handoff()).unwrap().report(&enclave, &NONCE, data).to_vec()
 }
 

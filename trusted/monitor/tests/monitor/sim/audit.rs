@@ -10,6 +10,12 @@ use super::{sv39, target};
 
 /// The words of an enclave's record that hold its root's frame, its pages and its limit.
 const RECORD: [u64; 3] = [1, 2, 3];
+/// Those that hold its stage, its template's id and the number of its copies.
+const LINEAGE: [u64; 3] = [0, 24, 26];
+const RUNNABLE: u64 = 1;
+const TEMPLATE: u64 = 3;
+/// In a leaf it pins. In a pointer it marks the way to a writable page.
+const MARK: u64 = 1 << 9;
 
 #[derive(Default)]
 struct Findings {
@@ -17,6 +23,10 @@ struct Findings {
     uses: HashMap<u64, u64>,
     /// The pages that hang from some enclave's record.
     held: HashSet<u64>,
+    /// How many times a copy reaches a page of its template's.
+    borrowed: u64,
+    /// The copies that each record claims, less those that name it.
+    copies: HashMap<u64, i64>,
     /// The pages that the enclave of each `satp` maps, with their addresses.
     mapped: HashSet<(u64, u64, u64)>,
 }
@@ -47,14 +57,25 @@ impl System<'_, true> {
         for (page, owner) in self.pages() {
             let Owner::Record { busy, .. } = owner else { continue };
             let [root, pages, limit] = RECORD.map(|word| self.machine.peek(page + word * 8));
-            let (satp, before) = (sv39(root * PAGE), found.held.len());
-            self.audit_enclave_table(&mut found, (page, satp), root * PAGE, 2, 0);
-            assert_eq!((found.held.len() - before) as u64 + 1, pages, "an enclave's count");
+            let [stage, template, copies] = LINEAGE.map(|word| self.machine.peek(page + word * 8));
+            let template = (template != 0).then(|| self.record(template));
+            *found.copies.entry(page).or_default() += copies.cast_signed();
+            if let Some(template) = template {
+                assert_eq!(self.machine.peek(template), TEMPLATE);
+                *found.copies.entry(template).or_default() -= 1;
+            }
+            assert!(!busy || stage == RUNNABLE);
+            let (satp, before) = (sv39(root * PAGE), found.held.len() as u64 + found.borrowed);
+            self.audit_enclave_table(&mut found, (page, template, satp), root * PAGE, 2, 0);
+            let reached = found.held.len() as u64 + found.borrowed - before + 1;
+            let is_partial = template.is_some() && stage != RUNNABLE;
+            assert!(reached == pages || is_partial && reached < pages, "an enclave's count");
             assert!(pages <= limit);
             let harts = running.iter().filter(|&&hart| self.machine.core(hart).satp == satp);
             assert_eq!(harts.count(), usize::from(busy), "the harts that run an enclave");
             enclaves += 1;
         }
+        assert!(found.copies.values().all(|&count| count == 0), "a template's count");
         let mut free = 0;
         for (page, owner) in self.pages() {
             let mut contents = self.machine.contents(page);
@@ -108,22 +129,30 @@ impl System<'_, true> {
     fn audit_enclave_table(
         &self,
         found: &mut Findings,
-        (record, satp): (u64, u64),
+        (record, template, satp): (u64, Option<u64>, u64),
         table: u64,
         level: u32,
         base: u64,
     ) {
+        let is_of = |record, page| {
+            self.owner(page) == Some(Owner::Enclave { record: Frame::containing(record) })
+        };
+        let is_borrowed = |page| template.is_some_and(|template| is_of(template, page));
         let hold = |found: &mut Findings, page| {
-            let owner = Owner::Enclave { record: Frame::containing(record) };
-            assert_eq!(self.owner(page), Some(owner));
+            if is_borrowed(page) {
+                found.borrowed += 1;
+                return;
+            }
+            assert!(is_of(record, page), "{page:#x} is another's");
             assert!(found.held.insert(page), "{page:#x} is held twice");
         };
         hold(found, table);
         for (index, entry) in self.machine.contents(table) {
             let (address, page) = (base + (index << (12 + 9 * level)), target(entry));
+            assert!(!is_borrowed(page) || entry & (W | MARK) == 0, "a copy can write its template");
             if level > 0 {
-                assert_eq!(entry % 1024, V);
-                self.audit_enclave_table(found, (record, satp), page, level - 1, address);
+                assert_eq!((entry & !MARK) % 1024, V);
+                self.audit_enclave_table(found, (record, template, satp), page, level - 1, address);
                 continue;
             }
             assert!(entry & U != 0 && (entry & V != 0) == (entry & (R | X) != 0));

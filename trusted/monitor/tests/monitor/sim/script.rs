@@ -3,22 +3,28 @@
 //! Most arguments come from a few nearby values, so that calls succeed and collide. The rest are
 //! those values with a bit flipped, or extremes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use ringfort_attest::Measurement;
 use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, PRIVATE, SHARED, ZEROS};
 use ringfort_monitor::Owner;
 
 use super::{CODE, DATA, DMA, G, HARTS, HUGE, LEAVES, LIST, MIDDLES, PAGE, R, RAM, ROOTS, RW, RX};
 use super::{PC, SECRET, SPARE, System, TIMER, U, UART, V, W, X, header, pte, simulate, sv39};
+use super::{TEMPLATE_PAGES, owner, template_measurement};
 
 /// The extension and function of each call that was made, with its refusal if any.
 pub type Outcomes = HashSet<(u64, u64, Option<u64>)>;
 
 pub fn play(bytes: &[u8]) -> Outcomes {
     simulate(|system| {
-        system.donate_from(SPARE + 32 * PAGE, 24);
-        let enclaves = vec![system.launch(40), system.launch(12)];
-        let mut script = Script { bytes: bytes.iter(), enclaves, outcomes: Outcomes::new() };
+        system.donate_from(SPARE + 32 * PAGE, 48);
+        let template = system.template(24);
+        let frozen = [(template, system.belongings(template))].into();
+        let copy = system.fork(template).unwrap();
+        let enclaves = vec![template, system.launch(40), system.launch(12), copy];
+        let mut script =
+            Script { bytes: bytes.iter(), enclaves, frozen, outcomes: Outcomes::new() };
         while script.bytes.len() > 0 {
             let hart = usize::from(script.byte()) % HARTS;
             if system.in_enclave(hart) {
@@ -27,13 +33,17 @@ pub fn play(bytes: &[u8]) -> Outcomes {
                 script.host_step(system, hart);
             }
             system.audit();
+            for (&template, before) in &script.frozen {
+                assert!(system.belongings(template) == *before, "a template has changed");
+            }
         }
         for hart in 0..HARTS {
             if system.in_enclave(hart) {
                 system.harts[hart].trap(TIMER, 0);
             }
         }
-        for &enclave in &script.enclaves {
+        // A template is older than its copies, and must outlive them.
+        for &enclave in script.enclaves.iter().rev() {
             while system.host(HostCall::Destroy { enclave }) == Ok(1) {}
         }
         system.audit();
@@ -47,6 +57,8 @@ struct Script<'a> {
     bytes: std::slice::Iter<'a, u8>,
     /// All that were ever made.
     enclaves: Vec<u64>,
+    /// What each template held when it was made.
+    frozen: HashMap<u64, Vec<(u64, u64)>>,
     outcomes: Outcomes,
 }
 
@@ -101,7 +113,7 @@ impl Script<'_> {
             }
         };
         let satp = sv39(ROOTS + self.below(2) * self.below(6) * PAGE) | self.below(2) << 44;
-        let call = match self.below(24) {
+        let call = match self.below(27) {
             0 => HostCall::Query { figure: self.below(6) },
             1..=3 => {
                 let [slot, value] = self.entry();
@@ -147,6 +159,7 @@ impl Script<'_> {
             21 if hart == 0 && system.figure(Figure::FreePages) >= 6 => {
                 return self.enclaves.push(system.launch(24));
             }
+            24..=26 => self.fork_call(system, hart, enclave),
             _ => {
                 for address in (0..16).map(|index| ((index / 4) << 21) + index % 4 * PAGE) {
                     assert_ne!(system.machine.load(hart, address), Ok(SECRET));
@@ -156,6 +169,25 @@ impl Script<'_> {
             }
         };
         self.ecall(system, hart, call.encode());
+    }
+
+    fn fork_call(&mut self, system: &mut System<true>, hart: usize, mut enclave: u64) -> HostCall {
+        match self.below(8) {
+            0 => {
+                if hart == 0 && system.figure(Figure::FreePages) >= TEMPLATE_PAGES {
+                    enclave = system.load_template(24);
+                    self.enclaves.push(enclave);
+                }
+                let program =
+                    [template_measurement(), Measurement([0; 32])][usize::from(self.below(4) == 0)];
+                let mut manifest = owner().sign_manifest(program);
+                manifest[100] ^= u8::from(self.below(4) == 0);
+                system.freezing(enclave, &manifest)
+            }
+            1 => HostCall::Fork { template: enclave },
+            2 => HostCall::Fork { template: self.frozen.keys().copied().max().unwrap_or(enclave) },
+            _ => HostCall::Fill { enclave },
+        }
     }
 
     fn enclave_step(&mut self, system: &mut System<true>, hart: usize) {
@@ -211,8 +243,15 @@ impl Script<'_> {
         if refusal.is_some() && !matches!(host_call, Some(HostCall::SetEntries { .. })) {
             assert!(system.fingerprint() == before, "{arguments:x?} was refused, yet acted");
         }
-        if let (Some(HostCall::Create { .. }), Ok(enclave)) = (host_call, answer) {
-            self.enclaves.push(enclave);
+        match (host_call.filter(|_| !from_enclave), answer) {
+            (Some(HostCall::Create { .. } | HostCall::Fork { .. }), Ok(id)) => {
+                self.enclaves.push(id);
+            }
+            (Some(HostCall::Freeze { enclave, .. }), Ok(_)) => {
+                self.frozen.insert(enclave, system.belongings(enclave));
+            }
+            (Some(HostCall::Destroy { enclave }), Ok(_)) => _ = self.frozen.remove(&enclave),
+            _ => {}
         }
         self.outcomes.insert((arguments[7], arguments[6], refusal.map(Error::code)));
     }
