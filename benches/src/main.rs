@@ -7,6 +7,7 @@ mod benchmarks {
     pub mod churn;
     pub mod enclave;
     pub mod faces;
+    pub mod fork;
     pub mod guard;
     pub mod heap;
     pub mod kernels;
@@ -60,6 +61,7 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "kvtest", run: benchmarks::kvtest::run },
     Benchmark { name: "build", run: benchmarks::build::run },
     Benchmark { name: "riscv-enclave", run: benchmarks::enclave::run },
+    Benchmark { name: "riscv-fork", run: benchmarks::fork::run },
     Benchmark { name: "riscv-mapping", run: benchmarks::guard::mapping },
     Benchmark { name: "riscv-redis", run: benchmarks::guard::redis },
 ];

@@ -14,7 +14,7 @@ use std::ptr::{self, NonNull};
 use ringfort_base::{PAGE_SIZE, Perm};
 use ringfort_calls::Stop;
 
-use crate::uapi::{self, HEADER_ROOM, REPORT_ROOM, Request};
+use crate::uapi::{self, REPORT_ROOM, Request};
 use crate::{Error, Figures};
 
 /// Whose measurement a page counts in.
@@ -85,10 +85,25 @@ impl Device {
         program_entry: u64,
         header: &[u8; N],
     ) -> Result<(), Error> {
-        const { assert!(N <= HEADER_ROOM) };
-        let mut request = uapi::Finish { runtime_entry, program_entry, header: [0; _] };
-        request.header[..N].copy_from_slice(header);
-        self.ask(request).map(drop)
+        self.ask(uapi::Finish { runtime_entry, program_entry, header: padded(header) }).map(drop)
+    }
+
+    /// Ends the loading, and makes the enclave a template. The monitor checks the program against
+    /// its owner's `manifest` too.
+    pub fn freeze<const N: usize, const M: usize>(
+        &mut self,
+        runtime_entry: u64,
+        program_entry: u64,
+        header: &[u8; N],
+        manifest: &[u8; M],
+    ) -> Result<(), Error> {
+        let finish = uapi::Finish { runtime_entry, program_entry, header: padded(header) };
+        self.ask(uapi::Freeze { finish, manifest: padded(manifest) }).map(drop)
+    }
+
+    /// Makes the enclave as a copy of `template`, which then lasts at least as long.
+    pub fn fork(&mut self, template: &Self) -> Result<(), Error> {
+        self.ask(uapi::Fork { template_fd: template.file.as_raw_fd() }).map(drop)
     }
 
     /// Gives the enclave `len` bytes of zeroed host memory at `address`, in whole pages.
@@ -145,6 +160,13 @@ impl Device {
     }
 }
 
+fn padded<const N: usize, const ROOM: usize>(bytes: &[u8; N]) -> [u8; ROOM] {
+    const { assert!(N <= ROOM) };
+    let mut room = [0; ROOM];
+    room[..N].copy_from_slice(bytes);
+    room
+}
+
 /// The host's view of pages that an enclave has at `address`.
 #[derive(Debug)]
 struct Mapping {
@@ -154,6 +176,9 @@ struct Mapping {
 
 // SAFETY: it owns its bytes, as a box would.
 unsafe impl Send for Mapping {}
+
+// SAFETY: a shared reference gives no access to the bytes.
+unsafe impl Sync for Mapping {}
 
 impl Drop for Mapping {
     fn drop(&mut self) {

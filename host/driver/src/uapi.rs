@@ -4,6 +4,9 @@
 /// The longest header that the driver can pass on.
 pub const HEADER_ROOM: usize = 256;
 
+/// The longest manifest.
+pub const MANIFEST_ROOM: usize = 256;
+
 /// The longest report that it can bring back.
 pub const REPORT_ROOM: usize = 512;
 
@@ -39,6 +42,17 @@ pub struct Finish {
     pub runtime_entry: u64,
     pub program_entry: u64,
     pub header: [u8; HEADER_ROOM],
+}
+
+#[repr(C)]
+pub struct Freeze {
+    pub finish: Finish,
+    pub manifest: [u8; MANIFEST_ROOM],
+}
+
+#[repr(C)]
+pub struct Fork {
+    pub template_fd: i32,
 }
 
 #[repr(C)]
@@ -90,6 +104,8 @@ requests! {
     Run = _IOR(4),
     Report = _IOWR(5),
     Figures = _IOR(6),
+    Freeze = _IOW(7),
+    Fork = _IOW(8),
 }
 
 #[cfg(test)]
@@ -137,6 +153,8 @@ mod tests {
             Page { address, source, perm, program }
             Add { pages, count }
             Finish { runtime_entry, program_entry, header }
+            Freeze { finish, manifest }
+            Fork { template_fd }
             Share { address, count }
             Run { stop }
             Report { nonce, report }
@@ -150,6 +168,8 @@ mod tests {
             ("RUN", Run::NUMBER),
             ("REPORT", Report::NUMBER),
             ("FIGURES", Figures::NUMBER),
+            ("FREEZE", Freeze::NUMBER),
+            ("FORK", Fork::NUMBER),
         ];
         claims.extend(numbers.map(|(name, number)| (format!("RINGFORT_{name}"), number)));
         assert_eq!(complaints(&claims, 0), "");

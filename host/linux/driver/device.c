@@ -20,6 +20,8 @@ union argument {
 	struct ringfort_create create;
 	struct ringfort_add add;
 	struct ringfort_finish finish;
+	struct ringfort_freeze freeze;
+	struct ringfort_fork fork;
 	struct ringfort_share share;
 	struct ringfort_run run;
 	struct ringfort_report report;
@@ -58,6 +60,21 @@ static int device_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
+static const struct file_operations device_operations;
+
+static long fork_from(struct enclave *enclave, int template_fd)
+{
+	struct file *file __free(fput) = fget(template_fd);
+	struct session *template;
+
+	if (!file)
+		return -EBADF;
+	if (file->f_op != &device_operations)
+		return -EINVAL;
+	template = file->private_data;
+	return enclave_fork(enclave, file, &template->enclave);
+}
+
 static long dispatch(struct enclave *enclave, unsigned int cmd,
 		     union argument *arg)
 {
@@ -68,6 +85,9 @@ static long dispatch(struct enclave *enclave, unsigned int cmd,
 	if (cmd == RINGFORT_CREATE)
 		return enclave->id ? -EEXIST
 				   : enclave_create(enclave, &arg->create);
+	if (cmd == RINGFORT_FORK)
+		return enclave->id ? -EEXIST
+				   : fork_from(enclave, arg->fork.template_fd);
 	if (!enclave->exists)
 		return -ENOENT;
 
@@ -76,6 +96,8 @@ static long dispatch(struct enclave *enclave, unsigned int cmd,
 		return enclave_add(enclave, &arg->add);
 	case RINGFORT_FINISH:
 		return enclave_finish(enclave, &arg->finish);
+	case RINGFORT_FREEZE:
+		return enclave_freeze(enclave, &arg->freeze);
 	case RINGFORT_SHARE:
 		return enclave_share(enclave, &arg->share);
 	case RINGFORT_RUN:

@@ -9,6 +9,7 @@
 #ifndef RINGFORT_DRIVER_H
 #define RINGFORT_DRIVER_H
 
+#include <linux/file.h>
 #include <linux/mutex.h>
 #include <linux/xarray.h>
 #include <asm/ringfort.h>
@@ -18,6 +19,10 @@
 /* What the kernel's header leaves out of trusted/calls. */
 #define MONITOR_VERSION 1
 #define MONITOR_NO_MEMORY (-109L)
+#define MONITOR_BUSY (-112L)
+#define MONITOR_CALL_FREEZE 14
+#define MONITOR_CALL_FORK 15
+#define MONITOR_CALL_FILL 16
 
 /* The low half of what a run gives. The high half is the stop's number. */
 #define MONITOR_STOP_PREEMPTED 2
@@ -27,6 +32,8 @@
  * struct enclave - what an open file holds
  * @lock: held through each ioctl on the enclave
  * @exists: whether the monitor has an enclave with @id
+ * @frozen: whether it is a template. Forks read it, and then @id, without @lock.
+ * @template: for a copy, its template's file, which it keeps open
  * @id: the monitor's name for it
  * @shared: the host's pages, by their page number in the enclave. They stay
  *	until the file is released, so a page fault needs no lock.
@@ -34,6 +41,8 @@
 struct enclave {
 	struct mutex lock;
 	bool exists;
+	bool frozen;
+	struct file *template;
 	unsigned long id;
 	struct xarray shared;
 };
@@ -58,6 +67,9 @@ static inline unsigned long monitor_query(enum ringfort_figure figure)
 long enclave_create(struct enclave *enclave, const struct ringfort_create *arg);
 long enclave_add(struct enclave *enclave, const struct ringfort_add *arg);
 long enclave_finish(struct enclave *enclave, const struct ringfort_finish *arg);
+long enclave_freeze(struct enclave *enclave, const struct ringfort_freeze *arg);
+long enclave_fork(struct enclave *enclave, struct file *file,
+		  const struct enclave *template);
 long enclave_share(struct enclave *enclave, const struct ringfort_share *arg);
 long enclave_run(struct enclave *enclave, struct ringfort_run *arg);
 long enclave_report(struct enclave *enclave, struct ringfort_report *arg);

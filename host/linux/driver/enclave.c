@@ -4,6 +4,7 @@
  * argument, so nothing here repeats a check. It takes physical addresses, so
  * whatever it reads or writes is in the linear map.
  */
+#include <linux/fs.h>
 #include <linux/irqflags.h>
 #include <linux/mm.h>
 #include <linux/sched/signal.h>
@@ -43,13 +44,18 @@ static bool must_stop(void)
 	return fatal_signal_pending(current);
 }
 
-long enclave_create(struct enclave *enclave, const struct ringfort_create *arg)
+/* Makes the call that gives an enclave its id. */
+static long begin(struct enclave *enclave, enum ringfort_call call,
+		  unsigned long argument)
 {
 	long err;
 
 	pool_join();
-	err = call_with_memory(&enclave->id, RINGFORT_CALL_CREATE, arg->limit,
-			       0, 0, 0, 0);
+	/* Another hart may have a fork's template, though for only one call. */
+	do {
+		err = call_with_memory(&enclave->id, call, argument, 0, 0, 0,
+				       0);
+	} while (err == -MONITOR_BUSY && !must_stop());
 	if (err) {
 		pool_leave();
 		return err;
@@ -57,6 +63,35 @@ long enclave_create(struct enclave *enclave, const struct ringfort_create *arg)
 	enclave->exists = true;
 	pool_count_enclaves();
 	return 0;
+}
+
+long enclave_create(struct enclave *enclave, const struct ringfort_create *arg)
+{
+	return begin(enclave, RINGFORT_CALL_CREATE, arg->limit);
+}
+
+long enclave_fork(struct enclave *enclave, struct file *file,
+		  const struct enclave *template)
+{
+	unsigned long more;
+	long err;
+
+	if (!smp_load_acquire(&template->frozen))
+		return -EINVAL;
+	err = begin(enclave, MONITOR_CALL_FORK, template->id);
+	if (err)
+		return err;
+	enclave->template = get_file(file);
+
+	do {
+		err = call_with_memory(&more, MONITOR_CALL_FILL, enclave->id, 0,
+				       0, 0, 0);
+		if (!err && more && must_stop())
+			err = -EINTR;
+	} while (!err && more);
+	if (err)
+		enclave_destroy(enclave);
+	return err;
 }
 
 static long add_page(struct enclave *enclave,
@@ -98,6 +133,18 @@ long enclave_finish(struct enclave *enclave, const struct ringfort_finish *arg)
 	ret = monitor_call(RINGFORT_CALL_FINISH, enclave->id,
 			   arg->runtime_entry, arg->program_entry,
 			   __pa(arg->header), 0);
+	return -ret.error;
+}
+
+long enclave_freeze(struct enclave *enclave, const struct ringfort_freeze *arg)
+{
+	struct sbiret ret;
+
+	ret = monitor_call(MONITOR_CALL_FREEZE, enclave->id,
+			   arg->finish.runtime_entry, arg->finish.program_entry,
+			   __pa(arg->finish.header), __pa(arg->manifest));
+	if (!ret.error)
+		smp_store_release(&enclave->frozen, true);
 	return -ret.error;
 }
 
@@ -201,4 +248,6 @@ void enclave_destroy(struct enclave *enclave)
 	} while (!WARN_ON(ret.error) && ret.value);
 	enclave->exists = false;
 	pool_leave();
+	if (enclave->template)
+		fput(enclave->template);
 }

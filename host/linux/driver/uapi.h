@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
  * The calls of /dev/ringfort. An open file holds at most one enclave, which is
- * destroyed when the file is closed and no longer mapped.
+ * destroyed when the file is closed and no longer mapped. A template stays
+ * until its last copy has gone too.
  *
  * An ioctl gives zero, or fails with an errno, or gives a positive number: the
  * monitor refused, and that is its error code, negated. A file takes one ioctl
@@ -15,8 +16,9 @@
 
 #define RINGFORT_NONCE_SIZE 32
 
-/* Headers and reports are opaque here. Each is padded with zeros to its room. */
+/* These are opaque here. Each is padded with zeros to its room. */
 #define RINGFORT_HEADER_ROOM 256
+#define RINGFORT_MANIFEST_ROOM 256
 #define RINGFORT_REPORT_ROOM 512
 
 /**
@@ -61,6 +63,27 @@ struct ringfort_finish {
 	__u64 runtime_entry;
 	__u64 program_entry;
 	__u8 header[RINGFORT_HEADER_ROOM];
+};
+
+/**
+ * struct ringfort_freeze - ends the loading, and makes the enclave a template
+ * @finish: as for an enclave that is to run
+ * @manifest: the signed word of the program's owner
+ */
+struct ringfort_freeze {
+	struct ringfort_finish finish;
+	__u8 manifest[RINGFORT_MANIFEST_ROOM];
+};
+
+/**
+ * struct ringfort_fork - makes the file's enclave, as a copy that can run
+ * @template_fd: the file of its template, which may be in use or be closed later
+ *
+ * EINVAL: that file holds no template.
+ * ENOMEM: the machine cannot spare the memory, and nothing is left of the copy.
+ */
+struct ringfort_fork {
+	__s32 template_fd;
 };
 
 /**
@@ -121,5 +144,7 @@ struct ringfort_figures {
 #define RINGFORT_RUN _IOR(RINGFORT_MAGIC, 4, struct ringfort_run)
 #define RINGFORT_REPORT _IOWR(RINGFORT_MAGIC, 5, struct ringfort_report)
 #define RINGFORT_FIGURES _IOR(RINGFORT_MAGIC, 6, struct ringfort_figures)
+#define RINGFORT_FREEZE _IOW(RINGFORT_MAGIC, 7, struct ringfort_freeze)
+#define RINGFORT_FORK _IOW(RINGFORT_MAGIC, 8, struct ringfort_fork)
 
 #endif

@@ -25,7 +25,7 @@ pub enum Stop {
 
 /// A loaded enclave. Dropping it wipes its pages and gives them back to Linux.
 #[derive(Debug)]
-pub struct Enclave(Device);
+pub struct Enclave(pub(crate) Device);
 
 impl Enclave {
     /// Loads and measures a runtime and a program. With a `limit`, the enclave may hold that many
@@ -35,11 +35,7 @@ impl Enclave {
     /// If there is no driver, memory is short, the two do not fit the limit, or the runtime's
     /// signature is bad.
     pub fn create(runtime: &Runtime, program: &Program, limit: Option<u64>) -> Result<Self, Error> {
-        let load = |Page { address, perm, contents }| Load { address, perm, contents };
-        let mut device = Device::open()?;
-        device.create(limit.unwrap_or(u64::MAX) / PAGE_SIZE)?;
-        device.add(Owner::Runtime, runtime.pages().map(load))?;
-        device.add(Owner::Program, program.pages().map(load))?;
+        let mut device = load(runtime, program, limit)?;
         device.finish(runtime.entry(), program.entry(), runtime.header())?;
         Ok(Self(device))
     }
@@ -82,6 +78,20 @@ impl Enclave {
         let padded = self.0.report(nonce)?;
         Ok(std::array::from_fn(|index| padded[index]))
     }
+}
+
+/// An enclave with all its pages, whose loading is not yet ended.
+pub(crate) fn load(
+    runtime: &Runtime,
+    program: &Program,
+    limit: Option<u64>,
+) -> Result<Device, Error> {
+    let load = |Page { address, perm, contents }| Load { address, perm, contents };
+    let mut device = Device::open()?;
+    device.create(limit.unwrap_or(u64::MAX) / PAGE_SIZE)?;
+    device.add(Owner::Runtime, runtime.pages().map(load))?;
+    device.add(Owner::Program, program.pages().map(load))?;
+    Ok(device)
 }
 
 /// The machine's secure memory and enclaves.

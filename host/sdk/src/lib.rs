@@ -3,8 +3,10 @@
 mod c;
 mod enclave;
 mod process;
+mod template;
 
 pub use enclave::{Enclave, REPORT_LEN, Stop, figures};
 pub use process::{Ending, Fault, Interrupted, Invocation, Lie, Process, Server};
 pub use ringfort_driver::{Error, Figures};
 pub use ringfort_image::{NotAProgram, NotARuntime, Program, Runtime};
+pub use template::{MANIFEST_LEN, Template, development_manifest};

@@ -18,3 +18,10 @@ pub use archive::Archive;
 pub use changes::{Survey, digest};
 pub use message::{CHUNK, Change, Figures, Inward, Outward, Status, Stream};
 pub use order::{Order, Port};
+
+/// The most copies in one run. Each has a thread, whose mappings count against Linux's 65,530.
+pub const MAX_COPIES: u32 = 10_000;
+
+/// What is said when a program is forked without its owner's manifest.
+pub const NO_MANIFEST: &str =
+    "no --manifest is given, so one is signed with a public development key";

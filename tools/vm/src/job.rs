@@ -20,6 +20,8 @@ const COMMAND_LINE: &str = "console=ttyS0 quiet panic=-1";
 
 /// Where [`Job::enclave`] puts its program.
 const PROGRAM: &str = "/run/program";
+/// Where [`Job::copies`] puts its manifest.
+const MANIFEST: &str = "/run/manifest";
 
 /// A command for the guest, with the machine and the files that it needs.
 ///
@@ -88,6 +90,14 @@ impl Job {
         Self::command(installed, paths::RUNNER, ["--time-creation", PROGRAM])
             .file(PROGRAM, program)
             .counting()
+    }
+
+    /// Makes a job of [`Self::enclave`] run `count` forks, under their owner's `manifest`. One of
+    /// [`Self::creation`] goes on to print the median and the mean instructions of those forks.
+    pub fn copies(mut self, count: u32, manifest: &[u8]) -> Self {
+        let options = ["--copies", &count.to_string(), "--manifest", MANIFEST].map(OsString::from);
+        self.order.command.splice(1..1, options);
+        self.file(MANIFEST, manifest)
     }
 
     /// Gives the guest a file at the absolute `path`, which it may run.

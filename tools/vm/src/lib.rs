@@ -36,5 +36,5 @@ pub use installed::Installed;
 pub use job::Job;
 pub use machine::{BadMachine, Firmware, Machine};
 pub use outcome::{Captured, Death, Ending, Outcome};
-pub use ringfort_guest::Figures;
+pub use ringfort_guest::{Figures, MAX_COPIES, NO_MANIFEST};
 pub use streams::Streams;

@@ -11,6 +11,7 @@ use rustix::io::{self, Errno, Result};
 use rustix::termios::tcgetwinsize;
 
 use super::clocks;
+use super::lines::Lines;
 use super::locks::{Locks, Range};
 
 /// The flags that a program may change. `O_ASYNC` would send the host signals.
@@ -22,11 +23,17 @@ pub struct Files {
     table: Vec<Option<Arc<OwnedFd>>>,
     pub folder: Option<OwnedFd>,
     locks: Locks,
+    /// The streams that get only whole lines, under whichever descriptor.
+    lines: Vec<Lines>,
 }
 
 impl Files {
     pub fn new(streams: [Arc<OwnedFd>; 3], folder: Option<OwnedFd>) -> Self {
-        Self { table: streams.map(Some).into(), folder, locks: Locks::default() }
+        Self { table: streams.map(Some).into(), folder, locks: Locks::default(), lines: Vec::new() }
+    }
+
+    pub fn keep_lines_whole(&mut self) {
+        self.lines = self.table[1..=2].iter().flatten().cloned().map(Lines::new).collect();
     }
 
     pub fn get(&self, file: u64) -> Result<BorrowedFd<'_>> {
@@ -80,7 +87,13 @@ impl Files {
         } as u64)
     }
 
-    pub fn write(&self, file: u64, bytes: &[u8], offset: u64) -> Result<u64> {
+    pub fn write(&mut self, file: u64, bytes: &[u8], offset: u64) -> Result<u64> {
+        let shared = self.shared(file)?;
+        if let Some(stream) = self.lines.iter().position(|lines| lines.is_for(shared))
+            && offset == CURRENT_OFFSET
+        {
+            return self.lines[stream].write(bytes).map(|()| bytes.len() as u64);
+        }
         Ok(match offset {
             CURRENT_OFFSET => io::write(self.get(file)?, bytes)?,
             _ => io::pwrite(self.get(file)?, bytes, offset)?,

@@ -2,6 +2,7 @@
 
 mod clocks;
 mod files;
+mod lines;
 mod locks;
 mod paths;
 mod server;
@@ -74,6 +75,14 @@ impl Process {
         let server = Server::new(invocation).map_err(Error::System)?;
         enclave.share(CHANNEL.start, DATA + DATA_LEN)?;
         Ok(Self { enclave, server, unserved: None })
+    }
+
+    /// Passes on its standard output and error only in whole lines, which never mix with those of
+    /// other processes that do the same. A last line, or one of over 1 MiB, is given a newline.
+    #[must_use]
+    pub fn with_whole_lines(mut self) -> Self {
+        self.server.keep_lines_whole();
+        self
     }
 
     /// The enclave, for reports.

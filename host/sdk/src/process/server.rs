@@ -50,6 +50,10 @@ impl Server {
         Ok(Self { strings, counts, files: Files::new(streams, folder), clocks: Clocks::start() })
     }
 
+    pub(super) fn keep_lines_whole(&mut self) {
+        self.files.keep_lines_whole();
+    }
+
     /// Serves the request of this `number`, whose arguments and data are in `channel`.
     ///
     /// # Errors

@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+mod copies;
+
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -12,7 +14,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use hex::FromHex;
-use ringfort_guest::paths;
+use ringfort_guest::{MAX_COPIES, paths};
 use ringfort_host::{Enclave, Ending, Error, Invocation, Process, Program, Runtime};
 use rustix::process::Signal;
 
@@ -21,9 +23,12 @@ Runs a static program in an enclave, and passes on its status and streams.
 
 Usage: ringfort-run [OPTION]... PROGRAM [ARG]...
 
+  --copies N                 Fork N copies, which run at once and keep their lines whole
+  --manifest FILE            The owner's manifest for them, or else a development key signs one
   --nonce HEX --report FILE  First write a report on the enclave, for these 32 bytes
   --file FILE                Load FILE; PROGRAM is then only the program's name
-  --time-creation            Only create the enclave, and print the nanoseconds that took
+  --time-creation            Only create the enclave, and print the nanoseconds that took;
+                             with --copies, then the median and the mean of the forks
 ";
 
 #[derive(Default)]
@@ -31,6 +36,8 @@ struct Options {
     nonce: Option<[u8; 32]>,
     report: Option<PathBuf>,
     file: Option<PathBuf>,
+    copies: Option<u32>,
+    manifest: Option<PathBuf>,
     only_creates: bool,
     command: Vec<OsString>,
 }
@@ -61,6 +68,13 @@ fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Option<Options>> {
             }
             b"--report" => options.report = Some(value()?.into()),
             b"--file" => options.file = Some(value()?.into()),
+            b"--copies" => {
+                let count = value()?.to_str().and_then(|text| text.parse().ok());
+                let count = count.filter(|count| (1..=MAX_COPIES).contains(count));
+                options.copies =
+                    Some(count.with_context(|| format!("--copies takes 1 to {MAX_COPIES}"))?);
+            }
+            b"--manifest" => options.manifest = Some(value()?.into()),
             b"--time-creation" => options.only_creates = true,
             b"--" => break,
             [b'-', ..] => bail!("there is no option {}; try --help", word.display()),
@@ -76,44 +90,70 @@ fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Option<Options>> {
         options.nonce.is_some() == options.report.is_some(),
         "--nonce and --report go together"
     );
+    ensure!(options.copies.is_some() || options.manifest.is_none(), "--manifest needs --copies");
     Ok(Some(options))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn run(options: &Options) -> Result<u8> {
     let name = Path::new(&options.command[0]);
-    let read =
-        |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
     let program = Program::parse(&read(options.file.as_deref().unwrap_or(name))?);
     let program = program.with_context(|| name.display().to_string())?;
     let runtime = Runtime::parse(&read(paths::RUNTIME.as_ref())?).context(paths::RUNTIME)?;
 
-    let start = Instant::now();
-    let enclave = Enclave::create(&runtime, &program, None);
     if options.only_creates {
+        let start = Instant::now();
+        let enclave = Enclave::create(&runtime, &program, None);
         let time = start.elapsed();
         enclave.context("cannot create the enclave")?;
         writeln!(io::stdout(), "{}", time.as_nanos())?;
+    }
+    if let Some(count) = options.copies {
+        let template = copies::template(&runtime, &program, options.manifest.as_deref());
+        drop((runtime, program));
+        let status = template.and_then(|template| {
+            if options.only_creates {
+                copies::time(&template, count)
+            } else {
+                copies::run(template, count, options)
+            }
+        });
+        return status.or_else(copies::failed);
+    }
+    if options.only_creates {
         return Ok(0);
     }
+    let enclave = Enclave::create(&runtime, &program, None);
     drop((runtime, program));
     let ending = match enclave {
         Err(Error::OutOfMemory) => Ending::OutOfMemory,
         created => serve(created.context("cannot create the enclave")?, options)?,
     };
+    Ok(conclude(ending, "the enclave", options))
+}
+
+fn serve(enclave: Enclave, options: &Options) -> Result<Ending> {
+    report(&enclave, options)?;
+    let process = Process::new(enclave, Invocation::inherit(&options.command)?);
+    Ok(process.context("cannot start the program")?.wait()?)
+}
+
+fn report(enclave: &Enclave, options: &Options) -> Result<()> {
+    let (Some(nonce), Some(path)) = (&options.nonce, &options.report) else { return Ok(()) };
+    let report = enclave.report(nonce).context("cannot get a report")?;
+    fs::write(path, report).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Gives the status, and says why `what` ended if that was not its own choice.
+fn conclude(ending: Ending, what: &str, options: &Options) -> u8 {
     // A shell says nothing of a closed pipe either.
     let is_quiet = matches!(ending, Ending::Exited(_))
         || ending == Ending::Signalled(Signal::PIPE.as_raw() as u8);
     if !is_quiet {
-        _ = writeln!(io::stderr(), "{}: the enclave ended: {ending}", name.display());
+        _ = writeln!(io::stderr(), "{}: {what} ended: {ending}", options.command[0].display());
     }
-    Ok(ending.status())
-}
-
-fn serve(enclave: Enclave, options: &Options) -> Result<Ending> {
-    if let (Some(nonce), Some(path)) = (&options.nonce, &options.report) {
-        let report = enclave.report(nonce).context("cannot get a report")?;
-        fs::write(path, report).with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    let process = Process::new(enclave, Invocation::inherit(&options.command)?);
-    Ok(process.context("cannot start the program")?.wait()?)
+    ending.status()
 }
