@@ -1,6 +1,7 @@
 //! Enclaves on RISC-V, in the virtual machine. Whatever boots Linux is one of the long tests.
 
 mod driver;
+mod fork;
 mod harness;
 mod isolation;
 mod kernel;

@@ -18,10 +18,10 @@ use crate::harness::{self, PATIENCE};
 const NONCE: [u8; 32] = [0x11; 32];
 
 /// A folder with the programs `hello` and `probe`, in which `ringfort` is on the path.
-struct Desk(TempDir);
+pub struct Desk(TempDir);
 
 impl Desk {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let hello = fs::read_to_string(checkout().join("examples/hello/hello.c")).unwrap();
         for (name, source) in [("hello", &*hello), ("probe", include_str!("probe.c"))] {
@@ -30,11 +30,11 @@ impl Desk {
         Self(folder)
     }
 
-    fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         self.0.path()
     }
 
-    fn sh(&self, script: &str) -> Run {
+    pub fn sh(&self, script: &str) -> Run {
         let launch =
             Launch::new("sh", self.path()).args(["-ec", script]).env("PATH", search_path());
         launch.env("NONCE", "11".repeat(32)).env("NO_COLOR", "1").patience(PATIENCE).run()

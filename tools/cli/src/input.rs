@@ -13,13 +13,16 @@ use ringfort_config::{Config, Quantity, Runtime, Variant};
 use ringfort_image::Program;
 use ringfort_record::{Options, Recording, Run};
 
-use crate::text;
+use crate::{options, text};
 
 /// The longest log or profile. Gramine's statistics are a few lines, but may follow a trace.
 const MOST_TEXT: u64 = 64 << 20;
 
 /// The longest RISC-V program, with its symbols.
 const MOST_PROGRAM: u64 = 1 << 30;
+
+/// Far more than a report takes, even in hexadecimal with spaces.
+const MOST_RECORD: u64 = 64 << 10;
 
 /// The starts of the names of variables that change how a program uses memory. A config's other
 /// variables, such as `LD_LIBRARY_PATH`, describe the enclave's files and would break a native run.
@@ -74,6 +77,14 @@ pub fn program(path: &Path) -> Result<(Program, Vec<u8>)> {
         input_name(path)
     );
     Ok((Program::parse(&bytes).with_context(|| input_name(path))?, bytes))
+}
+
+/// Reads a report, a manifest or a key, which may be raw or in hexadecimal.
+pub fn record(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = open_input(path)?.take(MOST_RECORD).read_to_end(&mut bytes);
+    read.with_context(|| format!("cannot read {}", input_name(path)))?;
+    Ok(str::from_utf8(&bytes).ok().and_then(options::hex).unwrap_or(bytes))
 }
 
 /// Reads a recording; `-` is standard input.

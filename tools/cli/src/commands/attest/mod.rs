@@ -1,5 +1,6 @@
-//! `ringfort attest`: measurements and reports of RISC-V enclaves, with no machine running.
+//! `ringfort attest`: measurements, manifests and reports of RISC-V enclaves, with no machine running.
 
+mod sign;
 mod verify;
 
 use std::path::PathBuf;
@@ -10,10 +11,11 @@ use anyhow::Result;
 use crate::input;
 use crate::output::Output;
 
-/// Measure RISC-V programs, and verify reports on their enclaves
+/// Measure and sign RISC-V programs, and verify reports on their enclaves
 #[derive(clap::Subcommand)]
 pub enum Attest {
     Measure(Measure),
+    Sign(sign::Sign),
     Verify(Box<verify::Verify>),
 }
 
@@ -21,6 +23,7 @@ impl Attest {
     pub fn run(self) -> Result<ExitCode> {
         match self {
             Self::Measure(command) => command.run(),
+            Self::Sign(command) => command.run(),
             Self::Verify(command) => command.run(),
         }
     }

@@ -1,7 +1,6 @@
 //! `ringfort attest verify`.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -12,14 +11,11 @@ use ringfort_attest::{
 use ringfort_tune::{Finding, Severity};
 use serde_json::{Value, json};
 
-use crate::input::{self, input_name, open_input};
-use crate::options::{self, hex32};
+use crate::input::{self, input_name};
+use crate::options::hex32;
 use crate::output::{self, Output};
 use crate::text::{self, Page};
 use crate::{json, library};
-
-/// Far more than a report takes, even in hexadecimal with spaces.
-const LONGEST: u64 = 64 << 10;
 
 const PROTECTIONS: [(Protections, &str); 4] = [
     (Protections::MEMORY_ENCRYPTION, "memory-encryption"),
@@ -50,6 +46,9 @@ pub struct Verify {
     /// The 32 bytes that the enclave itself must have put in it [default: any, or none]
     #[arg(long, value_name = "HEX", value_parser = hex32)]
     data: Option<[u8; 32]>,
+    /// The public key that must have signed the program's manifest [default: any, or none]
+    #[arg(long, value_name = "HEX", value_parser = hex32)]
+    owner: Option<[u8; 32]>,
     /// Write what the report says as JSON; - for standard output
     #[arg(long, value_name = "OUT")]
     json: Option<Output>,
@@ -95,7 +94,7 @@ impl Verify {
     pub fn run(self) -> Result<ExitCode> {
         let outputs: Vec<_> = self.json.iter().collect();
         output::prepare(&outputs, [&self.report].into_iter().chain(&self.program))?;
-        let (bytes, expected) = (read(&self.report)?, self.expected()?);
+        let (bytes, expected) = (input::record(&self.report)?, self.expected()?);
         let report = match Report::verify(&bytes, &expected) {
             Err(error @ (Error::Magic(Format::Report) | Error::Unsupported(Format::Report, _))) => {
                 return Err(error).context(input_name(&self.report));
@@ -103,6 +102,11 @@ impl Verify {
             Err(error) => return self.fail(problem(error), &error.to_string()),
             Ok(report) if self.data.is_some() && report.data != self.data => {
                 return self.fail("wrong-data", "the enclave did not put that data in the report");
+            }
+            Ok(report)
+                if self.owner.is_some() && report.enclave.owner != self.owner.map(PublicKey) =>
+            {
+                return self.fail("wrong-owner", "that owner did not sign the program's manifest");
             }
             Ok(report) => report,
         };
@@ -138,13 +142,6 @@ impl Verify {
         json::write(self.json.as_ref(), || json!({ "verified": false, "findings": [finding] }))?;
         Ok(ExitCode::FAILURE)
     }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = open_input(path)?.take(LONGEST).read_to_end(&mut bytes);
-    read.with_context(|| format!("cannot read {}", input_name(path)))?;
-    Ok(str::from_utf8(&bytes).ok().and_then(options::hex).unwrap_or(bytes))
 }
 
 /// What is not given comes from the installed image. Without one, the code must be given.
@@ -212,12 +209,16 @@ fn findings(report: &Report, expected: &Expected) -> Vec<Finding> {
             format!("{key} is a public development key, so anyone could have made this report.");
         Finding { id: "development-key", severity: Severity::Warning, line: None, message }
     });
+    let unowned = (report.enclave.owner == Some(development::owner().public_key())).then(|| {
+        let message = "The owner's key is a public development key, so anyone could have signed the manifest.".into();
+        Finding { id: "development-owner", severity: Severity::Warning, line: None, message }
+    });
     let absent = protections(!report.protections);
     let absent = (!absent.is_empty()).then(|| {
         let message = format!("The hardware lacks these protections: {}.", absent.join(", "));
         Finding { id: "protections-absent", severity: Severity::Note, line: None, message }
     });
-    exposed.into_iter().chain(absent).collect()
+    exposed.into_iter().chain(unowned).chain(absent).collect()
 }
 
 fn table(report: &Report, expected: &Expected) -> String {

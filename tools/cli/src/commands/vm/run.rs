@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use ringfort_vm::{Ending, Job, Outcome, Streams};
+use ringfort_attest::{Manifest, Measurement, development};
+use ringfort_vm::{Ending, Job, MAX_COPIES, NO_MANIFEST, Outcome, Streams};
 use serde_json::json;
 
 use super::Guest;
@@ -16,6 +17,8 @@ use crate::{input, json, library, options, text};
 
 /// The largest program is created in a fraction of this.
 const CREATION: Duration = Duration::from_mins(10);
+/// Enough for a median.
+const COUNTED_FORKS: u32 = 101;
 
 /// Run a static RISC-V program in an enclave
 ///
@@ -26,7 +29,13 @@ const CREATION: Duration = Duration::from_mins(10);
 pub struct Run {
     #[command(flatten)]
     guest: Guest,
-    /// Write the use of secure memory and the cost of creation as JSON; - for standard output
+    /// Fork this many copies of one template, which run at once and keep their lines whole
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_COPIES)))]
+    copies: Option<u32>,
+    /// Their owner's manifest, from `ringfort attest sign` [default: a development key signs one]
+    #[arg(long, value_name = "FILE", requires = "copies")]
+    manifest: Option<PathBuf>,
+    /// Write the use of secure memory and the cost of starting as JSON; - for standard output
     #[arg(long, value_name = "OUT")]
     json: Option<Output>,
     /// Write a signed report on the enclave, for `ringfort attest verify`; - for standard output
@@ -43,25 +52,45 @@ pub struct Run {
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
         let path = PathBuf::from(&self.command[0]);
-        let (_, program) = input::program(&path)?;
+        let (parsed, program) = input::program(&path)?;
         let outputs: Vec<_> = self.json.iter().chain(&self.report).collect();
-        output::prepare(&outputs, [&path])?;
+        output::prepare(&outputs, [&path].into_iter().chain(&self.manifest))?;
         let shows_report =
             self.report.as_ref().is_some_and(Output::is_stdout) && stdout().is_terminal();
         ensure!(!shows_report, "a report is not text; give --report a file");
         let installed = library::riscv()?;
+        let manifest = self.copies.map(|_| self.manifest(parsed.measure())).transpose()?;
+        let forked = |job: Job, most: u32| match self.copies.zip(manifest.as_ref()) {
+            Some((count, manifest)) => job.copies(count.min(most), manifest),
+            None => job,
+        };
 
         let mut streams = Streams::inherit()?;
         if outputs.iter().any(|output| output.is_stdout()) {
             streams.output = streams.errors.try_clone()?;
         }
-        let creation = self.json.is_some().then(|| Job::creation(&installed, program.clone()));
+        let creation = self
+            .json
+            .is_some()
+            .then(|| forked(Job::creation(&installed, program.clone()), COUNTED_FORKS));
         let job = Job::enclave(&installed, program, &self.command, self.nonce.as_ref());
-        let outcome = self.guest.prepare(job).run(streams)?;
+        let outcome = self.guest.prepare(forked(job, MAX_COPIES)).run(streams)?;
         // Our own outputs come first, so that no link which the guest has made can divert them.
         let written = self.write(&outcome, creation);
         let status = self.guest.conclude(outcome)?;
         written.map(|()| status)
+    }
+
+    /// The monitor checks it too, but only after a boot.
+    fn manifest(&self, program: Measurement) -> Result<Vec<u8>> {
+        let Some(path) = &self.manifest else {
+            text::say_warning(NO_MANIFEST);
+            return Ok(development::owner().sign_manifest(program).into());
+        };
+        let (bytes, name) = (input::record(path)?, input::input_name(path));
+        let manifest = Manifest::verify(&bytes).context(name.clone())?;
+        ensure!(manifest.owner_of(program).is_ok(), "{name} is the manifest of another program");
+        Ok(bytes)
     }
 
     fn write(&self, outcome: &Outcome, creation: Option<Job>) -> Result<()> {
@@ -81,12 +110,12 @@ impl Run {
         }
         let Some(creation) = creation else { return Ok(()) };
         let figures = outcome.figures.context("the machine gave no figures")?;
-        let instructions = self.count(creation)?;
+        let [create, fork] = self.count(creation)?;
         json::write(self.json.as_ref(), || {
             json!({
                 "peak_enclaves": figures.peak_enclaves,
-                "create_instructions": instructions,
-                "fork_instructions": null,
+                "create_instructions": create,
+                "fork_instructions": fork,
                 "secure_bytes_before": figures.secure_bytes_before,
                 "secure_bytes_peak": figures.secure_bytes_peak,
                 "secure_bytes_after": figures.secure_bytes_after,
@@ -97,9 +126,11 @@ impl Run {
     }
 
     /// Counting would change the program's sense of time, and several harts share one counter. So
-    /// the count comes from a boot of its own, on one hart. There is none if creation fails.
-    fn count(&self, creation: Job) -> Result<Option<u64>> {
+    /// the count comes from a boot of its own, on one hart. These are of a creation and of the
+    /// median fork, and there is none of what fails.
+    fn count(&self, creation: Job) -> Result<[Option<u64>; 2]> {
         let counted = creation.ram_mib(self.guest.ram_mib).limit(CREATION).output(&[])?;
-        Ok(String::from_utf8_lossy(&counted.stdout).trim().parse().ok())
+        let text = String::from_utf8_lossy(&counted.stdout);
+        Ok([0, 1].map(|line| text.lines().nth(line)?.parse().ok()))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use ringfort_attest::{Enclave, Header, Measurement, MonitorKeys, Role, Signer, development};
+use ringfort_attest::{
+    Enclave, Header, Manifest, Measurement, MonitorKeys, PublicKey, Role, Signer, development,
+};
 use ringfort_image::Program;
 
 use super::{CODE, PERMISSIONS, Tree, program};
@@ -23,11 +25,20 @@ fn runtime(code: u8) -> [u8; Header::LEN] {
 }
 
 fn report(monitor: &[u8], runtime: &[u8], data: Option<&[u8; 32]>) -> Vec<u8> {
+    owned_report(monitor, runtime, data, None)
+}
+
+fn owned_report(
+    monitor: &[u8],
+    runtime: &[u8],
+    data: Option<&[u8; 32]>,
+    owner: Option<PublicKey>,
+) -> Vec<u8> {
     let signer = Header::verify(monitor, Role::Monitor).unwrap().claim().signer;
     let booted = development::device().boot(monitor, &signer).unwrap();
     let runtime = Header::verify(runtime, Role::Runtime).unwrap().claim();
     let program = Program::parse(&program()).unwrap().measure();
-    let enclave = Enclave { runtime, program, owner: None };
+    let enclave = Enclave { runtime, program, owner };
     MonitorKeys::from_handoff(booted.handoff()).unwrap().report(&enclave, &NONCE, data).to_vec()
 }
 
@@ -145,4 +156,26 @@ fn a_damaged_report_fails_and_any_other_file_is_unreadable() {
         tree.write("report", other);
         tree.run(&command).refuses(cause);
     }
+}
+
+#[test]
+fn an_owner_signs_a_manifest_and_a_verifier_can_demand_that_owner() {
+    let tree = tree();
+    tree.run("file keygen key").exits(0);
+    let key = tree.run("attest sign --key-file key program manifest").exits(0).out;
+    let manifest = Manifest::verify(&fs::read(tree.path("manifest")).unwrap()).unwrap();
+    let owner = manifest.owner_of(Program::parse(&program()).unwrap().measure()).unwrap();
+    assert_eq!(hex::encode(owner.0), key.trim());
+    tree.run("attest sign --key-file program program out").refuses("not a key of 32 bytes");
+    tree.run("attest sign --key-file key program key").refuses("named twice");
+
+    let demand = verify(&format!("--program program --owner {key}"));
+    fails(&tree, &demand, "wrong-owner");
+    tree.write("report", owned_report(&release(), &runtime(1), None, Some(owner)));
+    tree.run(&demand).exits(0).shows(key.trim());
+    let anyone = Some(development::owner().public_key());
+    tree.write("report", owned_report(&release(), &runtime(1), None, anyone));
+    fails(&tree, &demand, "wrong-owner");
+    let document = tree.run(&verify("--program program --json -")).exits(0).document();
+    document.finds("development-owner", "warning", &["anyone could have signed"]);
 }

@@ -7,6 +7,7 @@ use std::process::Stdio;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use ringfort_attest::{Measurement, development};
 use ringfort_guest::{Change, Outward, Status, Stream, wire};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -55,10 +56,18 @@ fn a_senseless_option_is_refused_before_any_boot() {
     let tree = Tree::new();
     tree.emulate(b"", "touch booted");
     File::create(tree.path("work/huge")).unwrap().set_len(1 << 40).unwrap();
+    let other = development::owner().sign_manifest(Measurement([0; 32]));
+    tree.write("other", other);
+    tree.write("unsigned", [&other[..74], &[0; 64]].concat());
     for (options, cause) in [
         ("--memory 64M", "128M to 64G"),
         ("--harts 0", "1 to 8 harts"),
         ("--isolation none", "gpt"),
+        ("--copies 0", "1..=10000"),
+        ("--manifest other", "--copies"),
+        ("--copies 2 --manifest other", "the manifest of another program"),
+        ("--copies 2 --manifest unsigned", "bad signature"),
+        ("--copies 2 --manifest program", "not a Ringfort manifest"),
         ("--env NAME", "NAME=VALUE"),
         ("--report out", "--nonce"),
         ("--report out --nonce 1234", "64 hexadecimal digits"),

@@ -1,0 +1,113 @@
+//! Shadow fork under Linux. The monitor's own tests have the cases that need a hostile host.
+
+use std::collections::HashSet;
+use std::fs;
+use std::time::Duration;
+
+use ringfort_vm::{Captured, Job};
+use serde_json::Value;
+
+use crate::harness;
+use crate::vm::Desk;
+
+/// `meet N TASK` runs N copies, and ends their input once all have said that they are ready.
+const MEET: &str = r"mkfifo /tmp/in
+    meet() {
+        { ringfort-run --copies $1 /program $2 < /tmp/in && echo 0 > /tmp/status || echo $? > /tmp/status; } |
+        { exec 3> /tmp/in; head -n $1 | grep -c ready; $3; }
+        cat /tmp/status
+    }
+    ";
+
+fn job(flags: &[&str], script: &str) -> Job {
+    let program = harness::c_program("forked", include_str!("fork.c"), flags);
+    harness::script(&format!("{MEET}{script}")).copy("/program", program)
+}
+
+/// Runs a job that must leave no page secure.
+fn run(job: Job) -> Captured {
+    let captured = job.output(b"").unwrap();
+    captured.ok();
+    assert_eq!(captured.outcome.figures.unwrap().secure_bytes_after, 0);
+    captured
+}
+
+#[test]
+fn a_copy_writes_only_its_own_memory_and_cannot_write_a_constant() {
+    if harness::skipped() {
+        return;
+    }
+    let script = "meet 20 scribble; ringfort-run --copies 2 /program fault || echo $?";
+    let captured = run(job(&["-DLARGE"], script).harts(2));
+    assert_eq!(captured.ok(), "20\n0\n139\n", "{}", captured.transcript());
+    assert!(captured.transcript().contains("copy 2 ended: segmentation fault"));
+}
+
+#[test]
+fn lines_stay_whole_and_each_copy_has_its_own_randomness() {
+    if harness::skipped() {
+        return;
+    }
+    let control = "for n in 1 2 3 4; do { ringfort-run /program stutter; echo; } & done; wait";
+    let script = format!("ringfort-run --copies 50 /program stutter; echo =; {control}");
+    let output = run(job(&[], &script).harts(2)).ok();
+    let (copies, separate) = output.split_once("=\n").unwrap();
+    let is_whole = |line: &str| line.get(..17).is_some_and(|word| line == word.repeat(3));
+    assert!(copies.lines().all(is_whole) && !separate.lines().all(is_whole), "{output}");
+    assert_eq!(copies.lines().collect::<HashSet<_>>().len(), 50);
+}
+
+#[test]
+fn a_wrong_manifest_and_the_limit_of_memory_fail_by_name_and_nothing_runs() {
+    if harness::skipped() {
+        return;
+    }
+    let other = include_bytes!("../../../trusted/attest/tests/samples/version-1.manifest");
+    let script = "for options in '2 --manifest /other' '2 --manifest /unsigned' 5000; do
+            ringfort-run --copies $options /program stutter || echo $?
+        done
+        meet 3 hold; dmesg | grep -ci 'oom\\|warning' || true";
+    let job = job(&[], script)
+        .file("/other", *other)
+        .file("/unsigned", [&other[..74], &[0; 64]].concat());
+    let captured = run(job.ram_mib(128));
+    let said = captured.transcript();
+    assert_eq!(captured.ok(), "2\n2\n137\n3\n0\n0\n", "{said}");
+    for cause in ["that of another program", "has not signed it", "of 5000: out of memory"] {
+        assert!(said.contains(cause), "{said}");
+    }
+}
+
+#[test]
+fn thousands_of_copies_that_have_each_written_64_kib_are_alive_in_1_gib() {
+    if harness::skipped() {
+        return;
+    }
+    let job = job(&[], "spare() { grep MemFree /proc/meminfo >&2; }; meet 3600 hold spare");
+    let captured = run(job.ram_mib(1024).limit(Duration::from_mins(15)));
+    assert_eq!(captured.ok(), "3600\n0\n", "{}", captured.transcript());
+    let figures = captured.outcome.figures.unwrap();
+    assert_eq!(figures.peak_enclaves, 3601);
+    println!("{figures:?}\n{}", String::from_utf8_lossy(&captured.stderr));
+}
+
+#[test]
+fn an_owner_signs_a_program_and_its_copies_run_and_are_attested() {
+    if harness::skipped() {
+        return;
+    }
+    let desk = Desk::new();
+    let run = desk.sh("ringfort vm run --copies 3 --json json ./hello");
+    assert!(run.stderr.contains("public development key"), "{run:?}");
+    assert_eq!(run.ok(), "Hello, enclave!\n".repeat(3));
+    let json: Value = serde_json::from_slice(&fs::read(desk.path().join("json")).unwrap()).unwrap();
+    let figure = |name: &str| json[name].as_u64().unwrap_or_else(|| panic!("{json:#}"));
+    assert_eq!(["peak_enclaves", "secure_bytes_after"].map(figure), [4, 0]);
+    assert!((10_000..figure("create_instructions") / 20).contains(&figure("fork_instructions")));
+
+    let run = desk.sh("ringfort file keygen key
+        owner=$(ringfort attest sign --key-file key hello manifest)
+        ringfort vm run --copies 2 --manifest manifest --nonce $NONCE --report report ./hello
+        ringfort attest verify report --nonce $NONCE --program hello --owner $owner");
+    assert!(!run.stderr.contains("no --manifest") && run.ok().contains("report verifies"));
+}
