@@ -76,7 +76,8 @@ calls! {
         9 => Finish { enclave, runtime_entry, program_entry, header },
         /// Maps the host's `page` at `address` in [`SHARED`](crate::SHARED), for loads and stores.
         10 => Share { enclave, address, page },
-        /// Starts or resumes the enclave on this hart. Gives a [`Stop`](crate::Stop) when it stops.
+        /// Starts or resumes the enclave on this hart. Gives a [`Stop`](crate::Stop) when it stops,
+        /// and in `a2` and `a3` the ids of enclaves or ports whose threads must be woken, or zeros.
         11 => Run { enclave },
         /// Wipes and frees a batch of the enclave's pages. Gives 1 while more remain, and then 0.
         /// A template must outlive its copies.
@@ -91,6 +92,16 @@ calls! {
         /// Gives a copy a batch of its writable pages. Gives 1 while more remain, and then 0, after
         /// which the copy can run.
         16 => Fill { enclave },
+        /// Makes a *port*, through which the host calls servers, and gives its id. `Destroy` ends it.
+        17 => Open {},
+        /// Makes the enclaves' `Call` or `Collect` that the eight words at `call` encode. Gives what
+        /// `Run` does: `Preempted` if the words now hold the answer, or `Waiting` to be repeated.
+        18 => Act { port, call },
+        /// Takes a `list` of `count` unmapped pages as `Donate` does, but with their contents, and
+        /// appends them to the region in the port's `slot`.
+        19 => Give { port, slot, list, count },
+        /// Returns the last `count` pages of that region with their contents, and lists them in order.
+        20 => Take { port, slot, list, count },
     }
 }
 
@@ -126,5 +137,23 @@ calls! {
         11 => Versions {},
         /// Writes to `out` the 32-byte sealing key for these `versions`, or any earlier ones.
         12 => SealingKey { versions, out },
+        /// Sends four words to `server`, and the region in `slot` if that has [`SEND`](crate::SEND).
+        /// The slot is kept for the reply. Unless it has [`NO_WAIT`](crate::NO_WAIT), `Collect` follows.
+        13 => Call { slot, server, first, second, third, fourth },
+        /// Waits for the reply to the call on `slot`, and gives it as a [`Message`](crate::Message).
+        14 => Collect { slot },
+        /// Waits for the oldest call, and gives it as a `Message`. Its region comes to `slot`.
+        15 => Receive { slot },
+        /// Answers that call, with the region in `slot` if that has `SEND`. Unless it has `NO_WAIT`,
+        /// a `Receive` into the slot `next` follows.
+        16 => Reply { slot, next, first, second, third, fourth },
+        /// Appends zeroed pages, or none, to the region in `slot`, and gives its [`Extent`](crate::Extent).
+        17 => Grow { slot, pages },
+        /// Puts the region of the slot `from` in `slot` too, so that it is shared.
+        18 => Alias { slot, from },
+        /// Gives up the region in `slot`. Its last holder frees a batch, and gets 1 while more remain.
+        19 => Release { slot },
+        /// Writes to `out` the 129 bytes that name another enclave's runtime, program and owner in reports.
+        20 => Identify { enclave, out },
     }
 }

@@ -50,4 +50,11 @@ errors! {
     -120 => BadManifest: "the manifest is malformed, or its owner has not signed it",
     -121 => WrongManifest: "the manifest is that of another program",
     -122 => HasCopies: "the template still has copies",
+    -123 => ServerGone: "the server has ended, or never ran",
+    -124 => CallerGone: "the caller has ended",
+    -125 => Cycle: "the call would close a cycle of calls",
+    -126 => TooDeep: "the calls would nest too deeply",
+    -127 => NotHeld: "the slot holds no such pages",
+    -128 => NotReady: "no message has come yet",
+    -129 => Aliased: "the region is shared",
 }

@@ -11,7 +11,23 @@ pub const MAX_BATCH: u64 = 512;
 pub const ZEROS: u64 = u64::MAX;
 
 /// The addresses at which an enclave has only secure pages: its own, or its template's.
-pub const PRIVATE: Range<u64> = PAGE_SIZE..SHARED.start;
+pub const PRIVATE: Range<u64> = PAGE_SIZE..REGIONS.start;
+
+/// The addresses of its [`SLOTS`] slots. Each holds at most one *region*: secure pages, for loads
+/// and stores, that move between enclaves whole.
+pub const REGIONS: Range<u64> = SHARED.start - SLOTS * SLOT_BYTES..SHARED.start;
+/// The number of slots, and so the most regions and unanswered calls that an enclave can have.
+pub const SLOTS: u64 = 32;
+/// The distance between slots, and the size of the largest region.
+pub const SLOT_BYTES: u64 = 1 << 30;
+/// Added to a slot's number, sends its region with the message.
+pub const SEND: u64 = 1 << 8;
+/// Added to a slot's number, keeps the call from waiting.
+pub const NO_WAIT: u64 = 1 << 9;
+/// The most calls that can nest, the first included.
+pub const MAX_DEPTH: usize = 8;
+/// The sender of a message from the host. No enclave has this id.
+pub const HOST: u64 = 0;
 
 /// The addresses at which it has only the host's pages: the last 64 GiB of Sv39's lower half.
 /// So an address alone says whether its contents can be trusted.

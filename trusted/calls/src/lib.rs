@@ -3,8 +3,8 @@
 //!
 //! Calls follow the SBI's convention: `ecall` with the extension in `a7`, the function in `a6` and
 //! arguments from `a0`. The answer is an [`Error`]'s code or zero in `a0`, and a value in `a1`.
-//! Every other register is kept. Whatever a call reads or writes in memory is aligned to, and
-//! padded to, little-endian 64-bit words.
+//! Every other register is kept, except by `Run`, `Act` and the calls that give a [`Message`].
+//! Whatever a call reads or writes in memory is aligned to, and padded to, little-endian 64-bit words.
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change.
 
@@ -15,12 +15,15 @@
 mod call;
 mod error;
 mod layout;
+mod message;
 mod stop;
 
 pub use call::{EnclaveCall, HostCall};
 pub use error::Error;
 pub use layout::{Figure, MAX_BATCH, PRIVATE, Registers, SHARED, Upcall, ZEROS};
+pub use layout::{HOST, MAX_DEPTH, NO_WAIT, REGIONS, SEND, SLOT_BYTES, SLOTS};
+pub use message::{Extent, Message};
 pub use stop::Stop;
 
 /// What [`Figure::Version`] gives.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;

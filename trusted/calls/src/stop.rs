@@ -13,6 +13,8 @@ pub enum Stop {
     Yielded(u32),
     /// It needs this many more free secure pages. Donate them and run it again.
     NeedsMemory(u32),
+    /// It waits for a call or a reply. Run it again when a run names it, or any server ends.
+    Waiting,
 }
 
 impl Stop {
@@ -24,6 +26,7 @@ impl Stop {
             Self::Preempted => (2, 0),
             Self::Yielded(request) => (3, request),
             Self::NeedsMemory(pages) => (4, pages),
+            Self::Waiting => (5, 0),
         };
         u64::from(number) << 32 | kind
     }
@@ -37,6 +40,7 @@ impl Stop {
             2 => Some(Self::Preempted),
             3 => Some(Self::Yielded(number)),
             4 => Some(Self::NeedsMemory(number)),
+            5 => Some(Self::Waiting),
             _ => None,
         }
     }
