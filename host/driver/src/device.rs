@@ -1,20 +1,20 @@
 //! An open `/dev/ringfort`, and the one enclave that it may hold.
 //!
-//! An enclave has one thread, and runs only inside [`Device::run`]. So at any other time the pages
-//! that it shares are ordinary memory, and can be lent out as slices.
+//! An enclave has one thread. From the start of [`Device::run`] until it ends or yields, it may run
+//! anywhere, since a server runs on its caller's thread. At any other time the pages that it shares
+//! are ordinary memory, and can be lent out as slices.
 
-#![expect(unsafe_code, reason = "ioctls and mappings")]
+#![expect(unsafe_code, reason = "it lends out shared pages")]
 #![expect(clippy::missing_errors_doc, reason = "each fails as the driver or the monitor says")]
 
-use std::fs::File;
-use std::io;
-use std::os::fd::AsRawFd;
-use std::ptr::{self, NonNull};
+use std::io::{self, ErrorKind};
+use std::sync::{Arc, Weak};
 
 use ringfort_base::{PAGE_SIZE, Perm};
 use ringfort_calls::Stop;
 
-use crate::uapi::{self, REPORT_ROOM, Request};
+use crate::file::{File, Mapping};
+use crate::uapi::{self, NAME_ROOM, REPORT_ROOM};
 use crate::{Error, Figures};
 
 /// Whose measurement a page counts in.
@@ -40,15 +40,20 @@ pub struct Load<'a> {
 /// Dropping it destroys the enclave, and gives its pages back to Linux.
 #[derive(Debug)]
 pub struct Device {
-    file: File,
-    shared: Vec<Mapping>,
+    file: Arc<File>,
+    /// By their address in the enclave.
+    shared: Vec<(u64, Mapping)>,
+    /// Whether it may be running.
+    is_loose: bool,
+    /// Whether a mapping may keep the file open after this value has gone.
+    has_lent: bool,
 }
 
 impl Device {
     /// Opens the device, which holds no enclave yet.
     pub fn open() -> Result<Self, Error> {
-        let file = File::options().read(true).write(true).open("/dev/ringfort");
-        Ok(Self { file: file.map_err(Error::NoDriver)?, shared: Vec::new() })
+        let file = Arc::new(File::open()?);
+        Ok(Self { file, shared: Vec::new(), is_loose: false, has_lent: false })
     }
 
     /// The state of the whole machine.
@@ -103,30 +108,36 @@ impl Device {
 
     /// Makes the enclave as a copy of `template`, which then lasts at least as long.
     pub fn fork(&mut self, template: &Self) -> Result<(), Error> {
-        self.ask(uapi::Fork { template_fd: template.file.as_raw_fd() }).map(drop)
+        self.ask(uapi::Fork { template_fd: template.file.number() }).map(drop)
     }
 
     /// Gives the enclave `len` bytes of zeroed host memory at `address`, in whole pages.
     pub fn share(&mut self, address: u64, len: usize) -> Result<(), Error> {
-        self.ask(uapi::Share { address, count: (len as u64).div_ceil(PAGE_SIZE) })?;
-        let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, self.file.as_raw_fd());
-        // SAFETY: Linux chooses the place, so the mapping replaces nothing.
-        let start = unsafe {
-            libc::mmap(ptr::null_mut(), len, access, libc::MAP_SHARED, file, address.cast_signed())
-        };
-        let start = NonNull::new(start).filter(|_| start != libc::MAP_FAILED);
-        let bytes = NonNull::slice_from_raw_parts(start.ok_or_else(Error::last)?.cast(), len);
-        self.shared.push(Mapping { address, bytes });
+        let mapping = self.map_new(address, len)?;
+        self.shared.push((address, mapping));
         Ok(())
     }
 
-    /// The shared bytes from the enclave's `address` to the end of their region.
+    /// The same, but the caller keeps the mapping, to use while the enclave runs.
+    pub fn lend(&mut self, address: u64, len: usize) -> Result<Mapping, Error> {
+        let mapping = self.map_new(address, len)?;
+        self.has_lent = true;
+        Ok(mapping)
+    }
+
+    fn map_new(&self, address: u64, len: usize) -> Result<Mapping, Error> {
+        self.ask(uapi::Share { address, count: (len as u64).div_ceil(PAGE_SIZE) })?;
+        self.file.map(address, len)
+    }
+
+    /// The shared bytes from the enclave's `address` to the end of their region, unless it may be
+    /// running.
     pub fn shared(&mut self, address: u64) -> Option<&mut [u8]> {
-        self.shared.iter_mut().find_map(|mapping| {
-            let offset = usize::try_from(address.checked_sub(mapping.address)?).ok()?;
-            // SAFETY: the pages are mapped only here and in the enclave, which cannot run while
-            // `self` is borrowed.
-            let bytes = unsafe { mapping.bytes.as_mut() };
+        let mut mappings = self.shared.iter_mut().filter(|_| !self.is_loose);
+        mappings.find_map(|(start, mapping)| {
+            let offset = usize::try_from(address.checked_sub(*start)?).ok()?;
+            // SAFETY: the enclave has stopped, and cannot be run while `self` is borrowed.
+            let bytes = unsafe { mapping.exclusive() };
             bytes.get_mut(offset..).filter(|rest| !rest.is_empty())
         })
     }
@@ -134,14 +145,27 @@ impl Device {
     /// Runs the enclave until it ends or yields. Gives [`Stop::Preempted`] only after a signal's
     /// handler has run. After [`Error::OutOfMemory`] the enclave is gone.
     pub fn run(&mut self) -> Result<Stop, Error> {
-        match self.ask(uapi::Run { stop: 0 }) {
-            Err(Error::System(error)) if error.kind() == io::ErrorKind::Interrupted => {
-                Ok(Stop::Preempted)
-            }
-            run => Stop::decode(run?.stop).ok_or_else(|| {
-                io::Error::other("the enclave stopped for an unknown reason").into()
-            }),
-        }
+        self.is_loose = true;
+        let run = self.file.ask_unless(ErrorKind::Interrupted, uapi::Run { stop: 0 })?;
+        self.is_loose = run.is_none();
+        run.map_or(Some(Stop::Preempted), |run| Stop::decode(run.stop))
+            .ok_or_else(|| io::Error::other("the enclave stopped for an unknown reason").into())
+    }
+
+    /// Gives the enclave a name, until it ends. Linux's error says why it cannot have this one.
+    pub fn publish(&mut self, name: &[u8]) -> Result<(), Error> {
+        self.ask(name_of(name)?).map(drop)
+    }
+
+    /// The id of the enclave that has a name.
+    pub fn find(&self, name: &[u8]) -> Result<u64, Error> {
+        let find = uapi::Find { name: name_of(name)?, id: 0 };
+        Ok(self.file.ask_unless(ErrorKind::NotFound, find)?.ok_or(Error::UnknownName)?.id)
+    }
+
+    /// A way for another thread to destroy the enclave.
+    pub fn stopper(&self) -> Stopper {
+        Stopper(Arc::downgrade(&self.file))
     }
 
     /// A signed report on the enclave, padded with zeros.
@@ -149,15 +173,35 @@ impl Device {
         Ok(self.ask(uapi::Report { nonce: *nonce, report: [0; _] })?.report)
     }
 
-    fn ask<R: Request>(&self, mut request: R) -> Result<R, Error> {
-        // SAFETY: the number encodes the request's size, and its fields are plain integers. The
-        // driver writes only the request, or shared pages, which are not lent out meanwhile.
-        match unsafe { libc::ioctl(self.file.as_raw_fd(), R::NUMBER, &raw mut request) } {
-            0 => Ok(request),
-            ..0 => Err(Error::last()),
-            code => Err(Error::refusal(code)),
+    fn ask<R: uapi::Request>(&self, request: R) -> Result<R, Error> {
+        self.file.ask(request)
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        if self.has_lent {
+            self.stopper().stop();
         }
     }
+}
+
+/// Does not keep its enclave alive.
+#[derive(Debug)]
+pub struct Stopper(Weak<File>);
+
+impl Stopper {
+    /// Destroys the enclave, even while it runs. Gives `false` if it had already ended.
+    pub fn stop(&self) -> bool {
+        self.0.upgrade().is_some_and(|file| file.ask(uapi::Stop).is_ok())
+    }
+}
+
+fn name_of(name: &[u8]) -> Result<uapi::Name, Error> {
+    let mut bytes = [0; NAME_ROOM];
+    let room = bytes.get_mut(..name.len()).filter(|room| !room.is_empty());
+    room.ok_or(Error::Invalid("a name has 1 to 64 bytes"))?.copy_from_slice(name);
+    Ok(uapi::Name { length: name.len() as u64, bytes })
 }
 
 fn padded<const N: usize, const ROOM: usize>(bytes: &[u8; N]) -> [u8; ROOM] {
@@ -165,24 +209,4 @@ fn padded<const N: usize, const ROOM: usize>(bytes: &[u8; N]) -> [u8; ROOM] {
     let mut room = [0; ROOM];
     room[..N].copy_from_slice(bytes);
     room
-}
-
-/// The host's view of pages that an enclave has at `address`.
-#[derive(Debug)]
-struct Mapping {
-    address: u64,
-    bytes: NonNull<[u8]>,
-}
-
-// SAFETY: it owns its bytes, as a box would.
-unsafe impl Send for Mapping {}
-
-// SAFETY: a shared reference gives no access to the bytes.
-unsafe impl Sync for Mapping {}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is this value's own, and no slice of it outlives the device.
-        unsafe { libc::munmap(self.bytes.as_ptr().cast(), self.bytes.len()) };
-    }
 }

@@ -11,6 +11,12 @@ pub enum Error {
     /// The machine is at its limit.
     #[error("out of memory: the machine has no more pages to spare for enclaves")]
     OutOfMemory,
+    /// No living enclave has the name that was asked for.
+    #[error("no server has this name")]
+    UnknownName,
+    /// The call could never succeed.
+    #[error("{0}")]
+    Invalid(&'static str),
     /// The monitor refused.
     #[error("the monitor refused: {0}")]
     Refused(ringfort_calls::Error),

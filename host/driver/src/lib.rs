@@ -5,8 +5,12 @@
 
 mod device;
 mod error;
+mod file;
+mod port;
 mod uapi;
 
-pub use device::{Device, Load, Owner};
+pub use device::{Device, Load, Owner, Stopper};
 pub use error::Error;
+pub use file::Mapping;
+pub use port::Port;
 pub use uapi::{Figures, HEADER_ROOM, REPORT_ROOM};

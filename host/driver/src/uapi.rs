@@ -10,6 +10,9 @@ pub const MANIFEST_ROOM: usize = 256;
 /// The longest report that it can bring back.
 pub const REPORT_ROOM: usize = 512;
 
+/// The longest name of a server.
+pub const NAME_ROOM: usize = 64;
+
 const MAGIC: u32 = 0xB9;
 
 /// The argument of an ioctl.
@@ -72,6 +75,38 @@ pub struct Report {
     pub report: [u8; REPORT_ROOM],
 }
 
+pub struct Stop;
+
+#[repr(C)]
+pub struct Name {
+    pub length: u64,
+    pub bytes: [u8; NAME_ROOM],
+}
+
+#[repr(C)]
+pub struct Find {
+    pub name: Name,
+    pub id: u64,
+}
+
+pub struct OpenPort;
+
+#[repr(C)]
+pub struct MakeRelay {
+    pub count: u64,
+}
+
+#[repr(C)]
+pub struct GetRelay {
+    pub count: u64,
+}
+
+#[repr(C)]
+pub struct Exchange {
+    pub server: u64,
+    pub words: [u64; 4],
+}
+
 /// The state of the whole machine. Peaks count from when the driver was loaded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
@@ -82,7 +117,7 @@ pub struct Figures {
     pub peak_secure_bytes: u64,
     /// The monitor, its metadata and the table area.
     pub fixed_bytes: u64,
-    /// The enclaves that exist.
+    /// The enclaves that exist, with templates and the ports that have made a call.
     pub enclaves: u64,
     /// The most that have existed at once.
     pub peak_enclaves: u64,
@@ -106,6 +141,19 @@ requests! {
     Figures = _IOR(6),
     Freeze = _IOW(7),
     Fork = _IOW(8),
+    Name = _IOW(10),
+    Find = _IOWR(11),
+    MakeRelay = _IOW(13),
+    GetRelay = _IOR(14),
+    Exchange = _IOWR(15),
+}
+
+impl Request for Stop {
+    const NUMBER: libc::Ioctl = libc::_IO(MAGIC, 9);
+}
+
+impl Request for OpenPort {
+    const NUMBER: libc::Ioctl = libc::_IO(MAGIC, 12);
 }
 
 #[cfg(test)]
@@ -159,6 +207,9 @@ mod tests {
             Run { stop }
             Report { nonce, report }
             Figures { secure_bytes, peak_secure_bytes, fixed_bytes, enclaves, peak_enclaves }
+            Name { length, bytes }
+            Find { name, id }
+            Exchange { server, words }
         };
         let numbers = [
             ("CREATE", Create::NUMBER),
@@ -170,6 +221,14 @@ mod tests {
             ("FIGURES", Figures::NUMBER),
             ("FREEZE", Freeze::NUMBER),
             ("FORK", Fork::NUMBER),
+            ("STOP", Stop::NUMBER),
+            ("PUBLISH", Name::NUMBER),
+            ("FIND", Find::NUMBER),
+            ("OPEN_PORT", OpenPort::NUMBER),
+            ("MAKE_RELAY", MakeRelay::NUMBER),
+            ("GET_RELAY", GetRelay::NUMBER),
+            ("EXCHANGE", Exchange::NUMBER),
+            ("RELAY_PAGES", ringfort_calls::SLOT_BYTES / ringfort_base::PAGE_SIZE),
         ];
         claims.extend(numbers.map(|(name, number)| (format!("RINGFORT_{name}"), number)));
         assert_eq!(complaints(&claims, 0), "");

@@ -26,11 +26,16 @@ union argument {
 	struct ringfort_run run;
 	struct ringfort_report report;
 	struct ringfort_figures figures;
+	struct ringfort_name name;
+	struct ringfort_find find;
+	struct ringfort_relay relay;
+	struct ringfort_exchange exchange;
 };
 
 /* The monitor reads parts of @arg, which a stack in vmalloc space would hide. */
 struct session {
 	struct enclave enclave;
+	struct port *port;
 	union argument arg;
 };
 
@@ -41,6 +46,8 @@ static int device_open(struct inode *inode, struct file *file)
 	if (!session)
 		return -ENOMEM;
 	mutex_init(&session->enclave.lock);
+	init_waitqueue_head(&session->enclave.sleeper);
+	session->enclave.hart = NO_HART;
 	xa_init(&session->enclave.shared);
 	file->private_data = session;
 	return nonseekable_open(inode, file);
@@ -53,6 +60,8 @@ static int device_release(struct inode *inode, struct file *file)
 	struct page *page;
 
 	enclave_destroy(&session->enclave);
+	if (session->port)
+		port_close(session->port);
 	xa_for_each(&session->enclave.shared, index, page)
 		put_page(page);
 	xa_destroy(&session->enclave.shared);
@@ -75,12 +84,42 @@ static long fork_from(struct enclave *enclave, int template_fd)
 	return enclave_fork(enclave, file, &template->enclave);
 }
 
-static long dispatch(struct enclave *enclave, unsigned int cmd,
-		     union argument *arg)
+static long dispatch_port(struct session *session, unsigned int cmd)
 {
+	struct port *port = session->port;
+	union argument *arg = &session->arg;
+
+	switch (cmd) {
+	case RINGFORT_MAKE_RELAY:
+		return port_make_relay(port, &arg->relay);
+	case RINGFORT_GET_RELAY:
+		arg->relay.count = port->count;
+		return 0;
+	case RINGFORT_EXCHANGE:
+		return port_call(&session->enclave, port, &arg->exchange);
+	default:
+		return -ENOTTY;
+	}
+}
+
+static long dispatch(struct session *session, unsigned int cmd)
+{
+	struct enclave *enclave = &session->enclave;
+	union argument *arg = &session->arg;
+
 	if (cmd == RINGFORT_FIGURES) {
 		pool_figures(&arg->figures);
 		return 0;
+	}
+	if (cmd == RINGFORT_FIND)
+		return names_find(&arg->find);
+	if (session->port)
+		return dispatch_port(session, cmd);
+	if (cmd == RINGFORT_OPEN_PORT) {
+		if (enclave->id)
+			return -EEXIST;
+		WRITE_ONCE(session->port, port_open());
+		return session->port ? 0 : -ENOMEM;
 	}
 	if (cmd == RINGFORT_CREATE)
 		return enclave->id ? -EEXIST
@@ -104,6 +143,8 @@ static long dispatch(struct enclave *enclave, unsigned int cmd,
 		return enclave_run(enclave, &arg->run);
 	case RINGFORT_REPORT:
 		return enclave_report(enclave, &arg->report);
+	case RINGFORT_PUBLISH:
+		return names_publish(enclave, &arg->name);
 	default:
 		return -ENOTTY;
 	}
@@ -120,6 +161,10 @@ static long device_ioctl(struct file *file, unsigned int cmd,
 
 	if (_IOC_TYPE(cmd) != RINGFORT_MAGIC || size > sizeof(*arg))
 		return -ENOTTY;
+	if (cmd == RINGFORT_STOP)
+		return READ_ONCE(session->port)
+			       ? -ENOTTY
+			       : enclave_stop(&session->enclave);
 	/* Waiting would be for ever, behind an enclave that spins. */
 	if (!mutex_trylock(&session->enclave.lock))
 		return -EBUSY;
@@ -127,7 +172,7 @@ static long device_ioctl(struct file *file, unsigned int cmd,
 	if (_IOC_DIR(cmd) & _IOC_WRITE && copy_from_user(arg, user, size))
 		ret = -EFAULT;
 	else
-		ret = dispatch(&session->enclave, cmd, arg);
+		ret = dispatch(session, cmd);
 	if (!ret && _IOC_DIR(cmd) & _IOC_READ && copy_to_user(user, arg, size))
 		ret = -EFAULT;
 
@@ -138,7 +183,8 @@ static long device_ioctl(struct file *file, unsigned int cmd,
 static vm_fault_t shared_fault(struct vm_fault *vmf)
 {
 	struct session *session = vmf->vma->vm_file->private_data;
-	struct page *page = xa_load(&session->enclave.shared, vmf->pgoff);
+	struct page *page =
+		xa_load(&session->enclave.shared, shared_index(vmf->pgoff));
 
 	if (!page)
 		return VM_FAULT_SIGBUS;
@@ -153,12 +199,22 @@ static const struct vm_operations_struct shared_operations = {
 
 static int device_mmap(struct file *file, struct vm_area_struct *vma)
 {
+	struct session *session = file->private_data;
+	int err;
+
 	if (!(vma->vm_flags & VM_SHARED))
 		return -EINVAL;
 	/* A child that kept the mapping would keep the enclave alive. */
 	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND);
-	vma->vm_ops = &shared_operations;
-	return 0;
+	if (!READ_ONCE(session->port)) {
+		vma->vm_ops = &shared_operations;
+		return 0;
+	}
+	if (!mutex_trylock(&session->enclave.lock))
+		return -EBUSY;
+	err = port_mmap(session->port, vma);
+	mutex_unlock(&session->enclave.lock);
+	return err;
 }
 
 static const struct file_operations device_operations = {
@@ -189,6 +245,7 @@ module_init(device_init);
 static void __exit device_exit(void)
 {
 	misc_deregister(&device);
+	turns_exit();
 	WARN_ON(monitor_query(RINGFORT_FIGURE_SECURE_PAGES));
 }
 module_exit(device_exit);

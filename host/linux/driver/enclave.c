@@ -5,69 +5,69 @@
  * whatever it reads or writes is in the linear map.
  */
 #include <linux/fs.h>
-#include <linux/irqflags.h>
 #include <linux/mm.h>
-#include <linux/sched/signal.h>
 #include <linux/slab.h>
+#include <linux/smp.h>
 #include <linux/uaccess.h>
 #include <linux/wordpart.h>
 
 #include "driver.h"
 
-/* Makes a call that takes secure pages, and donates them until it has enough. */
-static long call_with_memory(unsigned long *value, enum ringfort_call call,
-			     unsigned long a0, unsigned long a1,
-			     unsigned long a2, unsigned long a3,
-			     unsigned long a4)
+/* An enclave may be running on another's thread, until an interrupt. */
+static bool was_busy(struct sbiret ret)
+{
+	if (ret.error != MONITOR_BUSY)
+		return false;
+	kick_all_cpus_sync();
+	return true;
+}
+
+/* Makes a call until it has its enclave to itself, and enough secure pages. */
+long call_with_memory(unsigned long *value, enum ringfort_call call,
+		      unsigned long a0, unsigned long a1, unsigned long a2,
+		      unsigned long a3, unsigned long a4)
 {
 	struct sbiret ret;
 	bool dry = false;
-	int err;
+	int err = 0;
 
-	for (;;) {
+	while (!err) {
 		ret = monitor_call(call, a0, a1, a2, a3, a4);
-		if (ret.error != MONITOR_NO_MEMORY)
+		if (ret.error == MONITOR_NO_MEMORY)
+			err = pool_grow(1, &dry);
+		else if (!was_busy(ret))
 			break;
-		err = pool_grow(1, &dry);
-		if (err)
-			return err;
+		else if (must_stop())
+			err = -EINTR;
 	}
-	if (value)
+	if (err)
+		return err;
+	if (value && !ret.error)
 		*value = ret.value;
 	return -ret.error;
 }
 
-/* Between the pages of a long call, which is not worth making restartable. */
-static bool must_stop(void)
-{
-	cond_resched();
-	return fatal_signal_pending(current);
-}
-
 /* Makes the call that gives an enclave its id. */
-static long begin(struct enclave *enclave, enum ringfort_call call,
-		  unsigned long argument)
+long enclave_begin(struct enclave *enclave, enum ringfort_call call,
+		   unsigned long argument)
 {
 	long err;
 
 	pool_join();
-	/* Another hart may have a fork's template, though for only one call. */
-	do {
-		err = call_with_memory(&enclave->id, call, argument, 0, 0, 0,
-				       0);
-	} while (err == -MONITOR_BUSY && !must_stop());
+	err = call_with_memory(&enclave->id, call, argument, 0, 0, 0, 0);
 	if (err) {
 		pool_leave();
 		return err;
 	}
 	enclave->exists = true;
-	pool_count_enclaves();
+	turns_join(enclave);
+	pool_note_peaks();
 	return 0;
 }
 
 long enclave_create(struct enclave *enclave, const struct ringfort_create *arg)
 {
-	return begin(enclave, RINGFORT_CALL_CREATE, arg->limit);
+	return enclave_begin(enclave, RINGFORT_CALL_CREATE, arg->limit);
 }
 
 long enclave_fork(struct enclave *enclave, struct file *file,
@@ -78,7 +78,7 @@ long enclave_fork(struct enclave *enclave, struct file *file,
 
 	if (!smp_load_acquire(&template->frozen))
 		return -EINVAL;
-	err = begin(enclave, MONITOR_CALL_FORK, template->id);
+	err = enclave_begin(enclave, MONITOR_CALL_FORK, template->id);
 	if (err)
 		return err;
 	enclave->template = get_file(file);
@@ -150,7 +150,7 @@ long enclave_freeze(struct enclave *enclave, const struct ringfort_freeze *arg)
 
 static long share_page(struct enclave *enclave, unsigned long address)
 {
-	unsigned long index = address >> PAGE_SHIFT;
+	unsigned long index = shared_index(address >> PAGE_SHIFT);
 	struct page *page = pool_spare_page(__GFP_ZERO | __GFP_ACCOUNT);
 	long err;
 
@@ -184,69 +184,90 @@ long enclave_share(struct enclave *enclave, const struct ringfort_share *arg)
 	return err;
 }
 
-/*
- * Interrupts are off from the look at the signals until the enclave runs, so
- * one that announces a signal stays pending, and preempts the enclave at once.
- */
-static long run_once(struct enclave *enclave, u64 *stop)
-{
-	struct sbiret ret;
-
-	guard(irq)();
-	if (signal_pending(current))
-		return -EINTR;
-	ret = ringfort_call2(RINGFORT_CALL_RUN, enclave->id, 0);
-	*stop = ret.value;
-	return -ret.error;
-}
-
 long enclave_run(struct enclave *enclave, struct ringfort_run *arg)
 {
 	bool dry = false;
 	long err;
 
 	for (;;) {
-		err = run_once(enclave, &arg->stop);
+		err = turns_take(enclave, RINGFORT_CALL_RUN, 0, &arg->stop);
 		if (err)
 			return err;
 
-		if (lower_32_bits(arg->stop) == MONITOR_STOP_NEEDS_MEMORY) {
+		switch (lower_32_bits(arg->stop)) {
+		case MONITOR_STOP_NEEDS_MEMORY:
 			err = pool_grow(upper_32_bits(arg->stop), &dry);
 			if (err == -ENOMEM)
 				enclave_destroy(enclave);
 			if (err)
 				return err;
-		} else {
+			break;
+		case MONITOR_STOP_WAITING:
+			/* If it was named, the next turn may tell how it ended. */
+			if (READ_ONCE(enclave->named))
+				continue;
+			break;
+		case MONITOR_STOP_PREEMPTED:
 			/* The enclave may have freed pages. */
 			pool_trim();
-			if (lower_32_bits(arg->stop) != MONITOR_STOP_PREEMPTED)
-				return 0;
+			break;
+		case MONITOR_STOP_YIELDED:
+			pool_trim();
+			return 0;
+		default:
+			enclave->ended = true;
+			turns_after_end(names_withdraw(enclave));
+			return 0;
 		}
+		if (READ_ONCE(enclave->stopping))
+			return -ECANCELED;
 		cond_resched();
 	}
 }
 
 long enclave_report(struct enclave *enclave, struct ringfort_report *arg)
 {
-	struct sbiret ret;
-
 	memset(arg->report, 0, sizeof(arg->report));
-	ret = monitor_call(RINGFORT_CALL_REPORT, enclave->id, __pa(arg->nonce),
-			   __pa(arg->report), 0, 0);
-	return -ret.error;
+	return call_with_memory(NULL, RINGFORT_CALL_REPORT, enclave->id,
+				__pa(arg->nonce), __pa(arg->report), 0, 0);
+}
+
+/* The only ioctl that comes without the lock. */
+long enclave_stop(struct enclave *enclave)
+{
+	long err = 0;
+
+	WRITE_ONCE(enclave->stopping, true);
+	turns_interrupt(enclave);
+	if (mutex_lock_killable(&enclave->lock))
+		return -EINTR;
+	WRITE_ONCE(enclave->stopping, false);
+	if (!enclave->exists || enclave->ended)
+		err = -ENOENT;
+	if (enclave->frozen)
+		err = -EINVAL;
+	else
+		enclave_destroy(enclave);
+	mutex_unlock(&enclave->lock);
+	return err;
 }
 
 void enclave_destroy(struct enclave *enclave)
 {
 	struct sbiret ret;
+	bool had_name;
 
 	if (!enclave->exists)
 		return;
+	had_name = names_withdraw(enclave);
 	do {
 		ret = ringfort_call2(RINGFORT_CALL_DESTROY, enclave->id, 0);
 		cond_resched();
-	} while (!WARN_ON(ret.error) && ret.value);
+	} while (was_busy(ret) || (!WARN_ON(ret.error) && ret.value));
 	enclave->exists = false;
+	turns_leave(enclave);
+	if (!enclave->ended)
+		turns_after_end(had_name);
 	pool_leave();
 	if (enclave->template)
 		fput(enclave->template);

@@ -22,7 +22,7 @@
 
 static DEFINE_MUTEX(pool_lock);
 
-/* All under pool_lock. A user is an enclave, from before its creation. */
+/* All under pool_lock. A user is a port, or an enclave from before its creation. */
 static struct page *batch[RINGFORT_MAX_BATCH];
 static unsigned long users, peak_enclaves, peak_pages;
 
@@ -41,6 +41,12 @@ static void free_batch(unsigned int count)
 {
 	while (count)
 		__free_page(batch[--count]);
+}
+
+static void note_peak_pages(void)
+{
+	peak_pages =
+		max(peak_pages, monitor_query(RINGFORT_FIGURE_SECURE_PAGES));
 }
 
 /*
@@ -75,8 +81,7 @@ int pool_grow(unsigned long needed, bool *dry)
 		free_batch(count);
 		return err;
 	}
-	peak_pages =
-		max(peak_pages, monitor_query(RINGFORT_FIGURE_SECURE_PAGES));
+	note_peak_pages();
 	return 0;
 }
 
@@ -112,9 +117,10 @@ void pool_join(void)
 	users++;
 }
 
-void pool_count_enclaves(void)
+void pool_note_peaks(void)
 {
 	guard(mutex)(&pool_lock);
+	note_peak_pages();
 	peak_enclaves =
 		max(peak_enclaves, monitor_query(RINGFORT_FIGURE_ENCLAVES));
 }

@@ -2,11 +2,16 @@
 /*
  * The calls of /dev/ringfort. An open file holds at most one enclave, which is
  * destroyed when the file is closed and no longer mapped. A template stays
- * until its last copy has gone too.
+ * until its last copy has gone too. Or the file is a port, through which the
+ * host calls servers, and which takes only the ioctls that name ports.
  *
  * An ioctl gives zero, or fails with an errno, or gives a positive number: the
  * monitor refused, and that is its error code, negated. A file takes one ioctl
  * at a time, and gives EBUSY to a second.
+ *
+ * RINGFORT_STOP is the exception. It destroys the enclave now, whatever that is
+ * doing, and keeps the shared pages. It gives ENOENT if the enclave had already
+ * ended, and EINVAL for a template.
  */
 #ifndef RINGFORT_UAPI_H
 #define RINGFORT_UAPI_H
@@ -15,6 +20,11 @@
 #include <linux/types.h>
 
 #define RINGFORT_NONCE_SIZE 32
+#define RINGFORT_NAME_ROOM 64
+#define RINGFORT_MESSAGE_WORDS 4
+
+/* The most pages that go with one message. */
+#define RINGFORT_RELAY_PAGES (1 << 18)
 
 /* These are opaque here. Each is padded with zeros to its room. */
 #define RINGFORT_HEADER_ROOM 256
@@ -102,7 +112,11 @@ struct ringfort_share {
  * struct ringfort_run - runs the enclave until it ends or has a request
  * @stop: receives the monitor's reason
  *
+ * The thread sleeps while the enclave waits for a call or a reply. Until the
+ * next stop the enclave may run on the threads of others, even after EINTR.
+ *
  * EINTR: a signal came, and the enclave can be run again.
+ * ECANCELED: RINGFORT_STOP is destroying it.
  * ENOMEM: it needed memory that the machine cannot spare, and was destroyed.
  */
 struct ringfort_run {
@@ -135,6 +149,57 @@ struct ringfort_figures {
 	__u64 peak_enclaves;
 };
 
+/**
+ * struct ringfort_name - names the enclave as a server, until it ends
+ * @length: from 1 to RINGFORT_NAME_ROOM, or else EINVAL
+ * @bytes: any
+ *
+ * EEXIST: another enclave has the name.
+ * EBUSY: this one has a name already.
+ */
+struct ringfort_name {
+	__u64 length;
+	__u8 bytes[RINGFORT_NAME_ROOM];
+};
+
+/**
+ * struct ringfort_find - finds a server, through any file
+ * @name: its name, or else ENOENT
+ * @id: receives the monitor's id for it
+ */
+struct ringfort_find {
+	struct ringfort_name name;
+	__u64 id;
+};
+
+/**
+ * struct ringfort_relay - replaces a port's pages by zeroed ones, or counts them
+ * @count: how many. mmap(MAP_SHARED) finds them from offset zero.
+ *
+ * EINVAL: they would be too many.
+ * EBUSY: the old ones are mapped, or a call is open.
+ * ENOMEM: the machine cannot spare them, and the port has none.
+ */
+struct ringfort_relay {
+	__u64 count;
+};
+
+/**
+ * struct ringfort_exchange - calls a server through a port, and waits
+ * @server: its id
+ * @words: the message, and then the reply
+ *
+ * The port's pages go with the call, and it then has those of the reply. After
+ * a failure it has its own again, unless the server had received them.
+ *
+ * EBUSY: the pages are mapped.
+ * EINTR: a signal came. The next exchange goes on waiting for this call's reply.
+ */
+struct ringfort_exchange {
+	__u64 server;
+	__u64 words[RINGFORT_MESSAGE_WORDS];
+};
+
 #define RINGFORT_MAGIC 0xB9
 
 #define RINGFORT_CREATE _IOW(RINGFORT_MAGIC, 0, struct ringfort_create)
@@ -146,5 +211,12 @@ struct ringfort_figures {
 #define RINGFORT_FIGURES _IOR(RINGFORT_MAGIC, 6, struct ringfort_figures)
 #define RINGFORT_FREEZE _IOW(RINGFORT_MAGIC, 7, struct ringfort_freeze)
 #define RINGFORT_FORK _IOW(RINGFORT_MAGIC, 8, struct ringfort_fork)
+#define RINGFORT_STOP _IO(RINGFORT_MAGIC, 9)
+#define RINGFORT_PUBLISH _IOW(RINGFORT_MAGIC, 10, struct ringfort_name)
+#define RINGFORT_FIND _IOWR(RINGFORT_MAGIC, 11, struct ringfort_find)
+#define RINGFORT_OPEN_PORT _IO(RINGFORT_MAGIC, 12)
+#define RINGFORT_MAKE_RELAY _IOW(RINGFORT_MAGIC, 13, struct ringfort_relay)
+#define RINGFORT_GET_RELAY _IOR(RINGFORT_MAGIC, 14, struct ringfort_relay)
+#define RINGFORT_EXCHANGE _IOWR(RINGFORT_MAGIC, 15, struct ringfort_exchange)
 
 #endif

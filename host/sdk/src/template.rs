@@ -39,7 +39,7 @@ impl Template {
     pub fn fork(&self) -> Result<Enclave, Error> {
         let mut device = Device::open()?;
         device.fork(&self.0)?;
-        Ok(Enclave(device))
+        Ok(Enclave::new(device))
     }
 }
 

@@ -6,6 +6,7 @@ mod lines;
 mod locks;
 mod paths;
 mod server;
+mod services;
 #[cfg(test)]
 mod tests;
 
@@ -90,6 +91,11 @@ impl Process {
         &self.enclave
     }
 
+    /// Whether the program has published a name, as a server does.
+    pub const fn has_name(&self) -> bool {
+        self.enclave.has_name
+    }
+
     /// Runs the program to its end.
     ///
     /// # Errors
@@ -111,9 +117,11 @@ impl Process {
         let unserved = self.unserved.take().map(Stop::Yielded);
         Ok(match unserved.map_or_else(|| self.enclave.run(), Ok)? {
             Stop::Yielded(request) => {
-                let channel = self.enclave.shared(CHANNEL.start).and_then(<[u8]>::first_chunk_mut);
-                let channel = channel.ok_or_else(|| Error::System(io::ErrorKind::NotFound.into()));
-                self.unserved = self.server.serve(request, channel?).err().map(|_| request);
+                let known = server::request_in(request, self.enclave.channel()?);
+                if !known.map_or(Ok(false), |known| self.enclave.serve(known))? {
+                    let served = self.server.serve(request, self.enclave.channel()?);
+                    self.unserved = served.err().map(|_| request);
+                }
                 None
             }
             Stop::Interrupted => None,

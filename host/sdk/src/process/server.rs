@@ -17,6 +17,9 @@ use super::files::Files;
 use super::locks::Range;
 use super::paths::Place;
 
+/// A request's arguments, its answer, and the data of either.
+pub type Channel = [u8; DATA + DATA_LEN];
+
 /// The host's side of one program's requests, apart from how they arrive.
 #[derive(Debug)]
 pub struct Server {
@@ -61,19 +64,13 @@ impl Server {
     pub fn serve(
         &mut self,
         number: u32,
-        channel: &mut [u8; DATA + DATA_LEN],
+        channel: &mut Channel,
     ) -> std::result::Result<(), Interrupted> {
-        let (head, data) = channel.split_at_mut(DATA);
-        let arguments = std::array::from_fn(|index| u64::from_le_bytes(head.as_chunks().0[index]));
-        let request = Request::decode(number, arguments).ok_or(Errno::INVAL);
-        let answer = match request.and_then(|request| self.answer(request, data)) {
-            Ok(count) => count,
+        let request = request_in(number, channel).ok_or(Errno::INVAL);
+        match request.and_then(|request| self.answer(request, data(channel))) {
             Err(Errno::INTR) => return Err(Interrupted),
-            Err(error) => {
-                Answer::of_the_host(error.raw_os_error() as u64).unwrap_or(Answer::IO).negated()
-            }
-        };
-        head[ANSWER..].copy_from_slice(&answer.to_le_bytes());
+            answer => give_answer(channel, answer),
+        }
         Ok(())
     }
 
@@ -170,7 +167,23 @@ impl Server {
     }
 }
 
-fn part(data: &mut [u8], len: u64) -> Result<&mut [u8]> {
+pub fn request_in(number: u32, channel: &Channel) -> Option<Request> {
+    let words = channel.as_chunks().0;
+    Request::decode(number, std::array::from_fn(|index| u64::from_le_bytes(words[index])))
+}
+
+pub fn give_answer(channel: &mut Channel, answer: Result<u64>) {
+    let answer = answer.unwrap_or_else(|error| {
+        Answer::of_the_host(error.raw_os_error() as u64).unwrap_or(Answer::IO).negated()
+    });
+    channel[ANSWER..DATA].copy_from_slice(&answer.to_le_bytes());
+}
+
+pub fn data(channel: &mut Channel) -> &mut [u8] {
+    &mut channel[DATA..]
+}
+
+pub fn part(data: &mut [u8], len: u64) -> Result<&mut [u8]> {
     data.get_mut(..len as usize).ok_or(Errno::INVAL)
 }
 
@@ -180,7 +193,7 @@ fn give(data: &mut [u8], bytes: &[u8]) -> Result<u64> {
     Ok(len)
 }
 
-fn put(data: &mut [u8], words: &[u64]) {
+pub fn put(data: &mut [u8], words: &[u64]) {
     for (bytes, word) in data.as_chunks_mut().0.iter_mut().zip(words) {
         *bytes = word.to_le_bytes();
     }
