@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -22,6 +23,8 @@ const COMMAND_LINE: &str = "console=ttyS0 quiet panic=-1";
 const PROGRAM: &str = "/run/program";
 /// Where [`Job::copies`] puts its manifest.
 const MANIFEST: &str = "/run/manifest";
+/// Where [`Job::servers`] puts its files, with more after it.
+const SERVER: &str = "/run/server";
 
 /// A command for the guest, with the machine and the files that it needs.
 ///
@@ -37,6 +40,17 @@ pub struct Job {
     folder: Option<PathBuf>,
     limit: Option<Duration>,
     has_driver: bool,
+}
+
+/// A program that runs in an enclave beside a job's own.
+#[derive(Clone, Debug)]
+pub struct Server {
+    /// The contents of its file.
+    pub program: Vec<u8>,
+    /// Its name and its arguments.
+    pub command: Vec<OsString>,
+    /// Its owner's manifest, which makes it a copy.
+    pub manifest: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Debug)]
@@ -98,6 +112,23 @@ impl Job {
         let options = ["--copies", &count.to_string(), "--manifest", MANIFEST].map(OsString::from);
         self.order.command.splice(1..1, options);
         self.file(MANIFEST, manifest)
+    }
+
+    /// Makes a job of [`Self::enclave`] first start these servers, in order.
+    pub fn servers(mut self, servers: Vec<Server>) -> Self {
+        let mut options = Vec::<OsString>::new();
+        for (number, Server { program, command, manifest }) in servers.into_iter().enumerate() {
+            let flags = iter::once("--server").chain(iter::repeat("--server-arg"));
+            options.extend(flags.zip(command).flat_map(|(flag, word)| [flag.into(), word]));
+            for (kind, bytes) in [("file", Some(program)), ("manifest", manifest)] {
+                let Some(bytes) = bytes else { continue };
+                let path = format!("{SERVER}-{number}-{kind}");
+                options.extend([format!("--server-{kind}").into(), path.clone().into()]);
+                self = self.file(path, bytes);
+            }
+        }
+        self.order.command.splice(1..1, options);
+        self
     }
 
     /// Gives the guest a file at the absolute `path`, which it may run.

@@ -33,7 +33,7 @@ pub use error::Error;
 pub use folder::{BadChange, Changes, Folder, Trouble};
 pub use initramfs::Initramfs;
 pub use installed::Installed;
-pub use job::Job;
+pub use job::{Job, Server};
 pub use machine::{BadMachine, Firmware, Machine};
 pub use outcome::{Captured, Death, Ending, Outcome};
 pub use ringfort_guest::{Figures, MAX_COPIES, NO_MANIFEST};

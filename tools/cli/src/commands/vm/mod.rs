@@ -1,14 +1,16 @@
 //! `ringfort vm`: enclaves on an emulated RISC-V machine.
 
 mod run;
+mod servers;
 mod shell;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 use std::{io, iter};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use ringfort_attest::{Manifest, Measurement};
 use ringfort_vm::{Changes, Ending, Job, Machine, Outcome};
 
 use crate::{input, options, text};
@@ -67,6 +69,14 @@ fn mebibytes(text: &str) -> Result<u64> {
     let (mib, range) = (options::size(text)?.bytes().div_ceil(2 << 20) * 2, Machine::RAM_MIB);
     ensure!(range.contains(&mib), "expected {}M to {}G", range.start(), range.end() >> 10);
     Ok(mib)
+}
+
+/// Reads the manifest of `program`. The monitor checks it too, but only after a boot.
+fn manifest(path: &Path, program: Measurement) -> Result<Vec<u8>> {
+    let (bytes, name) = (input::record(path)?, input::input_name(path));
+    let manifest = Manifest::verify(&bytes).context(name.clone())?;
+    ensure!(manifest.owner_of(program).is_ok(), "{name} is the manifest of another program");
+    Ok(bytes)
 }
 
 impl Guest {

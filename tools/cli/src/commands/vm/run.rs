@@ -7,11 +7,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use ringfort_attest::{Manifest, Measurement, development};
+use ringfort_attest::{Measurement, development};
 use ringfort_vm::{Ending, Job, MAX_COPIES, NO_MANIFEST, Outcome, Streams};
 use serde_json::json;
 
 use super::Guest;
+use super::servers::Servers;
 use crate::output::{self, Output};
 use crate::{input, json, library, options, text};
 
@@ -29,6 +30,8 @@ const COUNTED_FORKS: u32 = 101;
 pub struct Run {
     #[command(flatten)]
     guest: Guest,
+    #[command(flatten)]
+    servers: Servers,
     /// Fork this many copies of one template, which run at once and keep their lines whole
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_COPIES)))]
     copies: Option<u32>,
@@ -53,8 +56,9 @@ impl Run {
     pub fn run(self) -> Result<ExitCode> {
         let path = PathBuf::from(&self.command[0]);
         let (parsed, program) = input::program(&path)?;
+        let servers = self.servers.read()?;
         let outputs: Vec<_> = self.json.iter().chain(&self.report).collect();
-        output::prepare(&outputs, [&path].into_iter().chain(&self.manifest))?;
+        output::prepare(&outputs, self.servers.files().chain([&path]).chain(&self.manifest))?;
         let shows_report =
             self.report.as_ref().is_some_and(Output::is_stdout) && stdout().is_terminal();
         ensure!(!shows_report, "a report is not text; give --report a file");
@@ -73,7 +77,8 @@ impl Run {
             .json
             .is_some()
             .then(|| forked(Job::creation(&installed, program.clone()), COUNTED_FORKS));
-        let job = Job::enclave(&installed, program, &self.command, self.nonce.as_ref());
+        let job =
+            Job::enclave(&installed, program, &self.command, self.nonce.as_ref()).servers(servers);
         let outcome = self.guest.prepare(forked(job, MAX_COPIES)).run(streams)?;
         // Our own outputs come first, so that no link which the guest has made can divert them.
         let written = self.write(&outcome, creation);
@@ -81,16 +86,12 @@ impl Run {
         written.map(|()| status)
     }
 
-    /// The monitor checks it too, but only after a boot.
     fn manifest(&self, program: Measurement) -> Result<Vec<u8>> {
         let Some(path) = &self.manifest else {
             text::say_warning(NO_MANIFEST);
             return Ok(development::owner().sign_manifest(program).into());
         };
-        let (bytes, name) = (input::record(path)?, input::input_name(path));
-        let manifest = Manifest::verify(&bytes).context(name.clone())?;
-        ensure!(manifest.owner_of(program).is_ok(), "{name} is the manifest of another program");
-        Ok(bytes)
+        super::manifest(path, program)
     }
 
     fn write(&self, outcome: &Outcome, creation: Option<Job>) -> Result<()> {

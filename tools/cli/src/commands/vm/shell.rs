@@ -1,5 +1,6 @@
 //! `ringfort vm shell`.
 
+use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
@@ -21,13 +22,18 @@ const GREETING: &str = "\
 pub struct Shell {
     #[command(flatten)]
     guest: Guest,
+    /// Run these commands instead, such as a host program of your own, and pass on their status
+    #[arg(short, long, value_name = "SCRIPT")]
+    command: Option<OsString>,
 }
 
 impl Shell {
     pub fn run(self) -> Result<ExitCode> {
         let (installed, streams) = (library::riscv()?, Streams::inherit()?);
         installed.check()?;
-        let job = if streams.input.is_terminal() {
+        let job = if let Some(script) = &self.command {
+            Job::command(&installed, "sh", [OsStr::new("-c"), script])
+        } else if streams.input.is_terminal() {
             text::say(GREETING);
             // Ctrl-C and Ctrl-Z act on this side, so the shell has no jobs to control.
             Job::command(&installed, "sh", ["-i", "+m"]).env("PS1", r"ringfort:\w# ")

@@ -9,14 +9,12 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow};
 use ringfort_guest::NO_MANIFEST;
 use ringfort_host::{
-    Enclave, Ending, Error, Invocation, Process, Program, Runtime, Template, development_manifest,
+    Enclave, Error, Invocation, Process, Program, Runtime, THREAD_STACK, Template,
+    development_manifest,
 };
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::{Options, conclude, read, report};
-
-/// A thread only serves requests, and a larger stack would spend the kernel's guarded tables.
-const STACK: usize = 128 << 10;
 
 /// The most that Linux allows by default. Each copy takes one, besides the files that it opens.
 const DESCRIPTORS: Option<u64> = Some(1 << 20);
@@ -43,7 +41,7 @@ pub fn run(template: Template, count: u32, options: &Options) -> Result<u8> {
             }
             let process = process(enclave, &invocation)?;
             let work = move || bool::then(*all_exist.wait(), || process.wait());
-            anyhow::Ok(thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work)?)
+            anyhow::Ok(thread::Builder::new().stack_size(THREAD_STACK).spawn_scoped(scope, work)?)
         };
         let named = |number| {
             prepare(number).with_context(|| format!("cannot fork copy {number} of {count}"))
@@ -59,7 +57,7 @@ pub fn run(template: Template, count: u32, options: &Options) -> Result<u8> {
     for (ending, number) in endings.into_iter().zip(1..) {
         let what = format!("copy {number}");
         let ending = ending.with_context(|| format!("the thread of {what} failed"))??;
-        let status = conclude(ending, &what, options);
+        let status = conclude(ending, &what, &options.command[0]);
         first = if first == 0 { status } else { first };
     }
     Ok(first)
@@ -88,13 +86,4 @@ pub fn time(template: &Template, count: u32) -> Result<u8> {
     let mean = times.iter().sum::<u128>() / u128::from(count);
     writeln!(io::stdout(), "{}\n{mean}", times[times.len() / 2])?;
     Ok(0)
-}
-
-/// A lack of memory has the status that it has for one enclave.
-pub fn failed(error: anyhow::Error) -> Result<u8> {
-    if !matches!(error.downcast_ref(), Some(Error::OutOfMemory)) {
-        return Err(error);
-    }
-    _ = writeln!(io::stderr(), "error: {error:#}");
-    Ok(Ending::OutOfMemory.status())
 }

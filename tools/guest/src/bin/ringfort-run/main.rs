@@ -3,8 +3,9 @@
 #![forbid(unsafe_code)]
 
 mod copies;
+mod servers;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -18,11 +19,17 @@ use ringfort_guest::{MAX_COPIES, paths};
 use ringfort_host::{Enclave, Ending, Error, Invocation, Process, Program, Runtime};
 use rustix::process::Signal;
 
+use self::servers::Server;
+
 const HELP: &str = "\
 Runs a static program in an enclave, and passes on its status and streams.
 
 Usage: ringfort-run [OPTION]... PROGRAM [ARG]...
 
+  --server PROGRAM           First start this, until it has a name; it is stopped at the end
+  --server-arg ARG           An argument for the --server before it
+  --server-manifest FILE     Its owner's manifest, which makes it a copy
+  --server-file FILE         As --file, for that server
   --copies N                 Fork N copies, which run at once and keep their lines whole
   --manifest FILE            The owner's manifest for them, or else a development key signs one
   --nonce HEX --report FILE  First write a report on the enclave, for these 32 bytes
@@ -39,7 +46,17 @@ struct Options {
     copies: Option<u32>,
     manifest: Option<PathBuf>,
     only_creates: bool,
+    servers: Vec<Server>,
     command: Vec<OsString>,
+}
+
+impl Options {
+    /// The one that `option` is about.
+    fn server(&mut self, option: &OsStr) -> Result<&mut Server> {
+        self.servers
+            .last_mut()
+            .with_context(|| format!("{} must follow a --server", option.display()))
+    }
 }
 
 fn main() -> ExitCode {
@@ -75,6 +92,10 @@ fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Option<Options>> {
                     Some(count.with_context(|| format!("--copies takes 1 to {MAX_COPIES}"))?);
             }
             b"--manifest" => options.manifest = Some(value()?.into()),
+            b"--server" => options.servers.push(Server::new(value()?)),
+            b"--server-arg" => options.server(&word)?.command.push(value()?),
+            b"--server-manifest" => options.server(&word)?.manifest = Some(value()?.into()),
+            b"--server-file" => options.server(&word)?.file = Some(value()?.into()),
             b"--time-creation" => options.only_creates = true,
             b"--" => break,
             [b'-', ..] => bail!("there is no option {}; try --help", word.display()),
@@ -98,12 +119,32 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn run(options: &Options) -> Result<u8> {
-    let name = Path::new(&options.command[0]);
-    let program = Program::parse(&read(options.file.as_deref().unwrap_or(name))?);
-    let program = program.with_context(|| name.display().to_string())?;
-    let runtime = Runtime::parse(&read(paths::RUNTIME.as_ref())?).context(paths::RUNTIME)?;
+/// The program in `file`, or else in the file of its `name`.
+fn program(name: &OsStr, file: Option<&Path>) -> Result<Program> {
+    let program = Program::parse(&read(file.unwrap_or_else(|| name.as_ref()))?);
+    program.with_context(|| name.display().to_string())
+}
 
+fn run(options: &Options) -> Result<u8> {
+    let program = program(&options.command[0], options.file.as_deref())?;
+    let runtime = Runtime::parse(&read(paths::RUNTIME.as_ref())?).context(paths::RUNTIME)?;
+    let status = servers::start(&options.servers, &runtime).and_then(|servers| {
+        let status = run_main(runtime, program, options);
+        servers.stop().and(status)
+    });
+    status.or_else(failed)
+}
+
+/// A lack of memory has the status that it has for one enclave.
+fn failed(error: anyhow::Error) -> Result<u8> {
+    if !matches!(error.downcast_ref(), Some(Error::OutOfMemory)) {
+        return Err(error);
+    }
+    _ = writeln!(io::stderr(), "error: {error:#}");
+    Ok(Ending::OutOfMemory.status())
+}
+
+fn run_main(runtime: Runtime, program: Program, options: &Options) -> Result<u8> {
     if options.only_creates {
         let start = Instant::now();
         let enclave = Enclave::create(&runtime, &program, None);
@@ -112,16 +153,13 @@ fn run(options: &Options) -> Result<u8> {
         writeln!(io::stdout(), "{}", time.as_nanos())?;
     }
     if let Some(count) = options.copies {
-        let template = copies::template(&runtime, &program, options.manifest.as_deref());
+        let template = copies::template(&runtime, &program, options.manifest.as_deref())?;
         drop((runtime, program));
-        let status = template.and_then(|template| {
-            if options.only_creates {
-                copies::time(&template, count)
-            } else {
-                copies::run(template, count, options)
-            }
-        });
-        return status.or_else(copies::failed);
+        return if options.only_creates {
+            copies::time(&template, count)
+        } else {
+            copies::run(template, count, options)
+        };
     }
     if options.only_creates {
         return Ok(0);
@@ -132,7 +170,7 @@ fn run(options: &Options) -> Result<u8> {
         Err(Error::OutOfMemory) => Ending::OutOfMemory,
         created => serve(created.context("cannot create the enclave")?, options)?,
     };
-    Ok(conclude(ending, "the enclave", options))
+    Ok(conclude(ending, "the enclave", &options.command[0]))
 }
 
 fn serve(enclave: Enclave, options: &Options) -> Result<Ending> {
@@ -148,12 +186,12 @@ fn report(enclave: &Enclave, options: &Options) -> Result<()> {
 }
 
 /// Gives the status, and says why `what` ended if that was not its own choice.
-fn conclude(ending: Ending, what: &str, options: &Options) -> u8 {
+fn conclude(ending: Ending, what: &str, program: &OsStr) -> u8 {
     // A shell says nothing of a closed pipe either.
     let is_quiet = matches!(ending, Ending::Exited(_))
         || ending == Ending::Signalled(Signal::PIPE.as_raw() as u8);
     if !is_quiet {
-        _ = writeln!(io::stderr(), "{}: {what} ended: {ending}", options.command[0].display());
+        _ = writeln!(io::stderr(), "{}: {what} ended: {ending}", program.display());
     }
     ending.status()
 }
