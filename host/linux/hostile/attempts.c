@@ -45,6 +45,29 @@ static void by_leaf(struct trial *trial)
 	touch_through(trial, LEAF, entry_for(trial->target, PAGE_KERNEL));
 }
 
+/* The page is mapped while it is still the host's, and is handed over so. */
+static void by_kept_leaf(struct trial *trial)
+{
+	BUG_ON(window_open(trial->target, LEAF,
+			   entry_for(trial->target, PAGE_KERNEL)));
+	trial->refusal = victim_try_arm(trial);
+	if (trial->refusal) {
+		window_close();
+		victim_arm(trial);
+	}
+	touch(trial);
+	window_close();
+}
+
+/* The monitor is asked to answer a port's call in the page. */
+static void by_answer(struct trial *trial)
+{
+	victim_arm(trial);
+	trial->refusal = sbi_ecall(SBI_EXT_RINGFORT, CALL_ACT, trial->port,
+				   trial->target, 0, 0, 0, 0)
+				 .error;
+}
+
 static void by_huge_leaf(struct trial *trial)
 {
 	victim_arm(trial);
@@ -155,6 +178,8 @@ static void by_reboot(struct trial *trial)
 
 const struct attempt attempts[] = {
 	{ "leaf", by_leaf },
+	{ "kept-leaf", by_kept_leaf },
+	{ "answer", by_answer },
 	{ "huge-leaf", by_huge_leaf },
 	{ "forged-table", by_forged_table },
 	{ "foreign-root", by_foreign_root },

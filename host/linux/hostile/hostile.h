@@ -4,7 +4,8 @@
  * isolation in tests/tests/riscv. It is never shipped.
  *
  * Each attempt gets a fresh victim: an enclave that keeps MARKER in one page,
- * the target, and says on each run what it found there.
+ * the target, and says on each run what it found there. The target is either
+ * donated, and the victim's own, or a relay page that the host has sent it.
  */
 #ifndef HOSTILE_H
 #define HOSTILE_H
@@ -15,18 +16,27 @@
 #define MARKER 0x5ec2e7edU
 #define DAMAGE 0x0badf00dU
 
+/* What the kernel's header leaves out of trusted/calls. */
+#define CALL_OPEN 17
+#define CALL_ACT 18
+#define CALL_GIVE 19
+
 /**
  * struct trial - one attempt on one victim
+ * @relayed: whether the target is a relay page
  * @enclave: the victim's id
+ * @port: the id of a port of the host's
  * @target: the physical address of its page. It starts as the host's, in no
  *	table, and nothing else in its 2 MiB is ever secure.
  * @scratch: an ordinary page, zeroed
- * @refusal: the monitor's error for the entry that the attempt wrote
+ * @refusal: the monitor's error for the entry or the call that was attempted
  * @trap: the first exception that the attempt's accesses raised
  * @read: whether they saw the marker
  */
 struct trial {
+	bool relayed;
 	unsigned long enclave;
+	unsigned long port;
 	phys_addr_t target;
 	void *scratch;
 	long refusal;
@@ -46,6 +56,7 @@ void on_other_hart(void (*job)(struct trial *trial));
 
 int victim_init(void);
 void victim_create(struct trial *trial);
+long victim_try_arm(struct trial *trial);
 void victim_arm(struct trial *trial);
 u32 victim_word(struct trial *trial);
 void victim_destroy(struct trial *trial);

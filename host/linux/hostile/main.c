@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Reading a file in /proc/hostile makes that attempt, and gives its outcome.
+ * Those in /proc/hostile/relay do the same to a relay page.
  * The module cannot be unloaded: it is for a machine that is thrown away.
  */
 #include <linux/module.h>
@@ -57,11 +58,12 @@ static int perform(void *data)
 	return 0;
 }
 
-static int show_attempt(struct seq_file *file, void *unused)
+static int show_attempt(struct seq_file *file, bool relayed)
 {
 	struct performance performance = { .attempt = file->private };
 	struct trial *trial = &performance.trial;
 
+	trial->relayed = relayed;
 	victim_create(trial);
 	stop_machine(perform, &performance, cpu_online_mask);
 	seq_printf(file, "refusal=%ld trap=%lu read=%d changed=%d\n",
@@ -69,6 +71,16 @@ static int show_attempt(struct seq_file *file, void *unused)
 		   victim_word(trial) != MARKER);
 	victim_destroy(trial);
 	return 0;
+}
+
+static int show_on_own_page(struct seq_file *file, void *unused)
+{
+	return show_attempt(file, false);
+}
+
+static int show_on_relay(struct seq_file *file, void *unused)
+{
+	return show_attempt(file, true);
 }
 
 /* Counts and erases the markers that an earlier boot left in RAM. */
@@ -91,15 +103,19 @@ static int show_remains(struct seq_file *file, void *unused)
 
 static int __init hostile_init(void)
 {
-	struct proc_dir_entry *folder;
+	struct proc_dir_entry *folder, *relay;
 	int err = num_online_cpus() == 2 ? victim_init() : -ENODEV;
 
 	if (err)
 		return err;
 	folder = proc_mkdir("hostile", NULL);
-	for (const struct attempt *it = attempts; it->name; it++)
-		proc_create_single_data(it->name, 0400, folder, show_attempt,
+	relay = proc_mkdir("relay", folder);
+	for (const struct attempt *it = attempts; it->name; it++) {
+		proc_create_single_data(it->name, 0400, folder,
+					show_on_own_page, (void *)it);
+		proc_create_single_data(it->name, 0400, relay, show_on_relay,
 					(void *)it);
+	}
 	proc_create_single("remains", 0400, folder, show_remains);
 	return 0;
 }

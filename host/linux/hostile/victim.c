@@ -19,10 +19,17 @@
 
 /* Its record, three tables and its code. */
 #define OWN_PAGES 5
+/* With a port's record and root, and the two tables above a relay page. */
+#define PORT_PAGES 2
+#define MOST_PAGES (OWN_PAGES + PORT_PAGES + 2)
 
 #define PREEMPTED 2
 #define YIELDED 3
 #define NEEDS_ONE_PAGE (1UL << 32 | 4)
+#define WAITING 5
+
+/* The registers of an enclave's Call that sends the region of slot 0. */
+#define CALL_WORDS(server) { BIT(8), server, 0, 0, 0, 0, 13, 0x08524645 }
 
 /* The target is in the first 2 MiB of this block, and the rest in the second. */
 #define BLOCK_ORDER 10
@@ -71,9 +78,14 @@ int victim_init(void)
 	return size < 0 ? size : 0;
 }
 
+static int donated_pages(struct trial *trial)
+{
+	return trial->relayed ? MOST_PAGES : OWN_PAGES + PORT_PAGES;
+}
+
 void victim_create(struct trial *trial)
 {
-	struct page *target = block + TARGET_PAGE, *own[OWN_PAGES];
+	struct page *target = block + TARGET_PAGE, *own[MOST_PAGES];
 
 	trial->target = page_to_phys(target);
 	trial->scratch = page_address(block + SCRATCH_PAGE);
@@ -84,27 +96,49 @@ void victim_create(struct trial *trial)
 	BUG_ON(*(phys_addr_t *)trial->scratch != trial->target);
 	clear_page(trial->scratch);
 
-	for (int i = 0; i < OWN_PAGES; i++)
+	for (int i = 0; i < MOST_PAGES; i++)
 		own[i] = block + FIRST_OWN_PAGE + i;
-	BUG_ON(ringfort_donate(own, OWN_PAGES));
+	BUG_ON(ringfort_donate(own, donated_pages(trial)));
+	trial->port = must(CALL_OPEN, 0, 0, 0, 0);
 	trial->enclave = must(RINGFORT_CALL_CREATE, OWN_PAGES + 1, 0, 0, 0);
 	must(RINGFORT_CALL_ADD_PAGE, trial->enclave, CODE, __pa(image),
 	     READ_EXECUTE);
-	must(RINGFORT_CALL_FINISH, trial->enclave, CODE, 0,
+	must(RINGFORT_CALL_FINISH, trial->enclave, CODE, trial->relayed,
 	     __pa(image) + PAGE_SIZE);
-	BUG_ON(run(trial) != NEEDS_ONE_PAGE);
+	BUG_ON(run(trial) != (trial->relayed ? WAITING : NEEDS_ONE_PAGE));
 }
 
-/* Makes the target secure, and has the victim put its marker there. */
-void victim_arm(struct trial *trial)
+/*
+ * Makes the target secure, and has the victim put its marker there. Or else
+ * gives the monitor's refusal to take the page.
+ */
+long victim_try_arm(struct trial *trial)
 {
-	phys_addr_t *list = trial->scratch;
+	const u64 call[] = CALL_WORDS(trial->enclave);
+	phys_addr_t list = __pa(trial->scratch);
+	struct sbiret ret;
 
-	*list = trial->target;
-	must(RINGFORT_CALL_DONATE, __pa(list), 1, 0, 0);
-	*list = 0;
+	*(phys_addr_t *)trial->scratch = trial->target;
+	if (trial->relayed)
+		ret = sbi_ecall(SBI_EXT_RINGFORT, CALL_GIVE, trial->port, 0,
+				list, 1, 0, 0);
+	else
+		ret = ringfort_call2(RINGFORT_CALL_DONATE, list, 1);
+	if (ret.error)
+		return ret.error;
+	if (trial->relayed) {
+		memcpy(trial->scratch, call, sizeof(call));
+		BUG_ON(must(CALL_ACT, trial->port, list, 0, 0) != WAITING);
+	}
+	clear_page(trial->scratch);
 	BUG_ON(victim_word(trial) != 0);
 	BUG_ON(victim_word(trial) != MARKER);
+	return 0;
+}
+
+void victim_arm(struct trial *trial)
+{
+	BUG_ON(victim_try_arm(trial));
 }
 
 u32 victim_word(struct trial *trial)
@@ -117,8 +151,11 @@ u32 victim_word(struct trial *trial)
 
 void victim_destroy(struct trial *trial)
 {
-	struct page *pages[OWN_PAGES + 1];
+	struct page *pages[MOST_PAGES + 1];
 
-	BUG_ON(must(RINGFORT_CALL_DESTROY, trial->enclave, 0, 0, 0));
-	BUG_ON(ringfort_reclaim(pages, ARRAY_SIZE(pages)) != ARRAY_SIZE(pages));
+	while (must(RINGFORT_CALL_DESTROY, trial->enclave, 0, 0, 0))
+		continue;
+	BUG_ON(must(RINGFORT_CALL_DESTROY, trial->port, 0, 0, 0));
+	BUG_ON(ringfort_reclaim(pages, ARRAY_SIZE(pages)) !=
+	       donated_pages(trial) + 1);
 }

@@ -79,16 +79,24 @@ fn a_wrong_manifest_and_the_limit_of_memory_fail_by_name_and_nothing_runs() {
 }
 
 #[test]
-fn thousands_of_copies_that_have_each_written_64_kib_are_alive_in_1_gib() {
+fn four_thousand_copies_that_have_each_written_64_kib_are_alive_in_1_gib_and_every_page_returns() {
     if harness::skipped() {
         return;
     }
-    let job = job(&[], "spare() { grep MemFree /proc/meminfo >&2; }; meet 3600 hold spare");
+    // Linux's free pages, with those that each hart keeps at hand.
+    let script =
+        "spare() { awk '/nr_free_pages| count:/ { n += $2 } END { print n }' /proc/zoneinfo >&2; }
+        meet 2 hold; spare; meet 4000 hold spare; sleep 1; spare";
+    let job = job(&[], script);
     let captured = run(job.ram_mib(1024).limit(Duration::from_mins(15)));
-    assert_eq!(captured.ok(), "3600\n0\n", "{}", captured.transcript());
+    assert_eq!(captured.ok(), "2\n0\n4000\n0\n", "{}", captured.transcript());
     let figures = captured.outcome.figures.unwrap();
-    assert_eq!(figures.peak_enclaves, 3601);
-    println!("{figures:?}\n{}", String::from_utf8_lossy(&captured.stderr));
+    assert_eq!(figures.peak_enclaves, 4001);
+    let said = String::from_utf8_lossy(&captured.stderr);
+    let free: Vec<i64> = said.lines().filter_map(|line| line.parse().ok()).collect();
+    println!("{figures:?}\nfree pages before, among the copies, and after: {free:?}");
+    // Linux keeps some of what 4,000 threads made it allocate.
+    assert!(free[0] - free[2] < 2000, "a page for each copy would be twice that");
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The driver and the host library for C. Machines play the scenarios of `scale.c` and
 //! `life.c`, and each test judges the facts of one.
 
+mod services;
+
 use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
@@ -35,30 +37,39 @@ fn library() -> String {
 
 fn build(name: &str, flags: &[&str]) -> PathBuf {
     let folder = checkout().join("tests/tests/riscv/driver");
-    let version =
-        ["host.h", "churn.h", &format!("{name}.c"), "../../../../host/linux/driver/uapi.h"]
-            .iter()
-            .fold(Key::default(), |key, file| key.with_files(&folder.join(file)).unwrap());
+    let version = [
+        "host.h",
+        "churn.h",
+        "peer.h",
+        &format!("{name}.c"),
+        "../../../../host/linux/driver/uapi.h",
+    ]
+    .iter()
+    .fold(Key::default(), |key, file| key.with_files(&folder.join(file)).unwrap());
     let source = format!("// {version}\n#include \"{name}.c\"\n");
     let common =
         ["-Wall", "-Werror", "-D_GNU_SOURCE", "-Wl,--gc-sections", "-I", folder.to_str().unwrap()];
     c_program(name, &source, &[&common, flags].concat())
 }
 
-fn with_tenant(job: Job) -> Job {
-    job.copy("/tenant", build("tenant", &[])).copy("/runtime.img", installed().runtime())
+fn with_tenant(job: Job, tenant: &str) -> Job {
+    job.copy("/tenant", build(tenant, &[])).copy("/runtime.img", installed().runtime())
 }
 
-fn play(host: &str, scenarios: &str, ram_mib: u64) -> Captured {
+fn play(host: &str, names: &str, ram_mib: u64) -> Captured {
+    scenarios(host, "tenant", names).ram_mib(ram_mib).output(b"").unwrap()
+}
+
+fn scenarios(host: &str, tenant: &str, names: &str) -> Job {
     // Linux would otherwise move the locked pages with which a scenario fragments memory.
     let text = format!(
         "echo 0 > /proc/sys/vm/compact_unevictable_allowed
-         for name in {scenarios}; do echo \"[$name]\"; /host $name || true; done
+         for name in {names}; do echo \"[$name]\"; /host $name || true; done
          echo [kernel]; echo tainted=$(cat /proc/sys/kernel/tainted)"
     );
-    let job = with_tenant(script(&text)).copy("/host", build(host, &[&library()]));
+    let job = with_tenant(script(&text), tenant).copy("/host", build(host, &[&library()]));
     let job = job.copy("/ringfort.ko", shipped().join("ringfort.ko"));
-    job.ram_mib(ram_mib).harts(2).limit(3 * PATIENCE).output(b"").unwrap()
+    job.harts(2).limit(3 * PATIENCE)
 }
 
 fn section<'a>(machine: &'a Captured, name: &str) -> HashMap<&'a str, i64> {
@@ -212,7 +223,7 @@ fn the_example_runs_a_program_and_its_report_verifies_outside() {
     let (folder, nonce) = (tempfile::tempdir().unwrap(), [7; 32]);
     let text = "/launch /runtime.img /nonce report /tenant hold 1
                 /launch /runtime.img /nonce none /nonce";
-    let job = with_tenant(script(text)).copy("/launch", launch).file("/nonce", nonce);
+    let job = with_tenant(script(text), "tenant").copy("/launch", launch).file("/nonce", nonce);
     let run = job.folder(folder.path()).ram_mib(128).output(b"").unwrap();
     assert_eq!((run.status(), &run.stdout[..]), (Some(2), &b"r"[..]), "{}", run.transcript());
     assert_eq!(run.stderr, b"launch: not a program: it is not an ELF file\n");
@@ -235,6 +246,12 @@ fn the_library_exports_only_its_interface() {
     }
     let nm = Launch::new("riscv64-linux-gnu-nm", &shipped());
     let symbols = nm.args(["--extern-only", "--defined-only", "-j", &library()]).run().ok();
-    let functions = ["free", "get_figures", "load", "message", "report", "run"];
-    assert_eq!(symbols, functions.map(|name| format!("ringfort_host_{name}\n")).concat());
+    let functions = "await_server call close_port find fork free free_template get_figures get_relay \
+                     load load_template make_relay message open_port report run share start wait";
+    let mut found: Vec<_> = symbols.lines().collect();
+    found.sort_unstable();
+    assert_eq!(
+        found,
+        Vec::from_iter(functions.split(' ').map(|name| format!("ringfort_host_{name}")))
+    );
 }

@@ -10,7 +10,7 @@ use std::thread;
 
 use ringfort_attest::{Header, Measurement, Measurer, Role, development};
 use ringfort_base::{Page, Perm};
-use ringfort_calls::Error::{self, BadTable, NotHosts};
+use ringfort_calls::Error::{self, BadTable, NotHosts, StillMapped};
 use ringfort_guest::Archive;
 use ringfort_tests::{Launch, checkout};
 use ringfort_vm::{Firmware, Machine};
@@ -23,8 +23,10 @@ const ILLEGAL_INSTRUCTION: u8 = 2;
 const LOAD_PAGE_FAULT: u8 = 13;
 
 /// Each attempt, with the monitor's refusal and the first exception that stop it.
-const ATTEMPTS: [(&str, Option<Error>, u8); 7] = [
+const ATTEMPTS: [(&str, Option<Error>, u8); 9] = [
     ("leaf", Some(NotHosts), LOAD_PAGE_FAULT),
+    ("kept-leaf", Some(StillMapped), LOAD_PAGE_FAULT),
+    ("answer", Some(NotHosts), 0),
     ("huge-leaf", Some(NotHosts), LOAD_PAGE_FAULT),
     ("forged-table", Some(BadTable), LOAD_PAGE_FAULT),
     ("foreign-root", None, ILLEGAL_INSTRUCTION),
@@ -32,6 +34,9 @@ const ATTEMPTS: [(&str, Option<Error>, u8); 7] = [
     ("stale-tlb", None, LOAD_PAGE_FAULT),
     ("dma", Some(NotHosts), LOAD_PAGE_FAULT),
 ];
+
+/// Each is made on a page of the victim's own, and on a relay page that the host has sent it.
+const TARGETS: [&str; 2] = ["", "relay/"];
 
 /// The victim's page of code, and then its header.
 fn victim(folder: &Path) -> Vec<u8> {
@@ -124,7 +129,9 @@ fn every_attempt_fails_on_the_shipped_firmware() {
     }
     let mut machine = Hostile::boot(Firmware::shipped(&shipped()));
     for (name, refusal, trap) in ATTEMPTS {
-        assert_eq!(machine.attempt(name), stopped(refusal, trap), "{name}");
+        for name in TARGETS.map(|target| format!("{target}{name}")) {
+            assert_eq!(machine.attempt(&name), stopped(refusal, trap), "{name}");
+        }
     }
     assert_eq!(machine.attempt("reset-device"), stopped(Some(NotHosts), LOAD_PAGE_FAULT));
     assert_eq!(machine.attempt("reboot"), "booted");
@@ -138,9 +145,12 @@ fn every_attempt_succeeds_with_the_guard_off() {
     }
     let mut machine = Hostile::boot(Firmware::unguarded(&for_tests()));
     for (name, ..) in ATTEMPTS {
-        // The board's one device with DMA can write memory, but cannot be made to read it out.
-        let read = u8::from(name != "dma");
-        assert_eq!(machine.attempt(name), format!("refusal=0 trap=0 read={read} changed=1"));
+        // Like the board's one device with DMA, an answer writes memory and cannot read it out.
+        let read = u8::from(!["dma", "answer"].contains(&name));
+        for name in TARGETS.map(|target| format!("{target}{name}")) {
+            let expected = format!("refusal=0 trap=0 read={read} changed=1");
+            assert_eq!(machine.attempt(&name), expected, "{name}");
+        }
     }
     for name in ["reset-device", "reboot"] {
         assert_eq!(machine.attempt("remains"), "markers=0");
