@@ -134,7 +134,8 @@ static long give(struct enclave *caller, struct port *port)
 		}
 		cond_resched();
 	}
-	pool_note_peaks();
+	if (given)
+		pool_note_peaks();
 	return 0;
 }
 

@@ -30,10 +30,23 @@ pub fn mount() -> Result<()> {
     Ok(())
 }
 
+/// Linux keeps some 30 MiB free so that it has huge pages at hand, which enclaves never use.
+fn spare_less() -> Result<()> {
+    const SETTING: &str = "/proc/sys/vm/min_free_kbytes";
+    /// What it keeps in 1 GiB when it has no huge pages.
+    const ENOUGH: u64 = 4096;
+    let spared: u64 = fs::read_to_string(SETTING)?.trim().parse()?;
+    if spared > ENOUGH {
+        fs::write(SETTING, ENOUGH.to_string()).context(SETTING)?;
+    }
+    Ok(())
+}
+
 pub fn prepare(order: &Order) -> Result<()> {
     clock_settime(ClockId::Realtime, order.now.try_into()?).context("cannot set the clock")?;
     if let Ok(driver) = File::open(paths::DRIVER) {
         rustix::system::finit_module(driver, c"", 0).context("cannot load the driver")?;
+        spare_less()?;
     }
     // From here on a message could quote a job's text, which need not be ASCII. An oops or a panic
     // raises the level again, and `dmesg` shows the rest.
