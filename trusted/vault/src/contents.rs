@@ -1,6 +1,6 @@
 //! The contents as an array of bytes. Those beyond its size, in its last block, are zeros.
 
-use core::ops::DerefMut;
+use core::ops::{DerefMut, Range};
 
 use crate::tree::{Block, Entry, Tree, offset_of, read_run};
 use crate::{BLOCK, Disk, Error, Fault, LARGEST_FILE, Result};
@@ -78,16 +78,34 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Contents<D, M> {
     pub fn clear_tail(&mut self, size: u64) -> Result<(), D> {
         self.tree.expect_cut(size)?;
         let (index, within) = split(size);
-        if within != 0 && self.tree.get(Block::data(index))?.place != 0 {
-            self.edit(index, |block| block[within..].fill(0))?;
-        }
-        Ok(())
+        if within == 0 { Ok(()) } else { self.clear(index, within..BLOCK) }
     }
 
     /// The rest of it. A failure leaves the tree of no use.
     pub fn cut(&mut self, size: u64) -> Result<(), D> {
         (self.size, self.partial) = (size, None);
         self.tree.cut(size)
+    }
+
+    /// Turns bytes that are within the size into zeros, and their whole blocks into holes.
+    pub fn discard(&mut self, bytes: Range<u64>) -> Result<(), D> {
+        let ((first, after), (last, before)) = (split(bytes.start), split(bytes.end));
+        if first == last {
+            return self.clear(first, after..before);
+        }
+        if after != 0 {
+            self.clear(first, after..BLOCK)?;
+        }
+        self.clear(last, 0..before)?;
+        self.partial = None;
+        self.tree.free(&(first + u64::from(after != 0)..last))
+    }
+
+    fn clear(&mut self, index: u64, part: Range<usize>) -> Result<(), D> {
+        if part.is_empty() || self.tree.get(Block::data(index))?.place == 0 {
+            return Ok(());
+        }
+        self.edit(index, |block| block[part].fill(0))
     }
 
     fn read_whole(&mut self, first: u64, to: &mut [u8]) -> Result<usize, D> {

@@ -6,7 +6,7 @@
 //! A node gets its new place on disk when it is first changed. So a full disk fails the write that
 //! needs the room, and not the commit.
 
-use core::ops::DerefMut;
+use core::ops::{DerefMut, Range};
 
 use crate::cipher::{Seal, Sealer};
 use crate::space::Space;
@@ -183,17 +183,20 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Tree<D, M> {
 
     /// Frees every block that lies wholly beyond `size` bytes, and the levels that are then spare.
     pub fn cut(&mut self, size: u64) -> Result<(), D> {
-        self.cut_below(Block { level: self.height, index: 0 }, size.div_ceil(BLOCK as u64))?;
+        self.free(&(size.div_ceil(BLOCK as u64)..u64::MAX))?;
         self.lower(size)
+    }
+
+    /// Frees these blocks of the contents, and the nodes that have no others beneath them. For want
+    /// of room it may free only some.
+    pub fn free(&mut self, blocks: &Range<u64>) -> Result<(), D> {
+        self.free_below(Block { level: self.height, index: 0 }, blocks)
     }
 
     /// Frees the nodes that a failed write made beyond `size`. It needs no room, but a disk that
     /// fails even so leaves the tree of no use.
     pub fn undo_growth(&mut self, size: u64) -> Result<(), D> {
-        self.cut(size).map_err(|error| match error {
-            Error::Disk(_) => Fault::Poisoned.into(),
-            Error::File(_) => error,
-        })
+        self.cut(size).map_err(poisoning)
     }
 
     /// Visits each block that has a place, children first.
@@ -222,20 +225,21 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Tree<D, M> {
         Ok(())
     }
 
-    fn cut_below(&mut self, block: Block, kept: u64) -> Result<(), D> {
-        if block.end() <= kept || self.get(block)?.place == 0 {
+    fn free_below(&mut self, block: Block, gone: &Range<u64>) -> Result<(), D> {
+        if block.end() <= gone.start || block.start() >= gone.end || self.get(block)?.place == 0 {
             Ok(())
-        } else if block.start() < kept {
-            block.children().try_for_each(|child| self.cut_below(child, kept))
+        } else if block.start() < gone.start || block.end() > gone.end {
+            block.children().try_for_each(|child| self.free_below(child, gone))
         } else {
-            self.walk_below(block, &mut |tree, each, entry| {
+            self.expect_change(block)?;
+            let freed = self.walk_below(block, &mut |tree, each, entry| {
                 tree.uncache(each);
                 if each != block {
                     tree.space.give(&mut tree.disk, entry.place);
                 }
                 Ok(())
-            })?;
-            self.replace(block, Entry::default())
+            });
+            freed.and_then(|()| self.replace(block, Entry::default())).map_err(poisoning)
         }
     }
 
@@ -306,6 +310,14 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Tree<D, M> {
         let seal = self.sealer.seal(sealed);
         self.disk.write(offset_of(place), sealed).map_err(Error::Disk)?;
         Ok(Entry { place, seal })
+    }
+}
+
+/// What an error becomes in the middle of a change that cannot be undone.
+fn poisoning<E>(error: Error<E>) -> Error<E> {
+    match error {
+        Error::Disk(_) => Fault::Poisoned.into(),
+        Error::File(_) => error,
     }
 }
 

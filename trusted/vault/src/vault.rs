@@ -1,6 +1,6 @@
 //! An open file, and the order of writes and syncs that makes a crash harmless.
 
-use core::ops::DerefMut;
+use core::ops::{DerefMut, Range};
 
 use crate::cipher::Sealer;
 use crate::contents::{CONTENTS_MEMORY, Contents};
@@ -149,6 +149,19 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Vault<D, M> {
         }
         self.contents.clear_tail(size)?;
         self.contents.cut(size).inspect_err(|_| self.stage = Stage::Poisoned)
+    }
+
+    /// As `FALLOC_FL_PUNCH_HOLE`: the bytes become zeros, and the size stays.
+    ///
+    /// # Errors
+    /// As for [`Self::read`], and then any of them may be zeros.
+    pub fn discard(&mut self, bytes: Range<u64>) -> Result<(), D> {
+        let bytes = bytes.start..bytes.end.min(self.size());
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.begin()?;
+        self.contents.discard(bytes).inspect_err(|error| self.heed(error))
     }
 
     /// Makes every change so far survive a crash, all at once.

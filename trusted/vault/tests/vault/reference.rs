@@ -15,6 +15,7 @@ enum Step {
     Write(u64, usize, u8),
     Read(u64, usize),
     Resize(u64),
+    Discard(u64, usize),
     Commit,
     Reopen,
     /// Leaves the disk so many more bytes, or no limit.
@@ -35,6 +36,7 @@ fn step() -> impl Strategy<Value = Step> {
         8 => (offset(), size(), any::<u8>()).prop_map(|(at, size, seed)| Step::Write(at, size, seed)),
         6 => (offset(), size()).prop_map(|(at, size)| Step::Read(at, size)),
         3 => offset().prop_map(Step::Resize),
+        2 => (offset(), size()).prop_map(|(at, size)| Step::Discard(at, size)),
         2 => Just(Step::Commit),
         1 => Just(Step::Reopen),
         2 => prop::option::of(0..30_000_usize).prop_map(Step::Limit),
@@ -78,6 +80,16 @@ proptest! {
                     Ok(()) => plain.set_len(size).unwrap(),
                     Err(error) => assert_eq!(error, Error::Disk(Full)),
                 },
+                Step::Discard(at, size) => {
+                    // One that fails may be half done, so it is done again with room.
+                    if let Err(error) = vault.discard(at..at + size as u64) {
+                        assert_eq!(error, Error::Disk(Full));
+                        vault.disk().room = None;
+                        vault.discard(at..at + size as u64).unwrap();
+                    }
+                    let within = vault.size().saturating_sub(at).min(size as u64);
+                    plain.write_all_at(&vec![0; within as usize], at).unwrap();
+                }
                 Step::Commit => vault.commit().unwrap(),
                 Step::Reopen => vault = reopened(vault),
                 Step::Limit(more) => vault.disk().room = more.map(|more| length + more),
