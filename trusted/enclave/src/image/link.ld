@@ -16,7 +16,7 @@ SECTIONS {
     /* The stack comes first, so that it overflows into code, which cannot be written. */
     . = ALIGN(4096);
     .data : {
-        . += 32K - 64;
+        . += 25K;
         stack_top = .;
         *(.data .data.* .sdata .sdata.* .bss .bss.* .sbss .sbss.*)
     } :data

@@ -1,10 +1,11 @@
 //! The tables behind the maps of memory, in pages above the runtime's image.
 //!
-//! A table that grows moves to fresh pages, twice as many. No address is used twice, and as the
-//! sizes double that wastes at most half of them. So a small program pays a page for each table.
+//! Tables start side by side in the image, so a small program pays for no page of theirs. One that
+//! grows moves to fresh pages, twice as many. No address is used twice, and as the sizes double
+//! that wastes at most half of them.
 
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU64, AtomicUsize};
 use core::{ptr, slice};
 
 use ringfort_base::{PAGE_SIZE, Pages, Perm};
@@ -17,10 +18,22 @@ use crate::bare;
 /// The next address for a table. `link.ld` keeps the image below the first.
 static NEXT: AtomicU64 = AtomicU64::new(RUNTIME.start + (512 << 10));
 
+/// Room for the three maps of a program with up to about twenty areas.
+static NURSERY: [AtomicU64; 800] = [const { AtomicU64::new(0) }; _];
+/// How many of its words are taken.
+static TAKEN: AtomicUsize = AtomicUsize::new(0);
+
+/// The address of `bytes` of the nursery, which are given out only once.
+fn nursery(bytes: usize) -> Option<u64> {
+    let words = NURSERY.get(TAKEN.load(Relaxed)..)?.get(..bytes.div_ceil(size_of::<u64>()))?;
+    TAKEN.fetch_add(words.len(), Relaxed);
+    Some(words.as_ptr().expose_provenance() as u64)
+}
+
 #[derive(Default)]
 pub struct Tables;
 
-/// A slice that has its pages to itself.
+/// A slice that has its pages, or its part of the nursery, to itself.
 pub struct Growing<T> {
     start: ptr::NonNull<T>,
     len: usize,
@@ -75,16 +88,22 @@ impl Metadata for Tables {
 
 impl<T: Copy + Default> Table<T> for Growing<T> {
     fn grow(&mut self, len: usize) -> Result<(), Full> {
-        let needed = Pages::holding((len * size_of::<T>()) as u64).0;
-        if needed <= self.pages.pages {
+        const { assert!(align_of::<T>() <= align_of::<AtomicU64>()) };
+        if len <= self.len {
             return Ok(());
         }
-        let pages = Extent::new(needed.max(2 * self.pages.pages))?;
-        let start = ptr::with_exposed_provenance_mut::<T>(pages.address as usize);
-        let len = (pages.pages * PAGE_SIZE) as usize / size_of::<T>();
+        let first = if self.len == 0 { nursery((len + 1) * size_of::<T>()) } else { None };
+        let (address, len, pages) = if let Some(address) = first {
+            (address, len + 1, Extent::default())
+        } else {
+            let needed = Pages::holding((len * size_of::<T>()) as u64).0;
+            let pages = Extent::new(needed.max(2 * self.pages.pages))?;
+            (pages.address, (pages.pages * PAGE_SIZE) as usize / size_of::<T>(), pages)
+        };
+        let start = ptr::with_exposed_provenance_mut::<T>(address as usize);
         for index in 0..len {
             let value = self.as_ref().get(index).copied().unwrap_or_default();
-            // SAFETY: the pages are fresh, aligned, and hold `len` values.
+            // SAFETY: the memory is fresh, aligned, and holds `len` values.
             unsafe { start.add(index).write(value) };
         }
         let start = ptr::NonNull::new(start).ok_or(Full)?;
@@ -95,14 +114,14 @@ impl<T: Copy + Default> Table<T> for Growing<T> {
 
 impl<T> AsRef<[T]> for Growing<T> {
     fn as_ref(&self) -> &[T] {
-        // SAFETY: `grow` wrote `len` values there, in pages that live as long as `self`.
+        // SAFETY: `grow` wrote `len` values there, in memory that lives as long as `self`.
         unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
     }
 }
 
 impl<T> AsMut<[T]> for Growing<T> {
     fn as_mut(&mut self) -> &mut [T] {
-        // SAFETY: as for `as_ref`, and nothing else names these pages.
+        // SAFETY: as for `as_ref`, and nothing else names this memory.
         unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
     }
 }

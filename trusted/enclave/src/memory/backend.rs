@@ -16,8 +16,9 @@ const BLOCK: usize = 256;
 
 pub struct Monitor<M> {
     pub machine: M,
-    /// The loader's pages that the manager has yet to hear of. They are the first that it commits.
-    pub loaded: Pages,
+    /// Until the first page is added: the loader's pages that the manager has yet to hear of. It
+    /// commits and protects those as it would any others, but the loader has done both.
+    pub loaded: Option<Pages>,
 }
 
 fn batches(mut range: PageRange) -> impl Iterator<Item = PageRange> {
@@ -43,8 +44,8 @@ impl<M: Machine> Backend for Monitor<M> {
     fn announce(&mut self, _: PageRange) {}
 
     fn commit(&mut self, range: PageRange) -> Pages {
-        if self.loaded > Pages::ZERO {
-            self.loaded -= range.len();
+        self.loaded = self.loaded.filter(|&left| left > Pages::ZERO).map(|left| left - range.len());
+        if self.loaded.is_some() {
             return range.len();
         }
         for batch in batches(range) {
@@ -68,7 +69,9 @@ impl<M: Machine> Backend for Monitor<M> {
     }
 
     fn extend(&mut self, range: PageRange, to: Perm) {
-        insist(self.machine, Change::Protect, range, to);
+        if self.loaded.is_none() {
+            insist(self.machine, Change::Protect, range, to);
+        }
     }
 
     fn wipe(&mut self, range: PageRange) {
