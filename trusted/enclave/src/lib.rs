@@ -21,6 +21,7 @@ mod host;
 mod machine;
 mod memory;
 mod runtime;
+mod services;
 mod start;
 
 pub use machine::{Change, Machine, REPORT_LEN};

@@ -1,7 +1,7 @@
 //! What the runtime needs from the monitor and the processor.
 
 use ringfort_base::{PageRange, Perm};
-use ringfort_calls::Error;
+use ringfort_calls::{EnclaveCall, Error};
 use ringfort_pages::Metadata;
 use ringfort_requests::Ending;
 
@@ -21,8 +21,8 @@ pub enum Change {
 
 /// A handle on an enclave, from inside it.
 ///
-/// The runtime passes only addresses of the program, its manifest or the channel, and uses only
-/// pages that are there and allow it. Anything else ends the enclave.
+/// The runtime passes only addresses of the program, its manifest, regions or the channel, and uses
+/// only pages that are there and allow it. Anything else ends the enclave.
 #[expect(clippy::missing_errors_doc, reason = "each fails as the monitor's call does")]
 pub trait Machine: Copy {
     /// Where the maps of memory are kept.
@@ -57,6 +57,15 @@ pub trait Machine: Copy {
 
     /// The sealing key for these versions.
     fn sealing_key(self, versions: u64) -> Result<[u8; 32], Error>;
+
+    /// Makes one of the calls on slots and messages, and gives `a0` to `a7` after it.
+    fn post(self, call: EnclaveCall) -> Result<[u64; 8], Error>;
+
+    /// What an enclave runs.
+    fn identify(self, enclave: u64) -> Result<ringfort_attest::Enclave, Error>;
+
+    /// The address to which the program jumps for [`Runtime::pass`](crate::Runtime::pass).
+    fn gate(self) -> u64;
 
     /// Ends the enclave.
     fn end(self, ending: Ending) -> !;

@@ -25,6 +25,9 @@ pub const RUNTIME: Range<u64> = (1 << 37) + (1 << 20)..PRIVATE.end;
 /// answer, then data in either direction.
 pub const CHANNEL: Range<u64> = SHARED.start..SHARED.start + (DATA + DATA_LEN) as u64;
 
+/// Where the host may share memory with the program.
+pub const HOST_MEMORY: Range<u64> = SHARED.start + (1 << 20)..SHARED.start + (32 << 30);
+
 /// Where in the channel the answer is: a count, or an error number negated.
 pub const ANSWER: usize = 56;
 

@@ -22,5 +22,6 @@ pub use errno::Errno;
 pub use manifest::{Manifest, Segment};
 pub use records::{Entry, Status};
 pub use request::{
-    CURRENT_FOLDER, CURRENT_OFFSET, Clock, FOREVER, MAX_FILES, MAX_PATH, MAX_STRINGS, Request,
+    CURRENT_FOLDER, CURRENT_OFFSET, Clock, FOREVER, MAX_FILES, MAX_NAME, MAX_PATH, MAX_STRINGS,
+    Request,
 };

@@ -8,6 +8,9 @@ pub const MAX_FILES: usize = 1024;
 /// The length that no path reaches.
 pub const MAX_PATH: usize = 4096;
 
+/// The most bytes in a server's name.
+pub const MAX_NAME: usize = 64;
+
 /// The most bytes of arguments and environment, with a pointer for each string.
 pub const MAX_STRINGS: u64 = 1 << 20;
 
@@ -138,4 +141,11 @@ requests! {
     30 => Time { clock },
     /// Waits until `deadline`.
     31 => Sleep { deadline },
+    /// Gives the enclave a name, which is the `name` bytes of the data. It fails with `EEXIST` if
+    /// another has it, and with `EBUSY` if this one has a name.
+    32 => Publish { name },
+    /// The data is a word: the id of the enclave that has the name. It fails with `ENOENT` if none has.
+    33 => Find { name },
+    /// Gives the bytes that the host shares at the start of [`HOST_MEMORY`](crate::layout::HOST_MEMORY).
+    34 => HostMemory {},
 }

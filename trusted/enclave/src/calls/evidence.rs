@@ -32,11 +32,11 @@ impl<M: Machine> Runtime<M> {
                 self.memory.verify(range(address, len)?, permissions(perm)?, number == PIN)?;
                 Ok(0)
             }
-            _ => Err(Errno::NOSYS),
+            _ => self.service_call(number, arguments),
         }
     }
 
-    fn block(&self, address: u64) -> Result<[u8; 32]> {
+    pub(crate) fn block(&self, address: u64) -> Result<[u8; 32]> {
         let mut block = [0; _];
         self.memory.read(address, &mut block).map(|()| block)
     }

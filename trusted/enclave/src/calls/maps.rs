@@ -1,8 +1,9 @@
 //! The calls on memory, from Linux's flags to the address space's operations.
 
 use ringfort_base::{PAGE_SIZE, PageRange, Pages, Perm};
+use ringfort_calls::REGIONS;
 use ringfort_pages::Place;
-use ringfort_requests::Errno;
+use ringfort_requests::{Errno, layout};
 
 use super::transfer::Buffers;
 use crate::memory::range;
@@ -75,7 +76,9 @@ impl<M: Machine> Runtime<M> {
     }
 
     pub(super) fn munmap(&mut self, address: u64, len: u64) -> Result {
-        let range = range(address, len).ok().filter(|range| !range.is_empty());
+        let regions = layout::pages(&REGIONS);
+        let range = range(address, len).ok();
+        let range = range.filter(|range| !range.is_empty() && range.intersect(regions).is_empty());
         self.memory.unmap(range.ok_or(Errno::INVAL)?).map(|()| 0)
     }
 

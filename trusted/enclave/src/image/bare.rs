@@ -5,12 +5,14 @@
 
 use core::arch::asm;
 
+use ringfort_attest::Enclave;
 use ringfort_base::{PageRange, Perm};
 use ringfort_calls::{EnclaveCall, Error};
 use ringfort_enclave::{Change, Machine, REPORT_LEN};
 use ringfort_requests::Ending;
 use ringfort_requests::layout::RUNTIME;
 
+use crate::switch;
 use crate::tables::Tables;
 
 #[derive(Clone, Copy)]
@@ -146,6 +148,42 @@ impl Machine for Bare {
         // SAFETY: it writes only `key`.
         unsafe { call(EnclaveCall::SealingKey { versions, out: address_of(&raw mut key) }) }?;
         Ok(key.0)
+    }
+
+    #[inline]
+    fn post(self, call: EnclaveCall) -> Result<[u64; 8], Error> {
+        use EnclaveCall::{Alias, Call, Collect, Grow, Receive, Release, Reply};
+        let on_slots = matches!(call, Grow { .. } | Alias { .. } | Release { .. });
+        let on_calls = matches!(call, Call { .. } | Collect { .. } | Receive { .. } | Reply { .. });
+        assert!(on_slots || on_calls);
+        let mut registers = call.encode();
+        // SAFETY: these calls change only regions, which are foreign, and these registers.
+        unsafe {
+            asm!(
+                "ecall",
+                inout("a0") registers[0],
+                inout("a1") registers[1],
+                inout("a2") registers[2],
+                inout("a3") registers[3],
+                inout("a4") registers[4],
+                inout("a5") registers[5],
+                inout("a6") registers[6],
+                in("a7") registers[7],
+                options(nostack),
+            );
+        }
+        if registers[0] == 0 { Ok(registers) } else { Err(error(registers[0])) }
+    }
+
+    fn identify(self, enclave: u64) -> Result<Enclave, Error> {
+        let mut identity = Words([0; Enclave::LEN]);
+        // SAFETY: it writes only `identity`, whose alignment pads it to whole words.
+        unsafe { call(EnclaveCall::Identify { enclave, out: address_of(&raw mut identity) }) }?;
+        Ok(Enclave::from_bytes(&identity.0))
+    }
+
+    fn gate(self) -> u64 {
+        switch::gate_address()
     }
 
     #[inline(never)]

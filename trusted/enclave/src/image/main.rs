@@ -22,7 +22,7 @@ extern "C" fn main(entry: u64) -> ! {
     let mut runtime = Runtime::start(Bare, entry, &mut frame.upcall.registers);
     frame.receive_traps();
     loop {
-        frame.run_program();
+        frame.run_program(&mut runtime);
         runtime.handle(&mut frame.upcall);
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! Each is checked against the program's mappings, as the hardware would check it, and its page is
 //! added if it is missing. So a call cannot make the runtime fault, or reach the runtime's pages or
-//! the host's.
+//! the host's. A peer may change a shared region between two reads, so nothing that the runtime
+//! needs for its own safety may rest on their agreeing.
 
 use ringfort_base::{PAGE_SIZE, Page, Perm};
 use ringfort_requests::Errno;
@@ -15,6 +16,9 @@ impl<M: Machine> Memory<M> {
     /// Makes `len` bytes ready for `access` through the [`Machine`].
     pub fn open(&self, address: u64, len: u64, access: Perm) -> Result<()> {
         let Some(extent) = len.checked_sub(1) else { return Ok(()) };
+        if self.regions.cover(address, len) {
+            return Ok(());
+        }
         let last = address.checked_add(extent).ok_or(Errno::FAULT)?;
         (address / PAGE_SIZE..=last / PAGE_SIZE).try_for_each(|page| self.touch(Page(page), access))
     }

@@ -6,6 +6,7 @@
 
 mod access;
 mod backend;
+mod regions;
 mod remap;
 
 use ringfort_base::{PAGE_SIZE, Page, PageRange, Pages, Perm};
@@ -14,6 +15,8 @@ use ringfort_requests::layout::{self, PROGRAM};
 use ringfort_requests::{Ending, Errno, Manifest};
 
 use self::backend::Monitor;
+use self::regions::Regions;
+pub use self::regions::{OWN_SLOT, Slot, slot_address};
 use crate::{Change, Machine, Result, require};
 
 /// The stack, and the inaccessible gap below it. Both are Linux's defaults.
@@ -61,6 +64,7 @@ pub struct Memory<M: Machine> {
     heap: PageRange,
     /// The program's break.
     heap_end: u64,
+    pub regions: Regions,
 }
 
 /// The pages that hold `len` bytes from the start of a page.
@@ -76,27 +80,30 @@ fn refused<T, E>(result: core::result::Result<T, E>) -> Result<T> {
 
 impl<M: Machine> Memory<M> {
     /// Takes over the pages that were loaded, and maps the rest of the segments and the stack.
+    ///
+    /// One measurement covers the manifest and every loaded page, so a loader that sets them at odds
+    /// has only made another program. Checking the ends of each segment shows such a mistake, at a
+    /// cost that does not grow with the code.
     pub fn new(machine: M, manifest: &Manifest) -> Self {
         for segment in manifest.segments() {
-            backend::insist(
-                machine,
-                Change::Verify,
-                segment.pages.first(segment.loaded),
-                segment.perm,
-            );
+            let loaded = segment.pages.first(segment.loaded);
+            for end in [loaded.first(Pages(1)), loaded.last(Pages(1))] {
+                backend::insist(machine, Change::Verify, end, segment.perm);
+            }
         }
         Self::lay_out(machine, manifest).unwrap_or_else(|_| machine.end(Ending::OutOfMemory))
     }
 
     fn lay_out(machine: M, manifest: &Manifest) -> Result<Self> {
         let (span, segments) = (layout::pages(&PROGRAM), manifest.segments());
-        let monitor = Monitor { machine, loaded: segments.iter().map(|it| it.loaded).sum() };
+        let monitor = Monitor { machine, loaded: Some(segments.iter().map(|it| it.loaded).sum()) };
         let mut memory = Self {
             machine,
             manager: refused(Manager::new(span, POLICY, monitor, M::Tables::default()))?,
             areas: refused(RunMap::new(span, &mut M::Tables::default()))?,
             heap: PageRange::at(manifest.end(), HEAP),
             heap_end: manifest.end().address(),
+            regions: Regions::default(),
         };
         memory.release(span.below(memory.heap.end()), true)?;
         for segment in segments.iter().filter(|segment| segment.loaded > Pages::ZERO) {

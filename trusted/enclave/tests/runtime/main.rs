@@ -2,6 +2,7 @@
 
 mod hostile;
 mod memory;
+mod services;
 mod sim;
 
 use proptest::collection::vec;

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use ringfort_base::{PAGE_SIZE, Page, Perm};
+use ringfort_base::{PAGE_SIZE, Page, PageRange, Pages, Perm};
 use ringfort_requests::layout::{CHANNEL, MANIFEST, PROGRAM, RUNTIME};
-use ringfort_requests::{Ending, Fault};
+use ringfort_requests::{Ending, Fault, Manifest, Segment};
 
 use crate::sim::{CODE, GLOBALS, Guest, HEAP, Sim, starter};
 
@@ -269,4 +269,23 @@ fn pages_that_the_manifest_does_not_describe_stop_the_runtime() {
     ] {
         assert_eq!(first_use(Some(page)), Err(Ending::RuntimeFailed), "{page:?}");
     }
+}
+
+#[test]
+fn the_start_asks_no_more_of_the_monitor_for_more_code() {
+    let visited = |pages| {
+        let (sim, mut manifest) = (Sim::new(starter), Manifest::default());
+        let code = PageRange::at(Page::containing(HEAP), Pages(pages));
+        let perm = Perm::READ | Perm::EXEC;
+        manifest.push(Segment { pages: code, loaded: code.len(), perm }).unwrap();
+        code.pages().for_each(|page| sim.add(page.address(), perm, &[]));
+        sim.add(MANIFEST, Perm::READ, manifest.to_words().map(u64::to_le_bytes).as_flattened());
+        let mut guest = sim.start().unwrap();
+        let visited = sim.visited.get();
+        // Later changes do reach the monitor.
+        assert_eq!(guest.call(226, &[HEAP, PAGE_SIZE, 1]), Ok(0));
+        assert_eq!(sim.frames.borrow()[&code.start()].perm, Perm::READ);
+        visited
+    };
+    assert_eq!(visited(1), visited(1500));
 }

@@ -1,18 +1,24 @@
 //! A monitor and a processor for the runtime. They panic at anything that would make the real
 //! runtime fault, and an enclave's end unwinds to the caller.
 
+pub mod mail;
 pub mod script;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 
+use ringfort_attest::Enclave;
 use ringfort_base::{PAGE_SIZE, Page, PageRange, Pages, Perm};
-use ringfort_calls::{Error, MAX_BATCH, Registers, Upcall};
+use ringfort_calls::{EnclaveCall, Error, ITSELF, MAX_BATCH, Registers, Upcall};
 use ringfort_enclave::{Change, Machine, REPORT_LEN, Runtime};
 use ringfort_pages::Fixed;
-use ringfort_requests::layout::{self, ANSWER, CHANNEL, DATA, DATA_LEN, MANIFEST, PROGRAM};
+use ringfort_requests::layout::{
+    self, ANSWER, CHANNEL, DATA, DATA_LEN, MANIFEST, PROGRAM, RUNTIME,
+};
 use ringfort_requests::{Ending, Manifest, Request, Segment};
+
+use self::mail::{Mail, OURS, Peer};
 
 /// The program: a page of code, then one of data and seven of zeros.
 pub const CODE: u64 = 0x1_0000;
@@ -34,6 +40,12 @@ pub struct Sim<'a> {
     pub limit: Cell<usize>,
     /// Whether the host changes each byte of the channel as soon as it has been read.
     pub races: Cell<bool>,
+    /// The pages that the monitor has been asked to change or verify.
+    pub visited: Cell<u64>,
+    /// The enclaves that are alive, by id.
+    pub enclaves: RefCell<BTreeMap<u64, Enclave>>,
+    pub peer: RefCell<Peer<'a>>,
+    pub mail: RefCell<Mail>,
     channel: RefCell<Channel>,
     host: RefCell<Host<'a>>,
     drawn: Cell<u64>,
@@ -72,6 +84,10 @@ impl<'a> Sim<'a> {
             frames: RefCell::default(),
             limit: Cell::new(2000),
             races: Cell::new(false),
+            visited: Cell::new(0),
+            enclaves: RefCell::new([(ITSELF, OURS)].into()),
+            peer: RefCell::new(Box::new(|_, _| Err(Error::ServerGone))),
+            mail: RefCell::default(),
             channel: RefCell::new([0; _]),
             host: RefCell::new(Box::new(host)),
             drawn: Cell::new(0),
@@ -101,6 +117,9 @@ impl<'a> Sim<'a> {
     }
 
     fn allows(&self, address: u64, access: Perm) -> bool {
+        if let Some((region, offset)) = self.mail.borrow().around(address) {
+            return offset < region.borrow().len();
+        }
         let frames = self.frames.borrow();
         frames.get(&Page::containing(address)).is_some_and(|frame| frame.perm.contains(access))
     }
@@ -122,6 +141,9 @@ impl<'a> Sim<'a> {
             }
             return;
         }
+        if let (1.., Some((region, offset))) = (len, self.mail.borrow().around(address)) {
+            return visit(&mut region.borrow_mut()[offset..][..len], 0);
+        }
         let mut done = 0;
         while done < len {
             let at = address + done as u64;
@@ -141,6 +163,7 @@ impl Machine for &Sim<'_> {
 
     fn pages(self, change: Change, range: PageRange, perm: Perm) -> Result<(), Error> {
         assert!((1..=MAX_BATCH).contains(&range.len().0) && layout::pages(&PROGRAM).covers(range));
+        self.visited.update(|visited| visited + range.len().0);
         let len = self.frames.borrow().len();
         if change == Change::Map && len as u64 + range.len().0 > self.limit.get() as u64 {
             return Err(Error::OverLimit);
@@ -215,6 +238,18 @@ impl Machine for &Sim<'_> {
         (versions <= self.versions()).then_some([1; _]).ok_or(Error::FutureVersion)
     }
 
+    fn post(self, call: EnclaveCall) -> Result<[u64; 8], Error> {
+        self.mail.borrow_mut().post(call, &mut self.peer.borrow_mut())
+    }
+
+    fn identify(self, enclave: u64) -> Result<Enclave, Error> {
+        self.enclaves.borrow().get(&enclave).copied().ok_or(Error::NoSuchEnclave)
+    }
+
+    fn gate(self) -> u64 {
+        RUNTIME.start
+    }
+
     fn end(self, ending: Ending) -> ! {
         panic::resume_unwind(Box::new(Ending::decode(ending.encode())))
     }
@@ -236,6 +271,11 @@ impl Guest<'_, '_> {
         attempt(|| self.runtime.handle(&mut upcall))?;
         assert_eq!(upcall.registers.0[Registers::PC], 4);
         Ok(upcall.registers.0[Registers::A0].cast_signed())
+    }
+
+    /// Jumps to the gate.
+    pub fn pass(&mut self, mut registers: [u64; 8]) -> Result<[u64; 8], Ending> {
+        attempt(|| self.runtime.pass(&mut registers)).map(|()| registers)
     }
 
     /// Takes the page faults of an access, each of which must be the last on its page.
