@@ -4,6 +4,7 @@
 
 mod benchmarks {
     pub mod build;
+    pub mod calls;
     pub mod churn;
     pub mod enclave;
     pub mod faces;
@@ -23,6 +24,7 @@ mod benchmarks {
     pub mod search;
     pub mod servers;
     pub mod sizing;
+    pub mod studies;
     pub mod tree;
 }
 mod subject;
@@ -62,6 +64,9 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "build", run: benchmarks::build::run },
     Benchmark { name: "riscv-enclave", run: benchmarks::enclave::run },
     Benchmark { name: "riscv-fork", run: benchmarks::fork::run },
+    Benchmark { name: "riscv-calls", run: benchmarks::calls::run },
+    Benchmark { name: "riscv-pipeline", run: benchmarks::studies::pipeline },
+    Benchmark { name: "riscv-mapreduce", run: benchmarks::studies::mapreduce },
     Benchmark { name: "riscv-mapping", run: benchmarks::guard::mapping },
     Benchmark { name: "riscv-redis", run: benchmarks::guard::redis },
 ];

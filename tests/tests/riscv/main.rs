@@ -6,4 +6,6 @@ mod harness;
 mod isolation;
 mod kernel;
 mod programs;
+mod services;
+mod studies;
 mod vm;
