@@ -11,7 +11,7 @@ use crate::memory::{PAGE, READ_WRITE, SPARE, Tables, WINDOW, address_of, entry, 
 use crate::sbi::{self, ecall};
 
 /// A tick of the timer is 100 instructions.
-fn instructions(work: impl FnOnce()) -> u64 {
+pub fn instructions(work: impl FnOnce()) -> u64 {
     let start = sbi::time();
     work();
     (sbi::time() - start) * 100
@@ -40,7 +40,7 @@ pub fn count() {
 
     let enclave = enclave::victim(SPARE);
     harts::enable_interrupts(0);
-    print_each_of_512("Run and Yield", |_| _ = ecall(HostCall::Run { enclave }.encode()));
+    print_each_of_512("Run and Yield", |_| _ = enclave::run(enclave));
     let enclave = enclave::create(SPARE + PAGES * PAGE, Entry::Upcalls);
     let upcalls = instructions(|| assert_eq!(enclave::run(enclave), Stop::Exited(0)));
     say!("an upcall and Return: {}", upcalls / 1000);

@@ -7,6 +7,7 @@ use core::sync::atomic::Ordering::SeqCst;
 use ringfort_attest::{Header, Measurer, Report, development};
 use ringfort_base::Perm;
 use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, SHARED, Stop, ZEROS};
+use ringfort_calls::{NO_WAIT, REGIONS, SEND};
 
 use crate::LOAD_PAGE_FAULT;
 use crate::harts::{self, SOFTWARE, TIMER};
@@ -43,7 +44,7 @@ static BOARD: Shared = Shared {
 };
 
 unsafe extern "C" {
-    /// The enclaves' code, which has three entries.
+    /// The enclaves' code, which has four entries.
     safe static ENCLAVE_CODE: [u8; 4096];
 }
 
@@ -56,6 +57,9 @@ pub enum Entry {
     Upcalls = 0x100,
     /// Does what [`life`] checks.
     Witness = 0x200,
+    /// Serves calls. It adds one to the relayed word, or if the first word of the call names a
+    /// server, relays the page to that as often as the second says, answers, and touches the page.
+    Server = 0x800,
 }
 
 const fn number(call: EnclaveCall) -> u64 {
@@ -146,6 +150,40 @@ global_asm!(
     "   monitor {exit}",
     "5: ld a0, 8 * 32(a0)",
     "   monitor {exit}",
+    ".org {server}",
+    "   li s0, {region}",
+    "   monitor {random}",
+    "   mv s1, a1",
+    "   each_float fill",
+    "   andi s3, s1, 0x1f",
+    "   fscsr s3",
+    "   li a0, 0",
+    "   monitor {receive}",
+    "6: bnez a2, 7f",
+    "   ld t0, (s0)",
+    "   addi t0, t0, 1",
+    "   sd t0, (s0)",
+    "   li a0, {send}",
+    "   li a1, 0",
+    "   monitor {reply}",
+    "   j 6b",
+    "7: mv s4, a2",
+    "   mv s5, a3",
+    "8: li a0, {send}",
+    "   mv a1, s4",
+    "   li a2, 0",
+    "   monitor {call}",
+    "   addi s5, s5, -1",
+    "   bnez s5, 8b",
+    "   frcsr s2",
+    "   xor s2, s2, s3",
+    "   each_float gather",
+    "   mv a2, s2",
+    "   ld a3, (s0)",
+    "   li a0, {send} | {no_wait}",
+    "   monitor {reply}",
+    "   ld a0, (s0)",
+    "   monitor {exit}",
     ".org 4096",
     ".option pop",
     extension = const EnclaveCall::EXTENSION,
@@ -154,6 +192,20 @@ global_asm!(
     set_handler = const number(EnclaveCall::SetHandler { entry: 0, stack: 0 }),
     resume = const number(EnclaveCall::Return { frame: 0 }),
     random = const number(EnclaveCall::Random {}),
+    receive = const number(EnclaveCall::Receive { slot: 0 }),
+    call = const number(crate::calls::call(0, [0; 2])),
+    reply = const number(EnclaveCall::Reply {
+        slot: 0,
+        next: 0,
+        first: 0,
+        second: 0,
+        third: 0,
+        fourth: 0
+    }),
+    send = const SEND,
+    no_wait = const NO_WAIT,
+    region = const REGIONS.start,
+    server = const Entry::Server as u64,
     upcalls = const Entry::Upcalls as u64,
     witness = const Entry::Witness as u64,
     secret = const SECRET,
@@ -189,7 +241,7 @@ pub fn create(first: u64, entry: Entry) -> u64 {
 }
 
 pub fn run(enclave: u64) -> Stop {
-    Stop::decode(monitor(HostCall::Run { enclave }).unwrap()).unwrap()
+    sbi::drive(HostCall::Run { enclave }).0
 }
 
 /// Makes a stopped enclave that has the secret at the start of one of the pages from `first` on.
@@ -300,6 +352,8 @@ fn run_as_a_hostile_host(enclave: u64) -> Stop {
             out("t0") _,
             inout("a0") enclave => error,
             out("a1") stop,
+            out("a2") _,
+            out("a3") _,
             in("a6") function,
             in("a7") extension,
         );

@@ -43,6 +43,7 @@ macro_rules! attempt {
 }
 
 mod attacks;
+mod calls;
 mod costs;
 mod enclave;
 mod harts;
@@ -67,6 +68,7 @@ extern "C" fn main(_hart: u64, tree: u64) -> ! {
         if let Item::Property(b"bootargs", line) = item {
             scenario = match line.rsplit(|&byte| byte == b' ').next().unwrap() {
                 b"attacks\0" => attacks::all,
+                b"calls\0" => calls::relay,
                 b"costs\0" => costs::count,
                 b"enclave\0" => enclave::life,
                 b"machine\0" => machine::describe,

@@ -3,7 +3,7 @@
 use core::arch::asm;
 use core::fmt;
 
-use ringfort_calls::{Error, Figure, HostCall};
+use ringfort_calls::{Error, Figure, HostCall, Stop};
 
 pub const BASE: u64 = 0x10;
 pub const TIME: u64 = name(b"TIME");
@@ -40,6 +40,22 @@ pub fn call(extension: u64, function: u64, [a0, a1, a2]: [u64; 3]) -> Result<u64
 pub fn monitor(call: HostCall) -> Result<u64, Error> {
     let (error, value) = ecall(call.encode());
     if error == 0 { Ok(value) } else { Err(Error::from_code(error).unwrap()) }
+}
+
+/// Makes a `Run` or an `Act`, and gives the stop and the ids to wake.
+#[inline]
+pub fn drive(call: HostCall) -> (Stop, [u64; 2]) {
+    let [mut a0, mut a1, .., a6, a7] = call.encode();
+    let (a2, a3);
+    // SAFETY: as for any call, but these two also answer in `a2` and `a3`.
+    unsafe {
+        asm!(
+            "ecall",
+            inout("a0") a0, inout("a1") a1, out("a2") a2, out("a3") a3, in("a6") a6, in("a7") a7,
+        );
+    }
+    assert_eq!(a0, 0);
+    (Stop::decode(a1).unwrap(), [a2, a3])
 }
 
 pub fn figure(figure: Figure) -> u64 {

@@ -76,6 +76,19 @@ impl MonitorKeys {
     ///
     /// If either version is above the one that runs.
     pub fn sealing_key(&self, enclave: &Enclave, versions: Versions) -> Result<Secret, Error> {
+        self.key("sealing key", enclave, versions)
+    }
+
+    /// A second such key, which the program can entrust to a file server without the first.
+    ///
+    /// # Errors
+    ///
+    /// If either version is above the one that runs.
+    pub fn storage_key(&self, enclave: &Enclave, versions: Versions) -> Result<Secret, Error> {
+        self.key("storage key", enclave, versions)
+    }
+
+    fn key(&self, label: &str, enclave: &Enclave, versions: Versions) -> Result<Secret, Error> {
         let Enclave { runtime, program, owner: _ } = enclave;
         let (asked, running) = (versions.runtime, runtime.version);
         // A runtime holds no secret from which others follow, so it needs no ladder of its own.
@@ -83,6 +96,6 @@ impl MonitorKeys {
             return Err(Error::Newer { role: Role::Runtime, asked, running });
         }
         let rung = self.rung.descend(versions.monitor)?;
-        Ok(rung.secret.derive("sealing key", &[&runtime.signer.0, &[asked], &program.0]))
+        Ok(rung.secret.derive(label, &[&runtime.signer.0, &[asked], &program.0]))
     }
 }

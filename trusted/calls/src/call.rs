@@ -153,7 +153,7 @@ calls! {
         18 => Alias { slot, from },
         /// Gives up the region in `slot`. Its last holder frees a batch, and gets 1 while more remain.
         19 => Release { slot },
-        /// Writes to `out` the 129 bytes that name another enclave's runtime, program and owner in reports.
+        /// Writes to `out` the 129 bytes that name a live enclave's runtime, program and owner in reports.
         20 => Identify { enclave, out },
     }
 }

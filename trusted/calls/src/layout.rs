@@ -28,6 +28,10 @@ pub const NO_WAIT: u64 = 1 << 9;
 pub const MAX_DEPTH: usize = 8;
 /// The sender of a message from the host. No enclave has this id.
 pub const HOST: u64 = 0;
+/// What an enclave passes to `Identify` in place of its own id.
+pub const ITSELF: u64 = u64::MAX;
+/// Added to the `versions` of `SealingKey`, selects the key that a file server may be given.
+pub const STORAGE_KEY: u64 = 1 << 16;
 
 /// The addresses at which it has only the host's pages: the last 64 GiB of Sv39's lower half.
 /// So an address alone says whether its contents can be trusted.

@@ -21,7 +21,7 @@ mod stop;
 pub use call::{EnclaveCall, HostCall};
 pub use error::Error;
 pub use layout::{Figure, MAX_BATCH, PRIVATE, Registers, SHARED, Upcall, ZEROS};
-pub use layout::{HOST, MAX_DEPTH, NO_WAIT, REGIONS, SEND, SLOT_BYTES, SLOTS};
+pub use layout::{HOST, ITSELF, MAX_DEPTH, NO_WAIT, REGIONS, SEND, SLOT_BYTES, SLOTS, STORAGE_KEY};
 pub use message::{Extent, Message};
 pub use stop::Stop;
 

@@ -23,9 +23,11 @@ fn errors_are_negative_and_success_is_none_of_them() {
 #[test]
 fn a_stop_keeps_all_32_bits_of_its_number() {
     let numbered = [Stop::Exited, Stop::Faulted, Stop::Yielded, Stop::NeedsMemory];
-    for stop in numbered.map(|stop| stop(u32::MAX)).into_iter().chain([Stop::Preempted]) {
+    for stop in
+        numbered.map(|stop| stop(u32::MAX)).into_iter().chain([Stop::Preempted, Stop::Waiting])
+    {
         assert_eq!(Stop::decode(stop.encode()), Some(stop));
     }
     assert_eq!(Stop::Yielded(2).encode(), 0x2_0000_0003);
-    assert_eq!(Stop::decode(5), None);
+    assert_eq!(Stop::decode(6), None);
 }

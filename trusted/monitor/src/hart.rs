@@ -2,7 +2,7 @@
 
 use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, Registers, Stop};
 
-use crate::enclave::{Enclave, Lease, Next};
+use crate::enclave::{Enclave, Lease, Next, Step};
 use crate::{Float, Monitor, Platform, World};
 
 /// Values of `mcause`.
@@ -27,6 +27,8 @@ pub struct Hart<'a, P> {
     /// The host's `satp`, once the hart is guarded.
     pub(crate) satp: Option<u64>,
     running: Option<Lease<'a>>,
+    /// The id that the host gave to `Run`. The hart may have passed to another enclave since.
+    entered: u64,
     /// The host's registers, while an enclave runs.
     host: Registers,
     /// The floating-point state of the side that is not running.
@@ -36,7 +38,7 @@ pub struct Hart<'a, P> {
 impl<'a, P: Platform> Hart<'a, P> {
     pub(crate) fn new(monitor: &'a Monitor<'a>, platform: P) -> Self {
         let (host, float) = (Registers::default(), [0; _]);
-        Self { monitor, platform, satp: None, running: None, host, float }
+        Self { monitor, platform, satp: None, running: None, entered: 0, host, float }
     }
 
     /// Takes a trap from a lower mode, given its `mcause` and `mtval`. `registers` are those of
@@ -52,8 +54,10 @@ impl<'a, P: Platform> Hart<'a, P> {
                 }
                 _ => enclave.upcall(registers, cause, value),
             };
-            if let Next::Stop(stop) = next {
-                self.leave(registers, stop);
+            match next {
+                Next::Continue => {}
+                Next::Stop(stop) => self.leave(registers, stop, 0),
+                Next::Exchange => self.exchange(registers),
             }
         } else if cause == SUPERVISOR_ECALL && registers.arguments()[7] == HostCall::EXTENSION {
             self.call(registers);
@@ -105,8 +109,19 @@ impl<'a, P: Platform> Hart<'a, P> {
             HostCall::Freeze { enclave, runtime_entry, program_entry, header, manifest } => self
                 .with(enclave, |it| it.freeze(runtime_entry, program_entry, header, manifest))
                 .map(|()| 0),
-            HostCall::Fork { template } => self.with(template, |it| it.fork(template)),
+            HostCall::Fork { template } => self.with(template, |it| it.fork()),
             HostCall::Fill { enclave } => self.with(enclave, |it| it.fill()),
+            HostCall::Open {} => self.open(),
+            HostCall::Act { port, call } => match self.with(port, |it| it.act(call)) {
+                Ok(step) => return stopped(registers, step.stop(), [0, step.woken]),
+                Err(error) => Err(error),
+            },
+            HostCall::Give { port, slot, list, count } => {
+                self.with(port, |it| it.give(slot, list, count)).map(|()| 0)
+            }
+            HostCall::Take { port, slot, list, count } => {
+                self.with(port, |it| it.take(slot, list, count)).map(|()| 0)
+            }
         };
         answer(registers, result);
     }
@@ -124,20 +139,49 @@ impl<'a, P: Platform> Hart<'a, P> {
     fn enter(&mut self, registers: &mut Registers, id: u64) -> Result<(), Error> {
         let lease = Lease::take(self.monitor, id)?;
         let enclave = Enclave::new(&lease, &self.platform);
+        if let Some(stop) = enclave.keep(None) {
+            stopped(registers, stop, [0; 2]);
+            return Ok(());
+        }
         enclave.resume(registers, &mut self.host, &mut self.float)?;
         self.cross(World::Enclave, enclave.satp());
-        self.running = Some(lease);
+        (self.running, self.entered) = (Some(lease), id);
         Ok(())
     }
 
+    /// An enclave that wakes another and then waits gives it the hart. The switchboard outlives the
+    /// old lease, so whoever wakes a sleeper finds it stopped.
     #[inline(never)]
-    fn leave(&mut self, registers: &mut Registers, stop: Stop) {
+    fn exchange(&mut self, registers: &mut Registers) {
+        let Some(lease) = &self.running else { return };
+        let enclave = Enclave::new(lease, &self.platform);
+        let switchboard = self.monitor.switchboard.lock();
+        let step @ Step { waits, woken } = enclave.exchange(registers, &switchboard);
+        let next = enclave.runnable(woken).filter(|_| waits);
+        if let Some(next) = next
+            && let Ok(lease) = Lease::take(self.monitor, woken)
+        {
+            enclave.hand_over(&next, registers, &switchboard);
+            self.running = Some(lease);
+        } else if waits || woken != 0 {
+            self.leave(registers, step.stop(), woken);
+        }
+    }
+
+    /// A run gives only the stops of the enclave that it named. Another's is kept for its own run.
+    #[inline(never)]
+    fn leave(&mut self, registers: &mut Registers, stop: Stop, woken: u64) {
         // The lease outlives the flush, so no TLB knows an enclave that another hart can change.
         let Some(lease) = self.running.take() else { return };
         self.cross(World::Host, self.satp.unwrap_or(0));
-        Enclave::new(&lease, &self.platform).suspend(registers, &self.float, stop);
+        let enclave = Enclave::new(&lease, &self.platform);
+        enclave.suspend(registers, &self.float, stop);
         *registers = self.host;
-        answer(registers, Ok(stop.encode()));
+        if lease.id() == self.entered || stop == Stop::Waiting {
+            return stopped(registers, stop, [0, woken]);
+        }
+        enclave.keep(Some(stop).filter(|&stop| stop != Stop::Preempted));
+        stopped(registers, Stop::Waiting, [lease.id(), woken]);
     }
 
     /// The host chooses its ASIDs and may mark any entry global, so only a whole flush keeps one
@@ -148,6 +192,12 @@ impl<'a, P: Platform> Hart<'a, P> {
         self.platform.flush();
         self.platform.switch(world);
     }
+}
+
+/// Completes the host's `Run` or `Act`.
+fn stopped(registers: &mut Registers, stop: Stop, woken: [u64; 2]) {
+    answer(registers, Ok(stop.encode()));
+    registers.0[Registers::A0 + 2..][..2].copy_from_slice(&woken);
 }
 
 /// Completes an `ecall`.

@@ -3,13 +3,17 @@
 //! Firmware makes one [`Monitor`], and a [`Hart`] for each hart, to which it passes traps. All
 //! that touches hardware is behind [`Platform`]. Whatever the host and enclaves ask:
 //!
-//! - every page of RAM has one [`Owner`], and is wiped when it passes to another;
+//! - every page of RAM has one [`Owner`], and is wiped when it passes to another, unless it is sent
+//!   as part of a region;
 //! - no table or TLB of the host's maps a secure page, and none of an enclave's maps another's,
 //!   except that a copy maps its template's, and cannot write them;
-//! - a refused call changes nothing, except that a batch of entries keeps those before the refusal;
+//! - a region is mapped only by its holders, and only a holder can make another;
+//! - a refused call changes nothing, except that a batch of entries keeps those before the
+//!   refusal, and that a call between enclaves ends when either side is found gone;
 //! - nothing panics.
 //!
-//! The only lock is the pool's. Entry writes, switches and upcalls do not take it.
+//! There are two locks, the pool's and the switchboard of calls between enclaves, and they never
+//! nest. Entry writes, upcalls and switches to and from the host take neither.
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change.
 

@@ -1,13 +1,15 @@
 //! The state that all harts share, and how it starts.
 
 use core::ops::Range;
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use ringfort_attest::MonitorKeys;
 use ringfort_base::PAGE_SIZE;
 use ringfort_calls::{Figure, VERSION};
+use spin::mutex::SpinMutex;
 
+use crate::enclave::INDEX_BITS;
 use crate::guard::Lockdown;
 use crate::owners::Owners;
 use crate::pool::Pool;
@@ -20,7 +22,9 @@ pub struct Monitor<'a> {
     pub(crate) pool: Pool,
     pub(crate) lockdown: Lockdown,
     pub(crate) keys: MonitorKeys,
-    pub(crate) serial: AtomicU32,
+    /// The lock of calls between enclaves. Its holder takes no other.
+    pub(crate) switchboard: SpinMutex<()>,
+    pub(crate) serial: AtomicU64,
     pub(crate) enclaves: AtomicU64,
 }
 
@@ -42,9 +46,8 @@ impl<'a> Monitor<'a> {
             return Err(BootError::Hypervisor);
         }
         board.check()?;
-        // An enclave's id has 32 bits for its record's page.
-        let pages = u32::try_from(metadata.len()).map(u64::from);
-        if pages != Ok((board.ram.end - board.ram.start) / PAGE_SIZE) {
+        let pages = (board.ram.end - board.ram.start) / PAGE_SIZE;
+        if pages != metadata.len() as u64 || pages > 1 << INDEX_BITS {
             return Err(BootError::Metadata);
         }
         let owners = Owners { first: Frame::containing(board.ram.start), words: metadata };
@@ -65,7 +68,8 @@ impl<'a> Monitor<'a> {
             pool: Pool::default(),
             lockdown: Lockdown::default(),
             keys,
-            serial: AtomicU32::new(1),
+            switchboard: SpinMutex::new(()),
+            serial: AtomicU64::new(1),
             enclaves: AtomicU64::new(0),
         })
     }

@@ -34,7 +34,7 @@ pub enum Owner {
     /// An enclave, as its record.
     Record {
         /// Tells the enclave from earlier ones whose record was here.
-        serial: u32,
+        serial: u64,
         /// Whether a hart is running or changing the enclave.
         busy: bool,
     },
@@ -43,10 +43,21 @@ pub enum Owner {
         /// The page with its record.
         record: Frame,
     },
+    /// A region, as its middle table.
+    Region {
+        /// The slots that have it.
+        holders: u64,
+        /// Its pages of data.
+        pages: u64,
+    },
+    /// A region, as a leaf table or as data.
+    InRegion,
 }
 
 /// The kind of owner starts at this bit. The host's kind is zero, so its word is its count.
 const KIND: u32 = 60;
+/// A region's holders start at this bit, above its pages.
+const HOLDERS: u32 = 24;
 
 impl Owner {
     #[inline]
@@ -57,8 +68,10 @@ impl Owner {
             Self::TableArea => 2 << KIND,
             Self::Moving => 3 << KIND,
             Self::Free { next } => 4 << KIND | next.0,
-            Self::Record { serial, busy } => 5 << KIND | u64::from(serial) << 1 | u64::from(busy),
+            Self::Record { serial, busy } => 5 << KIND | serial << 1 | u64::from(busy),
             Self::Enclave { record } => 6 << KIND | record.0,
+            Self::Region { holders, pages } => 7 << KIND | holders << HOLDERS | pages,
+            Self::InRegion => 8 << KIND,
         }
     }
 
@@ -70,8 +83,10 @@ impl Owner {
             2 => Self::TableArea,
             3 => Self::Moving,
             4 => Self::Free { next: Frame(rest) },
-            5 => Self::Record { serial: crate::low_half(rest >> 1), busy: rest & 1 != 0 },
+            5 => Self::Record { serial: rest >> 1, busy: rest & 1 != 0 },
             6 => Self::Enclave { record: Frame(rest) },
+            7 => Self::Region { holders: rest >> HOLDERS, pages: rest % (1 << HOLDERS) },
+            8 => Self::InRegion,
             _ => Self::Monitor,
         }
     }

@@ -93,11 +93,14 @@ pub trait Platform {
     fn set_satp(&self, satp: u64);
 
     /// Arranges the return to `world`, and drops any load reservation. For an enclave, it also
-    /// executes `fence.i`.
+    /// executes `fence.i`. One enclave may follow another.
     fn switch(&self, world: World);
 
     /// Exchanges the floating-point registers with `state`, whatever `mstatus.FS` says.
     fn swap_float(&self, state: &mut Float);
+
+    /// Stores the floating-point registers of an enclave at `save`, and loads another's from `load`.
+    fn switch_float(&self, save: u64, load: u64);
 
     /// Drops all of this hart's translations, the global ones too.
     fn flush(&self);

@@ -54,6 +54,11 @@ impl Pool {
     pub fn donated(&self) -> u64 {
         self.0.lock().donated
     }
+
+    /// Stops counting pages that have gone back to the host from outside the pool.
+    pub fn forget(&self, count: u64) {
+        self.0.lock().donated -= count;
+    }
 }
 
 /// Wiped pages that one call holds. Those that it does not use go to the pool, in one step.
@@ -101,37 +106,43 @@ impl Drop for Purse<'_> {
     }
 }
 
+/// Takes the host's unused pages at `addresses`, all or none, and gives them last first. They still
+/// have their contents, and no hart can reach them.
+pub fn claim<P: Platform>(
+    monitor: &Monitor,
+    platform: &P,
+    mut addresses: impl Iterator<Item = u64>,
+) -> Result<impl Iterator<Item = Frame>, Error> {
+    const UNUSED: Owner = Owner::Host { uses: 0 };
+    let Monitor { owners, pool, lockdown, .. } = monitor;
+    // The chain is the call's own copy of the list, which the host may be changing.
+    let mut taken = Chain::default();
+    let claimed = addresses.try_for_each(|address| {
+        let frame = whole_page(address)?;
+        owners.exchange(frame, UNUSED, Owner::Moving).map_err(|found| match found {
+            Some(Owner::Host { .. }) => Error::StillMapped,
+            _ => Error::NotHosts,
+        })?;
+        taken.push(owners, frame);
+        Ok(())
+    });
+    let claimed = claimed.and_then(|()| if P::GUARDED { lockdown.lock() } else { Ok(()) });
+    claimed.inspect_err(|_| while taken.pop(owners, UNUSED).is_some() {})?;
+    // No table maps the pages now, but a TLB may.
+    if P::GUARDED {
+        platform.shoot_down();
+    }
+    pool.0.lock().donated += taken.len;
+    Ok(core::iter::from_fn(move || taken.pop(owners, Owner::Moving)))
+}
+
 impl<P: Platform> Hart<'_, P> {
     #[inline(never)]
     pub(crate) fn donate(&self, list: u64, count: u64) -> Result<(), Error> {
-        const UNUSED: Owner = Owner::Host { uses: 0 };
-        let Monitor { owners, pool, lockdown, .. } = self.monitor;
         let list = Buffer::list(self.monitor, &self.platform, list, count, 1)?;
-        // The chain is the call's own copy of the list, which the host may be changing.
-        let mut taken = Chain::default();
-        let claimed = (0..count).try_for_each(|index| {
-            let frame = whole_page(list.get(index))?;
-            owners.exchange(frame, UNUSED, Owner::Moving).map_err(|found| match found {
-                Some(Owner::Host { .. }) => Error::StillMapped,
-                _ => Error::NotHosts,
-            })?;
-            taken.push(owners, frame);
-            Ok(())
-        });
-        let claimed = claimed.and_then(|()| if P::GUARDED { lockdown.lock() } else { Ok(()) });
-        if claimed.is_err() {
-            while taken.pop(owners, UNUSED).is_some() {}
-            return claimed;
-        }
-        // No table maps the pages now, but a TLB may. So the wipe comes after the shootdown.
-        if P::GUARDED {
-            self.platform.shoot_down();
-        }
+        let pages = claim(self.monitor, &self.platform, (0..count).map(|at| list.get(at)))?;
         let mut purse = Purse::empty(self.monitor);
-        while let Some(frame) = taken.pop(owners, Owner::Moving) {
-            purse.put(&self.platform, frame);
-        }
-        pool.0.lock().donated += count;
+        pages.for_each(|frame| purse.put(&self.platform, frame));
         Ok(())
     }
 

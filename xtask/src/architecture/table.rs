@@ -33,6 +33,7 @@ const MONITOR: &str = "ringfort-monitor";
 const BOOT: &str = "ringfort-boot";
 const FIRMWARE: &str = "ringfort-firmware";
 const REQUESTS: &str = "ringfort-requests";
+const STORAGE: &str = "ringfort-storage";
 const IMAGE: &str = "ringfort-image";
 const DRIVER: &str = "ringfort-driver";
 const SDK: &str = "ringfort-host";
@@ -54,6 +55,9 @@ pub const CLI: &str = "ringfort";
 pub const MACHINE_MODE: &[&str] = &[BASE, ATTEST, CALLS, MONITOR, BOOT, FIRMWARE];
 pub const MACHINE_MODE_LINES: usize = 5000;
 
+/// The trusted crates that run in an enclave as any program does, and so have `std` and a heap.
+pub const PROGRAMS: &[&str] = &[STORAGE];
+
 pub const CRATES: &[Row] = &[
     trusted(BASE, &[], Budget { lines: 500, unsafe_uses: 0 }),
     trusted(PAGES, &[BASE], Budget { lines: 1800, unsafe_uses: 0 }),
@@ -69,7 +73,7 @@ pub const CRATES: &[Row] = &[
     trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6400, unsafe_uses: 460 }),
     trusted(ATTEST, &[BASE], Budget { lines: 650, unsafe_uses: 0 }),
     trusted(CALLS, &[BASE], Budget { lines: 300, unsafe_uses: 0 }),
-    trusted(MONITOR, &[BASE, ATTEST, CALLS], Budget { lines: 1800, unsafe_uses: 0 }),
+    trusted(MONITOR, &[BASE, ATTEST, CALLS], Budget { lines: 2300, unsafe_uses: 0 }),
     trusted(BOOT, &[ATTEST], Budget { lines: 450, unsafe_uses: 20 }),
     trusted(
         FIRMWARE,
@@ -82,6 +86,7 @@ pub const CRATES: &[Row] = &[
         &[BASE, PAGES, ATTEST, CALLS, REQUESTS],
         Budget { lines: 2200, unsafe_uses: 30 },
     ),
+    trusted(STORAGE, &[VAULT, REQUESTS], Budget { lines: 1800, unsafe_uses: 12 }),
     tool(IMAGE, &[BASE, ATTEST, REQUESTS]),
     tool(DRIVER, &[BASE, CALLS]),
     tool(SDK, &[BASE, ATTEST, CALLS, REQUESTS, IMAGE, DRIVER]),

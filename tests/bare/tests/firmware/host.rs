@@ -94,3 +94,12 @@ fn the_frequent_traps_stay_short() {
         assert!((1..=limit).contains(&count), "{name} takes {count} instructions");
     }
 }
+
+/// The scenario itself checks who can touch the page, and each side's floating-point state.
+#[test]
+fn a_page_is_relayed_from_the_host_through_two_enclaves_and_back() {
+    let run = launch(&Machine { counting: true, ..machine("calls", 1) }).run();
+    let count = number(&run, "Call and Reply");
+    println!("Call and Reply: {count} instructions");
+    assert!((1..=2200).contains(&count), "they take {count} instructions");
+}

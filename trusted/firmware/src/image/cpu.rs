@@ -147,8 +147,10 @@ impl Platform for Cpu {
     fn switch(&self, world: World) {
         match world {
             World::Enclave => {
-                self.host.set(Some(Controls::ENCLAVE.install()));
-                delegate(0, 0);
+                if self.host.get().is_none() {
+                    self.host.set(Some(Controls::ENCLAVE.install()));
+                    delegate(0, 0);
+                }
                 csr::fence_instructions();
             }
             World::Host => {
@@ -185,6 +187,27 @@ impl Platform for Cpu {
             );
         }
         csr::MSTATUS.write(before);
+    }
+
+    fn switch_float(&self, save: u64, load: u64) {
+        // SAFETY: each is 33 words of a record, and floating point is on while an enclave runs.
+        unsafe {
+            asm!(
+                ".option push",
+                ".option arch, +d",
+                ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
+                "   fsd f\\n, 8 * \\n({save})",
+                "   fld f\\n, 8 * \\n({load})",
+                ".endr",
+                "ld {load}, 8 * 32({load})",
+                "fscsr {load}, {load}",
+                "sd {load}, 8 * 32({save})",
+                ".option pop",
+                save = in(reg) save,
+                load = inout(reg) load => _,
+                options(nostack),
+            );
+        }
     }
 
     fn flush(&self) {

@@ -1,8 +1,8 @@
 //! Reports and sealing keys. Only the enclave itself can put data in a report, or get a key.
 
-use ringfort_attest::Versions;
+use ringfort_attest::{MonitorKeys, Versions};
 use ringfort_base::Perm;
-use ringfort_calls::Error;
+use ringfort_calls::{Error, ITSELF, STORAGE_KEY};
 
 use super::{Enclave, Field, Stage, to_bytes, to_words};
 use crate::buffer::Buffer;
@@ -30,10 +30,20 @@ impl<P: Platform> Enclave<'_, P> {
     }
 
     pub(super) fn sealing_key(&self, versions: u64, out: u64) -> Result<(), Error> {
-        let versions = u16::try_from(versions).map_err(|_| Error::FutureVersion)?;
+        let keys = [MonitorKeys::sealing_key, MonitorKeys::storage_key];
+        let derive = keys[usize::from(versions & STORAGE_KEY != 0)];
+        let versions = u16::try_from(versions & !STORAGE_KEY).map_err(|_| Error::FutureVersion)?;
         let [monitor, runtime] = versions.to_le_bytes();
-        let key = self.monitor.keys.sealing_key(&self.identity(), Versions { monitor, runtime });
+        let key = derive(&self.monitor.keys, &self.identity(), Versions { monitor, runtime });
         self.write(out, key.map_err(|_| Error::FutureVersion)?.expose())
+    }
+
+    pub(super) fn name(&self, id: u64, out: u64) -> Result<(), Error> {
+        let switchboard = self.monitor.switchboard.lock();
+        let enclave = self.runnable(if id == ITSELF { self.get(Field::Id) } else { id });
+        let identity = enclave.ok_or(Error::NoSuchEnclave)?.identity();
+        drop(switchboard);
+        self.write(out, &identity.to_bytes())
     }
 
     pub(super) fn identity(&self) -> ringfort_attest::Enclave {

@@ -34,8 +34,8 @@ impl<P: Platform> Enclave<'_, P> {
         Ok(())
     }
 
-    /// Gives the id of a new copy of this template, whose own is `id`.
-    pub fn fork(&self, id: u64) -> Result<u64, Error> {
+    /// Gives the id of a new copy of this template.
+    pub fn fork(&self) -> Result<u64, Error> {
         self.require(Stage::Template)?;
         let lease = Lease::create(self.monitor, self.platform)?;
         let (copy, mut registers) = (Enclave::new(&lease, self.platform), Registers::default());
@@ -45,7 +45,7 @@ impl<P: Platform> Enclave<'_, P> {
         for field in [Field::Pages, Field::Limit] {
             copy.set(field, self.get(field));
         }
-        copy.set(Field::Template, id);
+        copy.set(Field::Template, self.get(Field::Id));
         copy.set(Field::TemplateRoot, self.root().0);
         copy.set(Field::Stage, Stage::Filling as u64);
         self.set(Field::Copies, self.get(Field::Copies) + 1);
@@ -62,7 +62,7 @@ impl<P: Platform> Enclave<'_, P> {
         if self.mirror(template, self.root(), Level::Root, &mut budget).is_none() {
             return Ok(1);
         }
-        self.set(Field::Stage, Stage::Runnable as u64);
+        self.advance(Stage::Runnable);
         Ok(0)
     }
 

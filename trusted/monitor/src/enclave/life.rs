@@ -7,7 +7,7 @@ use ringfort_base::{PAGE_SIZE, Page, Perm};
 use ringfort_calls::{Error, MAX_BATCH, PRIVATE, Registers, SHARED, ZEROS};
 
 use super::space::{Span, permissions};
-use super::{Enclave, Field, Lease, Stage, to_bytes};
+use super::{Enclave, Field, INDEX_BITS, Lease, Stage, to_bytes};
 use crate::buffer::{Buffer, whole_page};
 use crate::owners::Pages;
 use crate::pool::Purse;
@@ -18,8 +18,16 @@ use crate::{Frame, Hart, Monitor, Owner, Platform};
 const EMPTY_PAGES: u64 = 2;
 
 impl<P: Platform> Hart<'_, P> {
-    #[inline(never)]
     pub(crate) fn create(&self, limit: u64) -> Result<u64, Error> {
+        self.make(limit, Stage::Loading)
+    }
+
+    pub(crate) fn open(&self) -> Result<u64, Error> {
+        self.make(EMPTY_PAGES, Stage::Port)
+    }
+
+    #[inline(never)]
+    fn make(&self, limit: u64, stage: Stage) -> Result<u64, Error> {
         if limit < EMPTY_PAGES {
             return Err(Error::OverLimit);
         }
@@ -30,6 +38,7 @@ impl<P: Platform> Hart<'_, P> {
         for part in [Field::RuntimeMeasurer, Field::ProgramMeasurer] {
             enclave.set_bytes(part, &Measurer::new().to_bytes());
         }
+        enclave.advance(stage);
         Ok(lease.id())
     }
 }
@@ -39,10 +48,14 @@ impl<'a> Lease<'a> {
     pub(super) fn create(monitor: &'a Monitor, platform: &impl Platform) -> Result<Self, Error> {
         let mut purse = Purse::reserve(monitor, EMPTY_PAGES)?;
         let serial = monitor.serial.fetch_add(1, Relaxed);
+        // Callers know a server by its id, so none may ever come round again.
+        (serial <= u64::MAX >> INDEX_BITS).then_some(()).ok_or(Error::OverLimit)?;
         let record = purse.spend(Owner::Record { serial, busy: true });
         let lease = Self { monitor, record, serial };
         let enclave = Enclave::new(&lease, platform);
         enclave.set(Field::Root, purse.spend(enclave.owner()).0);
+        enclave.set(Field::Id, lease.id());
+        enclave.queue().link(&enclave.queue());
         monitor.enclaves.fetch_add(1, Relaxed);
         Ok(lease)
     }
@@ -120,7 +133,7 @@ impl<P: Platform> Enclave<'_, P> {
         registers.0[Registers::PC] = runtime_entry;
         registers.0[Registers::A0] = program_entry;
         self.store(Field::Registers, &registers.0);
-        self.set(Field::Stage, stage as u64);
+        self.advance(stage);
     }
 
     pub(super) fn hosts_bytes<const N: usize>(&self, address: u64) -> Result<[u8; N], Error> {
@@ -146,13 +159,19 @@ impl<P: Platform> Enclave<'_, P> {
         if self.get(Field::Copies) > 0 {
             return Err(Error::HasCopies);
         }
-        self.set(Field::Stage, Stage::Ended as u64);
+        self.hang_up();
+        if let Some(slot) = self.slots().find(|slot| slot.held().is_ok()) {
+            return self.release(&slot).map(|_| 1);
+        }
         let (mut purse, mut budget) = (Purse::empty(self.monitor), MAX_BATCH);
         if !self.empty(self.root(), Level::Root, &mut purse, &mut budget) || !self.leave_template()
         {
             return Ok(1);
         }
         purse.put(self.platform, self.root());
+        let switchboard = self.monitor.switchboard.lock();
+        self.monitor.owners.set(self.record, Owner::Moving);
+        drop(switchboard);
         purse.put(self.platform, self.record);
         self.monitor.enclaves.fetch_sub(1, Relaxed);
         Ok(0)

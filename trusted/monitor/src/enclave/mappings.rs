@@ -93,7 +93,7 @@ impl<P: Platform> Enclave<'_, P> {
         Ok(0)
     }
 
-    fn shortfall(&self, needed: u64) -> u64 {
+    pub(super) fn shortfall(&self, needed: u64) -> u64 {
         needed.saturating_sub(self.monitor.pool.free()).max(1)
     }
 }

@@ -6,30 +6,43 @@
 //! that copies share are their template's, and never change.
 
 mod evidence;
+mod exchange;
 mod fork;
 mod life;
 mod mappings;
+mod regions;
 mod running;
+mod slots;
 mod space;
 
+pub use exchange::Step;
 use ringfort_calls::Error;
 pub use running::Next;
 
 use crate::sv39::WORD;
-use crate::{Frame, Monitor, Owner, Platform, low_half};
+use crate::{Frame, Monitor, Owner, Platform};
+
+/// An id is a serial number above this many bits, which index the record's page.
+pub const INDEX_BITS: u32 = 24;
+
+/// The record and the serial number that an id claims.
+#[inline]
+fn parts(monitor: &Monitor, id: u64) -> (Frame, u64) {
+    (Frame(monitor.owners.first.0 + id % (1 << INDEX_BITS)), id >> INDEX_BITS)
+}
 
 /// The sole right to run or change one enclave.
 pub struct Lease<'a> {
     monitor: &'a Monitor<'a>,
     record: Frame,
-    serial: u32,
+    serial: u64,
 }
 
 impl<'a> Lease<'a> {
-    /// Never waits. An id is a serial number above the index of the record's page.
+    /// Never waits.
+    #[inline]
     pub fn take(monitor: &'a Monitor, id: u64) -> Result<Self, Error> {
-        let record = Frame(monitor.owners.first.0 + u64::from(low_half(id)));
-        let serial = low_half(id >> 32);
+        let (record, serial) = parts(monitor, id);
         let [idle, busy] = [false, true].map(|busy| Owner::Record { serial, busy });
         match monitor.owners.exchange(record, idle, busy) {
             Ok(()) => Ok(Self { monitor, record, serial }),
@@ -38,8 +51,8 @@ impl<'a> Lease<'a> {
         }
     }
 
-    fn id(&self) -> u64 {
-        u64::from(self.serial) << 32 | (self.record.0 - self.monitor.owners.first.0)
+    pub fn id(&self) -> u64 {
+        self.serial << INDEX_BITS | (self.record.0 - self.monitor.owners.first.0)
     }
 }
 
@@ -64,6 +77,7 @@ enum Field {
     HandlerStack = 5,
     /// The upcalls that it has not returned from.
     Depth = 6,
+    Id = 7,
     RuntimeMeasurer = 8,
     ProgramMeasurer = 16,
     /// A copy's template: its id, which is never zero, and the frame of its root.
@@ -71,13 +85,25 @@ enum Field {
     TemplateRoot = 25,
     /// A template's copies.
     Copies = 26,
+    /// The address of the slot or queue that it sleeps on, or zero.
+    Asleep = 27,
+    /// Whether the `ecall` at its `pc` has already sent its message.
+    Begun = 28,
+    /// The id of the caller that it must answer, or zero, and the address of that call's slot.
+    Serving = 29,
+    ServedSlot = 30,
+    /// The complement of a stop that came in another's run, which its own next run gives.
+    KeptStop = 31,
     Identity = 32,
+    /// The head of the calls that wait for it.
+    Queue = 56,
     Registers = 64,
     Float = 96,
+    Slots = 160,
 }
 
 /// An enclave goes from `Loading` or `Filling` to `Runnable`, or from `Loading` to `Template`, and
-/// from any stage to `Ended`.
+/// from any stage to `Ended`. A `Port` is a record that stands for the host, and never runs.
 #[derive(Clone, Copy)]
 enum Stage {
     Loading = 0,
@@ -85,6 +111,7 @@ enum Stage {
     Ended = 2,
     Template = 3,
     Filling = 4,
+    Port = 5,
 }
 
 /// An enclave, for as long as its lease is held.
@@ -111,6 +138,12 @@ impl<'a, P: Platform> Enclave<'a, P> {
 
     fn require(&self, stage: Stage) -> Result<(), Error> {
         (self.get(Field::Stage) == stage as u64).then_some(()).ok_or(Error::WrongStage)
+    }
+
+    /// Whoever then finds the stage under the switchboard also finds all that came before it.
+    fn advance(&self, stage: Stage) {
+        let _switchboard = self.monitor.switchboard.lock();
+        self.set(Field::Stage, stage as u64);
     }
 
     fn get(&self, field: Field) -> u64 {
@@ -140,7 +173,7 @@ impl<'a, P: Platform> Enclave<'a, P> {
     }
 
     fn address(&self, field: Field) -> u64 {
-        self.record.address() + field as u64 * WORD
+        self.record.address() | (field as u64 * WORD)
     }
 }
 

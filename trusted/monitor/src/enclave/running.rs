@@ -15,6 +15,8 @@ const STACK_ALIGNMENT: u64 = 16;
 pub enum Next {
     Continue,
     Stop(Stop),
+    /// A call that may pass the hart to another enclave.
+    Exchange,
 }
 
 impl<P: Platform> Enclave<'_, P> {
@@ -38,53 +40,62 @@ impl<P: Platform> Enclave<'_, P> {
         self.store(Field::Registers, &registers.0);
         self.store(Field::Float, float);
         if matches!(stop, Stop::Exited(_) | Stop::Faulted(_)) {
-            self.set(Field::Stage, Stage::Ended as u64);
+            self.advance(Stage::Ended);
         }
+    }
+
+    /// Exchanges the stop that is kept for the enclave's own thread.
+    pub fn keep(&self, stop: Option<Stop>) -> Option<Stop> {
+        let new = stop.map_or(0, |stop| !stop.encode());
+        Stop::decode(!self.platform.swap(self.address(Field::KeptStop), new))
     }
 
     #[inline(never)]
     pub fn call(&self, registers: &mut Registers) -> Next {
-        let result = match EnclaveCall::decode(registers.arguments()) {
-            None => Err(Error::UnknownCall),
-            Some(EnclaveCall::Exit { status }) => {
-                return Next::Stop(Stop::Exited(low_half(status)));
-            }
-            Some(EnclaveCall::Yield { request }) => {
+        use EnclaveCall as Asked;
+        let Some(call) = Asked::decode(registers.arguments()) else {
+            return or_wait(registers, Err(Error::UnknownCall));
+        };
+        let result = match call {
+            Asked::Exit { status } => return Next::Stop(Stop::Exited(low_half(status))),
+            Asked::Yield { request } => {
                 answer(registers, Ok(0));
                 return Next::Stop(Stop::Yielded(low_half(request)));
             }
-            Some(EnclaveCall::SetHandler { entry, stack }) => {
+            Asked::SetHandler { entry, stack } => {
                 self.set(Field::HandlerEntry, entry);
                 self.set(Field::HandlerStack, stack);
                 Ok(0)
             }
-            Some(EnclaveCall::Return { frame }) => match self.unwind(registers, frame) {
+            Asked::Return { frame } => match self.unwind(registers, frame) {
                 Ok(()) => return Next::Continue,
                 Err(error) => Err(error),
             },
-            Some(EnclaveCall::Map { address, pages, perm }) => {
+            Asked::Map { address, pages, perm } => {
                 return or_wait(registers, self.map(address, pages, perm));
             }
-            Some(EnclaveCall::Unmap { address, pages }) => {
+            Asked::Unmap { address, pages } => {
                 return or_wait(registers, self.unmap(address, pages));
             }
-            Some(EnclaveCall::Protect { address, pages, perm }) => {
+            Asked::Protect { address, pages, perm } => {
                 return or_wait(registers, self.protect(address, pages, perm));
             }
-            Some(EnclaveCall::Verify { address, pages, perm }) => {
-                self.verify(address, pages, perm).map(|()| 0)
-            }
-            Some(EnclaveCall::Pin { address, pages, perm }) => {
+            Asked::Verify { address, pages, perm } => self.verify(address, pages, perm).map(|()| 0),
+            Asked::Pin { address, pages, perm } => {
                 return or_wait(registers, self.pin(address, pages, perm));
             }
-            Some(EnclaveCall::Random {}) => Ok(self.platform.random()),
-            Some(EnclaveCall::Report { nonce, data, out }) => {
-                self.report(nonce, data, out).map(|()| 0)
-            }
-            Some(EnclaveCall::Versions {}) => Ok(self.versions()),
-            Some(EnclaveCall::SealingKey { versions, out }) => {
-                self.sealing_key(versions, out).map(|()| 0)
-            }
+            Asked::Random {} => Ok(self.platform.random()),
+            Asked::Report { nonce, data, out } => self.report(nonce, data, out).map(|()| 0),
+            Asked::Versions {} => Ok(self.versions()),
+            Asked::SealingKey { versions, out } => self.sealing_key(versions, out).map(|()| 0),
+            Asked::Grow { slot, pages } => match self.grow(slot, pages) {
+                Ok(0) => self.slot(slot).and_then(|it| Ok(self.extent(it.region()?).encode())),
+                result => return or_wait(registers, result),
+            },
+            Asked::Alias { slot, from } => self.alias(slot, from).map(|()| 0),
+            Asked::Release { slot } => self.slot(slot).and_then(|it| self.release(&it)),
+            Asked::Identify { enclave, out } => self.name(enclave, out).map(|()| 0),
+            _ => return Next::Exchange,
         };
         answer(registers, result);
         Next::Continue

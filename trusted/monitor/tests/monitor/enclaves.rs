@@ -1,7 +1,9 @@
 //! An enclave's life, as it and the host see it.
 
 use ringfort_attest::Report;
-use ringfort_calls::{EnclaveCall, Error, HostCall, Registers, SHARED, Stop, Upcall, ZEROS};
+use ringfort_calls::{
+    EnclaveCall, Error, HostCall, Registers, SHARED, STORAGE_KEY, Stop, Upcall, ZEROS,
+};
 
 use crate::defects::{expected, report};
 use crate::sim::*;
@@ -214,6 +216,10 @@ fn a_sealing_key_survives_an_upgrade_and_goes_only_to_private_memory() {
         assert_eq!(key(5, DATA, 0x203, DATA), Ok(old));
         assert_ne!(key(5, DATA, 0x503, DATA).unwrap(), old);
         assert_ne!(key(2, HEAP, 0x203, HEAP).unwrap(), old);
+        let storage = key(2, DATA, 0x203 | STORAGE_KEY, DATA).unwrap();
+        assert_ne!(storage, old);
+        assert_eq!(key(5, DATA, 0x203 | STORAGE_KEY, DATA), Ok(storage));
+        assert_eq!(key(2, DATA, 0x303 | STORAGE_KEY, DATA), Err(Error::FutureVersion));
         assert_eq!(key(2, DATA, 0x303, DATA), Err(Error::FutureVersion));
         assert_eq!(key(2, DATA, 0x203, SHARED.start), Err(Error::BadAddress));
         assert_eq!(key(2, DATA, 0x203, CODE), Err(Error::Mismatch));

@@ -3,11 +3,14 @@
 mod boot;
 mod defects;
 mod enclaves;
+mod exhaustive;
 mod forks;
 mod hostile;
 mod races;
+mod regions;
 mod scale;
 mod sequences;
+mod services;
 mod sim;
 mod tables;
 

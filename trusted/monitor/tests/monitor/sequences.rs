@@ -1,10 +1,11 @@
 //! Seeded random sequences of calls. The fuzz target `monitor_calls` plays the same scripts.
 
-use ringfort_calls::{EnclaveCall, Error, HostCall};
+use ringfort_calls::{EnclaveCall, Error, HostCall, NO_WAIT, REGIONS, SEND};
 use ringfort_monitor::Owner;
 
+use crate::services::with_enclaves;
 use crate::sim::script::{Outcomes, play};
-use crate::sim::{LEAVES, R, SPARE, V, pte, simulate};
+use crate::sim::{LEAVES, PAGE, R, SPARE, V, call, pte, simulate};
 
 fn bytes(seed: u64) -> Vec<u8> {
     let step = |state: &u64| Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
@@ -23,9 +24,10 @@ fn the_invariants_hold_after_every_step_and_every_outcome_is_reached() {
             assert_eq!(outcomes.contains(&(extension, function, None)), exists, "{registers:x?}");
         }
     }
-    // The other two need a hart outside the guard.
+    // Two need a hart outside the guard, and one more enclaves than a script has.
+    let unreached = [Error::Unguarded, Error::LockedDown, Error::TooDeep];
     let errors = (-200_i64..0).filter_map(|code| Error::from_code(code.cast_unsigned()));
-    for error in errors.filter(|error| !matches!(error, Error::Unguarded | Error::LockedDown)) {
+    for error in errors.filter(|error| !unreached.contains(error)) {
         assert!(outcomes.iter().any(|outcome| outcome.2 == Some(error.code())), "{error:?}");
     }
 }
@@ -38,5 +40,18 @@ fn the_audit_notices_a_mapping_of_a_secure_page() {
         assert!(matches!(system.owner(page), Some(Owner::Enclave { .. })));
         system.machine.poke(LEAVES, pte(page, V | R));
         system.audit();
+    });
+}
+
+#[test]
+#[should_panic(expected = "a slot maps what it does not hold")]
+fn the_audit_notices_a_sender_that_still_maps_its_relay_pages() {
+    with_enclaves(|system, [sender, receiver]| {
+        system.harts[0].run(sender).unwrap();
+        system.harts[0].enclave(EnclaveCall::Grow { slot: 0, pages: 1 }).unwrap();
+        let slot = (system.machine.core(0).satp % (1 << 44) * PAGE) + (REGIONS.start >> 30) * 8;
+        let entry = system.machine.peek(slot);
+        system.harts[0].enclave(call(SEND | NO_WAIT, receiver, 0)).unwrap();
+        system.machine.poke(slot, entry);
     });
 }

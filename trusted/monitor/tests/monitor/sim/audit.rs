@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use ringfort_calls::{Figure, PRIVATE, SHARED};
+use ringfort_calls::{Figure, PRIVATE, REGIONS, SHARED};
 use ringfort_monitor::{Frame, Owner};
 
 use super::{HARTS, KERNEL, LEAVES, MIDDLES, PAGE, R, ROOTS, SECRET, System, U, UART, V, W, X};
@@ -18,21 +18,21 @@ const TEMPLATE: u64 = 3;
 const MARK: u64 = 1 << 9;
 
 #[derive(Default)]
-struct Findings {
+pub(super) struct Findings {
     /// The mappings of each page of the host's.
     uses: HashMap<u64, u64>,
     /// The pages that hang from some enclave's record.
-    held: HashSet<u64>,
+    pub held: HashSet<u64>,
     /// How many times a copy reaches a page of its template's.
     borrowed: u64,
     /// The copies that each record claims, less those that name it.
     copies: HashMap<u64, i64>,
     /// The pages that the enclave of each `satp` maps, with their addresses.
-    mapped: HashSet<(u64, u64, u64)>,
+    pub mapped: HashSet<(u64, u64, u64)>,
 }
 
 impl System<'_, true> {
-    fn pages(&self) -> impl Iterator<Item = (u64, Owner)> {
+    pub(super) fn pages(&self) -> impl Iterator<Item = (u64, Owner)> {
         self.machine.ram().step_by(PAGE as usize).map(|page| (page, self.owner(page).unwrap()))
     }
 
@@ -76,6 +76,7 @@ impl System<'_, true> {
             enclaves += 1;
         }
         assert!(found.copies.values().all(|&count| count == 0), "a template's count");
+        self.audit_slots(&mut found);
         let mut free = 0;
         for (page, owner) in self.pages() {
             let mut contents = self.machine.contents(page);
@@ -90,7 +91,9 @@ impl System<'_, true> {
                 }
                 Owner::Monitor => assert!(page < LEAVES && contents.next().is_none()),
                 Owner::TableArea => assert!((LEAVES..KERNEL.start).contains(&page)),
-                Owner::Enclave { .. } => assert!(found.held.contains(&page), "{page:#x} leaked"),
+                Owner::Enclave { .. } | Owner::Region { .. } | Owner::InRegion => {
+                    assert!(found.held.contains(&page), "{page:#x} leaked");
+                }
                 Owner::Record { .. } => {}
                 Owner::Moving => panic!("{page:#x} has no owner"),
             }
@@ -149,6 +152,9 @@ impl System<'_, true> {
         hold(found, table);
         for (index, entry) in self.machine.contents(table) {
             let (address, page) = (base + (index << (12 + 9 * level)), target(entry));
+            if REGIONS.contains(&address) {
+                continue;
+            }
             assert!(!is_borrowed(page) || entry & (W | MARK) == 0, "a copy can write its template");
             if level > 0 {
                 assert_eq!((entry & !MARK) % 1024, V);

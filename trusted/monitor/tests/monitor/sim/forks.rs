@@ -72,6 +72,6 @@ impl<const GUARDED: bool> System<'_, GUARDED> {
     }
 
     pub fn record(&self, enclave: u64) -> u64 {
-        self.machine.ram().start + enclave % (1 << 32) * PAGE
+        self.machine.ram().start + enclave % (1 << 24) * PAGE
     }
 }

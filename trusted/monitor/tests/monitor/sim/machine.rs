@@ -177,6 +177,12 @@ impl<const GUARDED: bool> Platform for Cpu<'_, GUARDED> {
         std::mem::swap(&mut self.0.core(self.1).float, state);
     }
 
+    fn switch_float(&self, save: u64, load: u64) {
+        let float = &mut self.0.core(self.1).float;
+        self.store_all(save, float);
+        self.load_all(load, float);
+    }
+
     fn flush(&self) {
         self.0.core(self.1).tlb.clear();
     }

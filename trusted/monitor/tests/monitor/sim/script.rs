@@ -7,24 +7,26 @@ use std::collections::{HashMap, HashSet};
 
 use ringfort_attest::Measurement;
 use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, PRIVATE, SHARED, ZEROS};
+use ringfort_calls::{ITSELF, NO_WAIT, SEND, STORAGE_KEY};
 use ringfort_monitor::Owner;
 
 use super::{CODE, DATA, DMA, G, HARTS, HUGE, LEAVES, LIST, MIDDLES, PAGE, R, RAM, ROOTS, RW, RX};
 use super::{PC, SECRET, SPARE, System, TIMER, U, UART, V, W, X, header, pte, simulate, sv39};
-use super::{TEMPLATE_PAGES, owner, template_measurement};
+use super::{TEMPLATE_PAGES, call, owner, reply, slot_address, template_measurement};
 
 /// The extension and function of each call that was made, with its refusal if any.
 pub type Outcomes = HashSet<(u64, u64, Option<u64>)>;
 
 pub fn play(bytes: &[u8]) -> Outcomes {
     simulate(|system| {
-        system.donate_from(SPARE + 32 * PAGE, 48);
+        system.donate_from(SPARE + 32 * PAGE, 60);
         let template = system.template(24);
         let frozen = [(template, system.belongings(template))].into();
         let copy = system.fork(template).unwrap();
         let enclaves = vec![template, system.launch(40), system.launch(12), copy];
+        let ports = vec![system.host(HostCall::Open {}).unwrap()];
         let mut script =
-            Script { bytes: bytes.iter(), enclaves, frozen, outcomes: Outcomes::new() };
+            Script { bytes: bytes.iter(), enclaves, ports, frozen, outcomes: Outcomes::new() };
         while script.bytes.len() > 0 {
             let hart = usize::from(script.byte()) % HARTS;
             if system.in_enclave(hart) {
@@ -43,7 +45,7 @@ pub fn play(bytes: &[u8]) -> Outcomes {
             }
         }
         // A template is older than its copies, and must outlive them.
-        for &enclave in script.enclaves.iter().rev() {
+        for &enclave in script.enclaves.iter().rev().chain(&script.ports) {
             while system.host(HostCall::Destroy { enclave }) == Ok(1) {}
         }
         system.audit();
@@ -57,6 +59,7 @@ struct Script<'a> {
     bytes: std::slice::Iter<'a, u8>,
     /// All that were ever made.
     enclaves: Vec<u64>,
+    ports: Vec<u64>,
     /// What each template held when it was made.
     frozen: HashMap<u64, Vec<(u64, u64)>>,
     outcomes: Outcomes,
@@ -100,10 +103,41 @@ impl Script<'_> {
         [table + self.below(4) * 8, pte(target, flags)]
     }
 
+    fn recent(&mut self) -> u64 {
+        let back = usize::from(self.byte()) % self.enclaves.len().min(5);
+        self.enclaves[self.enclaves.len() - 1 - back]
+    }
+
+    fn exchange(&mut self) -> EnclaveCall {
+        let slot = self.below(2) | self.one_of(&[0, SEND]) | self.one_of(&[0, NO_WAIT]);
+        match self.below(4) {
+            0 => call(slot, self.recent(), 1),
+            1 => EnclaveCall::Collect { slot },
+            2 => EnclaveCall::Receive { slot },
+            _ => reply(slot, self.below(2), 2),
+        }
+    }
+
+    fn port_call(&mut self, list: u64, count: u64, fill: impl Fn(&[u64])) -> HostCall {
+        let (newest, any, slot) = (self.ports[self.ports.len() - 1], self.recent(), self.below(2));
+        let port = self.one_of(&[newest, newest, newest, any]);
+        match self.below(16) {
+            0 => HostCall::Open {},
+            1 => HostCall::Destroy { enclave: newest },
+            2..=5 => {
+                fill(&[self.page(), self.page(), self.page()]);
+                HostCall::Give { port, slot, list, count }
+            }
+            6..=8 => HostCall::Take { port, slot, list, count },
+            _ => {
+                fill(&self.exchange().encode().map(|word| self.spoil(word)));
+                HostCall::Act { port, call: list }
+            }
+        }
+    }
+
     fn host_step(&mut self, system: &mut System<true>, hart: usize) {
-        let recent =
-            self.enclaves.len() - 1 - usize::from(self.byte()) % self.enclaves.len().min(5);
-        let (enclave, count, list) = (self.enclaves[recent], self.below(4), self.buffer());
+        let (enclave, count, list) = (self.recent(), self.below(4), self.buffer());
         // The host can write only its own pages, and these may have been donated.
         let fill = |words: &[u64]| {
             for (address, &word) in (list..).step_by(8).zip(words) {
@@ -113,7 +147,7 @@ impl Script<'_> {
             }
         };
         let satp = sv39(ROOTS + self.below(2) * self.below(6) * PAGE) | self.below(2) << 44;
-        let call = match self.below(27) {
+        let call = match self.below(32) {
             0 => HostCall::Query { figure: self.below(6) },
             1..=3 => {
                 let [slot, value] = self.entry();
@@ -145,7 +179,7 @@ impl Script<'_> {
             14 => {
                 HostCall::Share { enclave, address: SHARED.start + count * PAGE, page: self.page() }
             }
-            15..=17 | 22 => HostCall::Run { enclave },
+            15..=17 | 22 | 27 | 28 => HostCall::Run { enclave },
             18 => {
                 let any = usize::from(self.byte()) % self.enclaves.len();
                 HostCall::Destroy { enclave: self.enclaves[any] }
@@ -160,6 +194,7 @@ impl Script<'_> {
                 return self.enclaves.push(system.launch(24));
             }
             24..=26 => self.fork_call(system, hart, enclave),
+            29..=31 => self.port_call(list, count, fill),
             _ => {
                 for address in (0..16).map(|index| ((index / 4) << 21) + index % 4 * PAGE) {
                     assert_ne!(system.machine.load(hart, address), Ok(SECRET));
@@ -191,9 +226,13 @@ impl Script<'_> {
     }
 
     fn enclave_step(&mut self, system: &mut System<true>, hart: usize) {
+        // An enclave that waited in a call can only make it again, or be interrupted.
+        if system.is_in_call(hart) {
+            return system.harts[hart].trap(self.one_of(&[8, 8, TIMER]), 0);
+        }
         let (address, pages) = (self.address(), self.one_of(&[1, 1, 1, 2, 3, 0, 512]));
         let (perm, out) = (self.one_of(&[RW, RW, RW, RX, 0, 2, 8]), self.address() + PAGE - 16);
-        let call = match self.below(20) {
+        let call = match self.below(36) {
             0 if pages == 0 => EnclaveCall::Exit { status: 0 },
             1 => EnclaveCall::Yield { request: 1 },
             2 => EnclaveCall::SetHandler { entry: CODE, stack: address + PAGE },
@@ -206,13 +245,28 @@ impl Script<'_> {
             11 => EnclaveCall::Random {},
             12 => EnclaveCall::Report { nonce: address, data: CODE, out: self.address() },
             13 => EnclaveCall::Versions {},
-            14 => EnclaveCall::SealingKey { versions: self.below(5), out },
+            14 => EnclaveCall::SealingKey {
+                versions: self.below(5) | (self.below(2) * STORAGE_KEY),
+                out,
+            },
+            16..=25 => self.exchange(),
+            26 | 27 => EnclaveCall::Grow { slot: self.below(3), pages },
+            28 => EnclaveCall::Alias { slot: self.below(3), from: self.below(3) },
+            29 => EnclaveCall::Release { slot: self.below(3) },
+            30 => {
+                let other = self.recent();
+                EnclaveCall::Identify {
+                    enclave: self.one_of(&[other, other, ITSELF]),
+                    out: address,
+                }
+            }
             15 => return system.harts[hart].trap(self.one_of(&[TIMER, TIMER, 13, 2]), address),
             _ => {
                 system.harts[hart].registers.0[20] = SECRET;
                 system.machine.core(hart).float[7] = SECRET;
                 let value = if PRIVATE.contains(&address) { SECRET } else { 1 };
                 let _ = system.machine.store(hart, address, value);
+                let _ = system.machine.store(hart, slot_address(self.below(3)), 1);
                 return;
             }
         };
@@ -240,13 +294,20 @@ impl Script<'_> {
         let resumed =
             system.in_enclave(hart) != from_enclave || system.harts[hart].registers.0[PC] != next;
         let refusal = answer.err().filter(|_| !resumed);
-        if refusal.is_some() && !matches!(host_call, Some(HostCall::SetEntries { .. })) {
+        let ends_call = refusal == Some(Error::CallerGone)
+            || refusal == Some(Error::ServerGone)
+                && matches!(EnclaveCall::decode(arguments), Some(EnclaveCall::Collect { .. }));
+        if refusal.is_some()
+            && !ends_call
+            && !matches!(host_call, Some(HostCall::SetEntries { .. }))
+        {
             assert!(system.fingerprint() == before, "{arguments:x?} was refused, yet acted");
         }
         match (host_call.filter(|_| !from_enclave), answer) {
             (Some(HostCall::Create { .. } | HostCall::Fork { .. }), Ok(id)) => {
                 self.enclaves.push(id);
             }
+            (Some(HostCall::Open {}), Ok(id)) => self.ports.push(id),
             (Some(HostCall::Freeze { enclave, .. }), Ok(_)) => {
                 self.frozen.insert(enclave, system.belongings(enclave));
             }
