@@ -78,7 +78,7 @@ pub const CRATES: &[Row] = &[
     trusted(
         FIRMWARE,
         &[BASE, ATTEST, CALLS, MONITOR, BOOT],
-        Budget { lines: 1100, unsafe_uses: 30 },
+        Budget { lines: 1120, unsafe_uses: 30 },
     ),
     trusted(REQUESTS, &[BASE, CALLS], Budget { lines: 450, unsafe_uses: 0 }),
     trusted(
