@@ -9,11 +9,12 @@ use ringfort_image::Program;
 
 use crate::harness;
 
-/// `with N ARG...` runs the program beside itself as servers 1 to N, and says how it failed.
+/// `with N ARG...` runs the program beside itself as servers 1 to N, on the mask `$harts`, and says
+/// how it failed.
 const WITH: &str = r#"with() {
         servers=$(for n in $(seq $1); do echo --server /true --server-arg serve --server-arg $n; done)
         shift
-        ringfort-run $servers "$@" || echo "status $?"
+        taskset ${harts:-3} ringfort-run $servers "$@" || echo "status $?"
     }
     "#;
 
@@ -116,12 +117,12 @@ fn callers_outlive_a_server_and_a_server_its_caller() {
 fn a_sender_cannot_touch_a_relay_page_on_either_hart_but_can_one_that_it_shares() {
     let ways = |kind: char| {
         format!(
-            "for hart in 1 2; do for way in w{kind}l w{kind}s n{kind}l n{kind}s; do
-                (taskset -p $hart $(sh -c 'echo $PPID') > /dev/null; with 1 /true touch $way; echo ran)
+            "for harts in 1 2 3; do for way in w{kind}l w{kind}s n{kind}l n{kind}s; do
+                with 1 /true touch $way; echo ran
             done; done | sort | uniq -c | xargs"
         )
     };
-    expect(&[(&ways('r'), "8 ran 8 status 139"), (&ways('s'), "8 ran")]);
+    expect(&[(&ways('r'), "12 ran 12 status 139"), (&ways('s'), "12 ran")]);
 }
 
 #[test]
