@@ -42,6 +42,8 @@ pub enum NotAProgram {
     TooLarge,
     #[error("its entry point {0:#x} is not in its code")]
     BadEntry(u64),
+    #[error("its binding to a storage server is damaged, or needs a newer Ringfort")]
+    UnknownBinding,
 }
 
 /// Why a file is not the signed image of a runtime.

@@ -8,15 +8,18 @@
 
 #![forbid(unsafe_code)]
 
+mod binding;
 mod elf;
 mod error;
 mod pages;
 mod program;
 mod runtime;
 
+pub use binding::bind;
 pub use error::{NotAProgram, NotARuntime};
 pub use pages::{Page, Run};
 pub use program::Program;
+pub use ringfort_requests::storage::Binding;
 pub use runtime::Runtime;
 
 /// The most bytes that a file's segments may load. Zeros that follow them do not count.

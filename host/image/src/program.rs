@@ -7,7 +7,7 @@ use ringfort_requests::layout::{MANIFEST, SEGMENTS};
 
 use crate::elf::Elf;
 use crate::pages::{self, PAGE};
-use crate::{NotAProgram, Page, Run};
+use crate::{NotAProgram, Page, Run, binding};
 
 /// A static program for Linux on 64-bit RISC-V, as it will lie in an enclave.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,8 +23,10 @@ impl Program {
     ///
     /// The reason why it cannot run in an enclave.
     pub fn parse(file: &[u8]) -> Result<Self, NotAProgram> {
+        let (file, storage) = binding::split(file)?;
         let elf = Elf::parse(file, &SEGMENTS)?;
         let mut manifest = Manifest::default();
+        manifest.storage = storage;
         manifest.headers = elf.headers;
         manifest.header_count = elf.header_count;
         manifest.executable_stack = elf.executable_stack;

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use ringfort_attest::{Error, Measurer, Role, development};
 use ringfort_base::{Page, Perm};
-use ringfort_image::{MAX_LOADED, NotAProgram, NotARuntime, Program, Runtime};
+use ringfort_image::{Binding, MAX_LOADED, NotAProgram, NotARuntime, Program, Runtime, bind};
 use ringfort_requests::layout::{MANIFEST, RUNTIME, SEGMENTS};
 
 const LOAD: u64 = 1;
@@ -209,4 +209,22 @@ proptest! {
             prop_assert!(addresses.iter().all(|address| SEGMENTS.contains(address)));
         }
     }
+}
+
+#[test]
+fn a_binding_is_the_documented_trailer_and_changes_only_the_manifest() {
+    let (file, word) = (Sample::at(0x1_0000).bytes(), u64::to_le_bytes);
+    let trailed =
+        |kind, version| [&file[..], &word(kind), &[7; 32], &word(version), b"RFORTBND"].concat();
+    assert_eq!(bind(&file, Binding::Measurement([7; 32])), Ok(trailed(1, 1)));
+    assert_eq!(bind(&trailed(1, 1), Binding::Owner([7; 32])), Ok(trailed(2, 1)));
+    for unknown in [trailed(0, 1), trailed(3, 1), trailed(1, 2)] {
+        assert_eq!(Program::parse(&unknown), Err(NotAProgram::UnknownBinding));
+    }
+
+    let mut expected = Program::parse(&file).unwrap().runs().to_vec();
+    let manifest = &mut expected.last_mut().unwrap().contents;
+    manifest[8] = 2;
+    manifest[70 * 8..75 * 8].copy_from_slice(&trailed(2, 1)[file.len()..][..40]);
+    assert!(Program::parse(&trailed(2, 1)).unwrap().runs() == expected);
 }

@@ -2,13 +2,15 @@
 
 use ringfort_requests::{Errno, MAX_FILES};
 
-use crate::{Result, int, size};
+use crate::{Result, size};
 
 /// Who serves a descriptor.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     Host,
-    /// The monitor's randomness. The host does not know that it is open.
+    /// The file system server. The host does not know that it is open.
+    Server,
+    /// The monitor's randomness. Nor does it know of this.
     Random,
 }
 
@@ -37,12 +39,6 @@ impl Descriptors {
     pub fn source(&self, file: u64) -> Result<Source> {
         let open = self.0.get(size(file)).copied().flatten();
         open.map(|descriptor| descriptor.source).ok_or(Errno::BADF)
-    }
-
-    /// The number in a register, if the host serves it. Randomness gets `otherwise`.
-    pub fn of_host(&self, register: u64, otherwise: Errno) -> Result {
-        let file = int(register).into();
-        if self.source(file)? == Source::Host { Ok(file) } else { Err(otherwise) }
     }
 
     /// The lowest free number from `least` on.

@@ -42,7 +42,7 @@ impl<M: Machine> Host<M> {
     }
 
     #[inline(never)]
-    fn exchange(self, number: u32, arguments: &[u64; 7], most: u64) -> Result {
+    pub fn exchange(self, number: u32, arguments: &[u64; 7], most: u64) -> Result {
         write_words(self.0, CHANNEL.start, *arguments);
         self.0.request(number);
         match read_words(self.0, CHANNEL.start + ANSWER as u64) {

@@ -23,6 +23,7 @@ mod memory;
 mod runtime;
 mod services;
 mod start;
+mod storage;
 
 pub use machine::{Change, Machine, REPORT_LEN};
 pub use runtime::Runtime;

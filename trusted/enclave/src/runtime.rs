@@ -5,12 +5,12 @@ use ringfort_calls::{Registers, Upcall};
 use ringfort_requests::layout::MANIFEST;
 use ringfort_requests::{Ending, Errno, Fault, Manifest};
 
-use crate::Machine;
 use crate::calls::{Clocks, Signals};
 use crate::descriptors::Descriptors;
 use crate::host::Host;
 use crate::machine::read_words;
 use crate::memory::Memory;
+use crate::{Machine, storage};
 
 /// Values of `mcause`.
 const SYSTEM_CALL: u64 = 8;
@@ -22,6 +22,8 @@ const STORE_FAULT: u64 = 15;
 pub struct Runtime<M: Machine> {
     pub(crate) machine: M,
     pub(crate) host: Host<M>,
+    /// The file system server, if the program is bound to one.
+    pub(crate) server: Option<u64>,
     pub(crate) memory: Memory<M>,
     pub(crate) descriptors: Descriptors,
     pub(crate) signals: Signals,
@@ -40,6 +42,7 @@ impl<M: Machine> Runtime<M> {
         let mut runtime = Self {
             machine,
             host: Host(machine),
+            server: manifest.storage.map(|binding| storage::connect(Host(machine), &binding)),
             memory: Memory::new(machine, &manifest),
             descriptors: Descriptors::new(),
             signals: Signals::new(),

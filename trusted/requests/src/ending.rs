@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use crate::storage::Refusal;
+
 const SIGILL: u8 = 4;
 const SIGTRAP: u8 = 5;
 const SIGABRT: u8 = 6;
@@ -24,6 +26,8 @@ pub enum Ending {
     HostLied(Lie),
     /// The runtime cannot go on: it was loaded wrongly, the program overwrote it, or it has a bug.
     RuntimeFailed,
+    /// It is bound to a storage server, and cannot have its store.
+    NoStorage(Refusal),
 }
 
 /// An exception, by its value of `mcause`.
@@ -85,7 +89,7 @@ impl Ending {
             Self::Signalled(signal) => signal,
             Self::Faulted(fault) => fault.meaning().0,
             Self::OutOfMemory => SIGKILL,
-            Self::HostLied(_) | Self::RuntimeFailed => SIGABRT,
+            Self::HostLied(_) | Self::RuntimeFailed | Self::NoStorage(_) => SIGABRT,
         };
         0x80 | signal
     }
@@ -99,6 +103,7 @@ impl Ending {
             Self::OutOfMemory => (3, 0),
             Self::HostLied(lie) => (4, lie as u8),
             Self::RuntimeFailed => (5, 0),
+            Self::NoStorage(refusal) => (6, refusal as u8),
         };
         u32::from_le_bytes([detail, kind, 0, 0])
     }
@@ -112,6 +117,9 @@ impl Ending {
             [0, 3, 0, 0] => Self::OutOfMemory,
             [lie, 4, 0, 0] if let Some(&lie) = Lie::ALL.get(usize::from(lie)) => {
                 Self::HostLied(lie)
+            }
+            [why, 6, 0, 0] if let Some(&refusal) = Refusal::ALL.get(usize::from(why)) => {
+                Self::NoStorage(refusal)
             }
             _ => Self::RuntimeFailed,
         }
@@ -128,6 +136,7 @@ impl fmt::Display for Ending {
             Self::OutOfMemory => f.write_str("out of memory"),
             Self::HostLied(lie) => write!(f, "stopped, because the host gave {lie}"),
             Self::RuntimeFailed => f.write_str("the runtime failed, or the program overwrote it"),
+            Self::NoStorage(refusal) => write!(f, "stopped, because {refusal}"),
         }
     }
 }

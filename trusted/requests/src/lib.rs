@@ -16,6 +16,7 @@ pub mod layout;
 mod manifest;
 mod records;
 mod request;
+pub mod storage;
 
 pub use ending::{Ending, Fault, Lie};
 pub use errno::Errno;

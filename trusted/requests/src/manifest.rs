@@ -6,9 +6,12 @@
 use ringfort_base::{Page, PageRange, Pages, Perm};
 
 use crate::layout::{self, SEGMENTS};
+use crate::storage::Binding;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"RFORTPRG");
-const FORMAT: u64 = 1;
+const UNBOUND: u64 = 1;
+/// A format of its own, so that a runtime which would send the files to the host refuses it.
+const BOUND: u64 = 2;
 const HEAD_WORDS: usize = 6;
 const SEGMENT_WORDS: usize = 4;
 
@@ -32,6 +35,8 @@ pub struct Manifest {
     pub header_count: u64,
     /// Whether its stack may be executed.
     pub executable_stack: bool,
+    /// The server that has its files, if the host does not.
+    pub storage: Option<Binding>,
     segments: [Segment; Self::MAX_SEGMENTS],
     len: usize,
 }
@@ -41,7 +46,7 @@ impl Manifest {
     pub const MAX_SEGMENTS: usize = 16;
 
     /// The words at the start of the page. The rest are zero.
-    pub const WORDS: usize = HEAD_WORDS + SEGMENT_WORDS * Self::MAX_SEGMENTS;
+    pub const WORDS: usize = HEAD_WORDS + SEGMENT_WORDS * Self::MAX_SEGMENTS + Binding::WORDS;
 
     /// The segments, by rising address. None is empty, and all are in [`SEGMENTS`].
     pub fn segments(&self) -> &[Segment] {
@@ -69,22 +74,33 @@ impl Manifest {
         let mut words = [0; _];
         let (head, rest) = words.split_at_mut(HEAD_WORDS);
         let (stack, len) = (self.executable_stack.into(), self.len as u64);
-        head.copy_from_slice(&[MAGIC, FORMAT, self.headers, self.header_count, stack, len]);
+        let format = if self.storage.is_some() { BOUND } else { UNBOUND };
+        head.copy_from_slice(&[MAGIC, format, self.headers, self.header_count, stack, len]);
         for (words, segment) in rest.as_chunks_mut().0.iter_mut().zip(self.segments()) {
             let Segment { pages, loaded, perm } = *segment;
             *words = [pages.start().0, pages.len().0, loaded.0, perm.bits().into()];
+        }
+        if let Some(binding) = self.storage {
+            words[Self::WORDS - Binding::WORDS..].copy_from_slice(&binding.to_words());
         }
         words
     }
 
     /// The manifest that these words hold, if they hold one.
     pub fn from_words(words: &[u64; Self::WORDS]) -> Option<Self> {
-        let &[MAGIC, FORMAT, headers, header_count, stack @ 0..=1, len, ref rest @ ..] = words
+        let &[MAGIC, format, headers, header_count, stack @ 0..=1, len, ref rest @ ..] = words
         else {
             return None;
         };
+        let (rest, binding) = rest.split_last_chunk()?;
+        let storage = match format {
+            UNBOUND => None,
+            BOUND => Some(Binding::from_words(binding)?),
+            _ => return None,
+        };
         let executable_stack = stack == 1;
-        let mut manifest = Self { headers, header_count, executable_stack, ..Self::default() };
+        let mut manifest =
+            Self { headers, header_count, executable_stack, storage, ..Self::default() };
         for &[start, len, loaded, perm] in rest.as_chunks().0.get(..usize::try_from(len).ok()?)? {
             manifest.push(Segment {
                 pages: PageRange::checked(Page(start), Pages(len))?,

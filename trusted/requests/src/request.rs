@@ -35,20 +35,18 @@ pub enum Clock {
 }
 
 macro_rules! requests {
-    ($($(#[$doc:meta])* $number:literal => $name:ident { $($argument:ident),* },)*) => {
-        /// What the runtime may ask of its host.
-        ///
-        /// A `file` or `folder` is one of the program's descriptors. A `path` or `target` is the
-        /// length of one in the data, where a second follows the first; an empty `path` names its
-        /// `folder`, which may then be any file. Flags, modes and commands are those of Linux on
-        /// RISC-V. The answer is zero unless it is described.
+    (
+        $(#[$about:meta])* enum $kind:ident;
+        $($(#[$doc:meta])* $number:literal => $name:ident { $($argument:ident),* },)*
+    ) => {
+        $(#[$about])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[expect(missing_docs, reason = "each request describes its arguments")]
-        pub enum Request {
+        pub enum $kind {
             $($(#[$doc])* $name { $($argument: u64),* },)*
         }
 
-        impl Request {
+        impl $kind {
             /// The request of this number, if there is one.
             pub fn decode(number: u32, arguments: [u64; 7]) -> Option<Self> {
                 match (number, arguments) {
@@ -61,19 +59,31 @@ macro_rules! requests {
             #[inline]
             pub fn encode(self) -> (u32, [u64; 7]) {
                 match self {
-                    $(Self::$name { $($argument),* } => ($number, padded(&[$($argument),*])),)*
+                    $(Self::$name { $($argument),* } => {
+                        ($number, $crate::request::padded(&[$($argument),*]))
+                    })*
                 }
             }
         }
     };
 }
 
+pub(crate) use requests;
+
 #[inline]
-fn padded(arguments: &[u64]) -> [u64; 7] {
+pub fn padded(arguments: &[u64]) -> [u64; 7] {
     core::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0))
 }
 
 requests! {
+    /// What the runtime may ask of its host.
+    ///
+    /// A `file` or `folder` is one of the program's descriptors. A `path` or `target` is the
+    /// length of one in the data, where a second follows the first; an empty `path` names its
+    /// `folder`, which may then be any file. Flags, modes and commands are those of Linux on
+    /// RISC-V. The answer is zero unless it is described.
+    enum Request;
+
     /// Gives the length of the arguments and the environment, which are strings that each end in
     /// a zero. The data is four words: how many strings each has, the user and the group.
     0 => Start {},

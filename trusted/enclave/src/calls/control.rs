@@ -37,10 +37,18 @@ const COOKED: [u8; 36] = [
 
 impl<M: Machine> Runtime<M> {
     pub(super) fn close(&mut self, file: u64) -> Result {
-        if self.descriptors.slot(file)?.take().ok_or(Errno::BADF)?.source == Source::Host {
-            self.host.insist(Request::Close { file }, 0);
+        let source = self.descriptors.slot(file)?.take().ok_or(Errno::BADF)?.source;
+        self.inform(source, Request::Close { file })
+    }
+
+    /// Tells whoever serves a descriptor of a change to the table. Only the server may fail at it.
+    fn inform(&self, source: Source, request: Request) -> Result {
+        if source == Source::Random {
+            return Ok(0);
         }
-        Ok(0)
+        let result = self.peer(source).tell(request);
+        self.host.check(result.is_ok() || source == Source::Server, Lie::Error);
+        result
     }
 
     pub(super) fn duplicate_above(&mut self, file: u64, least: u64, close_on_exec: bool) -> Result {
@@ -57,11 +65,10 @@ impl<M: Machine> Runtime<M> {
     fn duplicate(&mut self, file: u64, to: u64, close_on_exec: bool) -> Result {
         let source = self.descriptors.source(file)?;
         if self.descriptors.slot(to)?.is_some() {
-            self.close(to)?;
+            // As on Linux, an error of that file's is lost.
+            let _ = self.close(to);
         }
-        if source == Source::Host {
-            self.host.insist(Request::Duplicate { file, to }, 0);
-        }
+        self.inform(source, Request::Duplicate { file, to })?;
         *self.descriptors.slot(to)? = Some(Descriptor { source, close_on_exec });
         Ok(to)
     }
@@ -78,26 +85,27 @@ impl<M: Machine> Runtime<M> {
                 descriptor.close_on_exec = number & 1 == 1;
                 Ok(0)
             }
-            (F_GETFL, Source::Host) => self.host.ask(Request::Flags { file }, O_ALL),
             (F_GETFL, Source::Random) => Ok(O_RDWR),
-            (F_SETFL, Source::Host) => self.host.tell(Request::SetFlags { file, flags: number }),
+            (F_GETFL, source) => self.peer(source).ask(Request::Flags { file }, O_ALL),
             (F_SETFL, Source::Random) => Ok(0),
-            (F_GETLK..=F_SETLKW, Source::Host) => self.lock(file, command, argument),
+            (F_SETFL, source) => self.peer(source).tell(Request::SetFlags { file, flags: number }),
+            (F_GETLK..=F_SETLKW, _) => self.lock(file, command, argument),
             _ => Err(Errno::INVAL),
         }
     }
 
     /// `address` is that of a `struct flock`.
     fn lock(&self, file: u64, command: u32, address: u64) -> Result {
+        let (peer, file) = self.served(file, Errno::INVAL)?;
         let [head, start, len, _] = self.memory.load(address)?;
         let (kind, whence) = (head & 0xffff, head >> 16 & 0xffff);
         let request =
             Request::LockRange { file, command: command.into(), kind, whence, start, len };
-        match self.host.ask(request, if command == F_GETLK { F_UNLCK } else { 0 })? {
+        match peer.ask(request, if command == F_GETLK { F_UNLCK } else { 0 })? {
             _ if command != F_GETLK => Ok(0),
             F_UNLCK => self.memory.store(address, [whence << 16 | F_UNLCK]),
             kind => {
-                let [start, len] = self.host.words();
+                let [start, len] = peer.words();
                 self.host.check(start | len <= LARGEST, Lie::Result);
                 // As for a holder in another namespace, there is no process to name.
                 self.memory.store(address, [kind, start, len, 0])
@@ -114,9 +122,8 @@ impl<M: Machine> Runtime<M> {
                 self.fcntl(file, F_SETFL, if on == [0; 4] { flags } else { flags | O_NONBLOCK })
             }
             TCGETS | TIOCGWINSZ => {
-                let file = self.descriptors.of_host(file, Errno::NOTTY)?;
-                let size =
-                    self.host.ask(Request::Terminal { file }, u32::MAX.into())?.to_le_bytes();
+                let (peer, file) = self.served(file, Errno::NOTTY)?;
+                let size = peer.ask(Request::Terminal { file }, u32::MAX.into())?.to_le_bytes();
                 self.memory.write(address, if command == TCGETS { &COOKED } else { &size })?;
                 Ok(0)
             }

@@ -45,7 +45,7 @@ impl<M: Machine> Runtime<M> {
             return Ok(self.memory.map(place, perm)?.start().address());
         }
 
-        let file = self.descriptors.of_host(file, Errno::NODEV)?;
+        let (_, file) = self.served(file, Errno::NODEV)?;
         require(kind == MAP_PRIVATE, Errno::NODEV)?;
         // Even a static glibc loads libraries, for users' names and character sets, and a file is
         // whatever the host says. Its loader marks every mapping so, executable or not.

@@ -10,7 +10,7 @@ mod signals;
 mod time;
 mod transfer;
 
-use ringfort_requests::{CURRENT_FOLDER, Ending, Errno, Request};
+use ringfort_requests::{CURRENT_FOLDER, Errno, Request};
 pub use signals::Signals;
 pub use time::Clocks;
 
@@ -21,10 +21,13 @@ use crate::{Machine, Result, Runtime, int};
 
 /// The first of our own calls, which `ringfort_enclave.h` makes.
 const OURS: u64 = 0x5246_0000;
+/// That of `ringfort_storage.h`.
+const STORAGE: u64 = OURS + 0x100;
 
 impl<M: Machine> Runtime<M> {
     pub(crate) fn call(&mut self, number: u64, arguments: &[u64; 6]) -> Result {
         match number {
+            STORAGE => self.storage_call(arguments[0]),
             OURS.. => self.own_call(number - OURS, arguments),
             23..=25 | 29 | 32 | 47 | 57 | 61..=70 | 73 | 82 | 83 | 223 => {
                 self.descriptor_call(number, arguments)
@@ -43,8 +46,8 @@ impl<M: Machine> Runtime<M> {
             25 /* fcntl */ => self.fcntl(file, int(a1), a2),
             29 /* ioctl */ => self.ioctl(file, int(a1), a2),
             32 /* flock */ => {
-                let file = self.descriptors.of_host(file, Errno::INVAL)?;
-                self.host.tell(Request::LockFile { file, operation: int(a1).into() })
+                let (peer, file) = self.served(file, Errno::INVAL)?;
+                peer.tell(Request::LockFile { file, operation: int(a1).into() })
             }
             47 /* fallocate */ => self.descriptors.source(file).and(Err(Errno::OPNOTSUPP)),
             57 /* close */ => self.close(file),
@@ -60,7 +63,8 @@ impl<M: Machine> Runtime<M> {
             70 /* pwritev */ => self.write(file, self.vector(a1, a2)?, Some(a3)),
             73 /* ppoll */ => self.poll(a0, int(a1).into(), a2),
             82 /* fsync */ | 83 /* fdatasync */ => {
-                self.host.tell(Request::Sync { file: self.descriptors.of_host(file, Errno::INVAL)? })
+                let (peer, file) = self.served(file, Errno::INVAL)?;
+                peer.tell(Request::Sync { file })
             }
             223 /* fadvise64 */ => self.descriptors.source(file).and(Ok(0)),
             _ => Err(Errno::NOSYS),
@@ -111,9 +115,7 @@ impl<M: Machine> Runtime<M> {
 
     fn process_call(&mut self, number: u64, &[a0, a1, a2, a3, ..]: &[u64; 6]) -> Result {
         match number {
-            93 /* exit */ | 94 /* exit_group */ => {
-                self.machine.end(Ending::Exited(a0.to_le_bytes()[0]))
-            }
+            93 /* exit */ | 94 /* exit_group */ => self.exit(a0.to_le_bytes()[0]),
             96 /* set_tid_address */ | 172 /* getpid */ | 178 /* gettid */ => Ok(PROCESS.into()),
             98 /* futex */ => self.futex(a0, int(a1), int(a2), a3),
             99 /* set_robust_list */ | 124 /* sched_yield */ => Ok(0),

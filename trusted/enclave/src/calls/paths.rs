@@ -1,10 +1,10 @@
-//! Calls that name a file. The host serves them, except for the few names that it must not.
+//! Calls that name a file. The host or the storage server serves them, but for a few devices.
 
 use ringfort_requests::{CURRENT_FOLDER, Errno, Lie, MAX_PATH, Request, Status};
 
 use super::control::O_CLOEXEC;
 use crate::descriptors::{Descriptor, Source};
-use crate::host::DATA;
+use crate::storage::Peer;
 use crate::{Machine, Result, Runtime, int, require, size};
 
 const AT_EMPTY_PATH: u64 = 0x1000;
@@ -82,26 +82,30 @@ impl<M: Machine> Runtime<M> {
         }
     }
 
-    /// Puts a name's path in the channel at `offset`, and gives its folder and length.
-    fn send(&self, name: Name, offset: u64) -> Result<(u64, u64)> {
-        let (Name::At(folder, _) | Name::File(folder)) = name;
+    /// Puts a name's path in its peer's data at `offset`, and gives that, its folder and its length.
+    fn send(&self, name: Name, offset: u64) -> Result<(Peer<M>, u64, u64)> {
+        let ((Name::At(folder, _) | Name::File(folder)), source) = (name, self.path_source());
         let (mut len, mut first) = (0, [0]);
         if let Name::At(_, path) = name {
             len = self.path_len(path)?;
             require(len > 0, Errno::NOENT)?;
             self.machine.read(path, &mut first);
-            self.machine.copy(path, DATA + offset, len);
+            self.machine.copy(path, self.peer(source).data() + offset, len);
         }
         if first == *b"/" || int(folder) == int(CURRENT_FOLDER) {
-            return Ok((CURRENT_FOLDER, len));
+            return Ok((self.peer(source), CURRENT_FOLDER, len));
         }
-        Ok((self.descriptors.of_host(folder, Errno::NOTDIR)?, len))
+        let (peer, folder) = self.served(folder, Errno::NOTDIR)?;
+        // A path does not start from one of the host's streams, if the server has the files.
+        require(len == 0 || self.descriptors.source(folder)? == source, Errno::NOTDIR)?;
+        Ok((peer, folder, len))
     }
 
-    /// Copies in the path that the host gave, and checks that it can be one.
+    /// Copies in the path that is given, and checks that it can be one.
     fn receive_path<'a>(&self, request: Request, room: &'a mut [u8; MAX_PATH]) -> Result<&'a [u8]> {
-        let len = size(self.host.ask(request, MAX_PATH as u64 - 1)?);
-        self.machine.read(DATA, &mut room[..len]);
+        let peer = self.peer(self.path_source());
+        let len = size(peer.ask(request, MAX_PATH as u64 - 1)?);
+        self.machine.read(peer.data(), &mut room[..len]);
         self.host.check(len > 0 && room[..len].iter().all(|&byte| byte != 0), Lie::Path);
         Ok(&room[..len])
     }
@@ -119,11 +123,11 @@ impl<M: Machine> Runtime<M> {
             Some(Device::Stream(stream)) => return self.duplicate_above(stream, 0, close_on_exec),
             Some(Device::Random) => Source::Random,
             None => {
-                let (folder, path) = self.send(Name::At(folder, path), 0)?;
+                let (peer, folder, path) = self.send(Name::At(folder, path), 0)?;
                 // Without `O_CREAT` or `O_TMPFILE` the register may hold anything, even an address.
                 let mode = if flags & 0o2000_0100 == 0 { 0 } else { self.masked(mode) };
-                self.host.tell(Request::Open { folder, path, flags: narrow(flags), mode, file })?;
-                Source::Host
+                peer.tell(Request::Open { folder, path, flags: narrow(flags), mode, file })?;
+                self.path_source()
             }
         };
         *self.descriptors.slot(file)? = Some(Descriptor { source, close_on_exec });
@@ -140,10 +144,9 @@ impl<M: Machine> Runtime<M> {
                 RANDOM_DEVICE
             }
             name => {
-                let (folder, path) = self.send(name, 0)?;
-                self.host.tell(Request::Status { folder, path, flags: narrow(flags) })?;
-                Status::from_words(&self.host.words())
-                    .unwrap_or_else(|| self.host.caught(Lie::Status))
+                let (peer, folder, path) = self.send(name, 0)?;
+                peer.tell(Request::Status { folder, path, flags: narrow(flags) })?;
+                Status::from_words(&peer.words()).unwrap_or_else(|| self.host.caught(Lie::Status))
             }
         };
         self.memory.store(out, status.to_words())
@@ -161,72 +164,73 @@ impl<M: Machine> Runtime<M> {
     #[inline(never)]
     pub(super) fn read_link(&self, name: Name, out: u64, room: u32) -> Result {
         require(room.cast_signed() > 0, Errno::INVAL)?;
-        let ((folder, path), mut text) = (self.send(name, 0)?, [0; MAX_PATH]);
+        let ((_, folder, path), mut text) = (self.send(name, 0)?, [0; MAX_PATH]);
         let target = self.receive_path(Request::ReadLink { folder, path }, &mut text)?;
         let len = target.len().min(size(room.into()));
         self.memory.write(out, &target[..len]).map(|()| len as u64)
     }
 
     pub(super) fn make_folder(&self, name: Name, mode: u64) -> Result {
-        let (folder, path) = self.send(name, 0)?;
-        self.host.tell(Request::MakeFolder { folder, path, mode: self.masked(mode) })
+        let (peer, folder, path) = self.send(name, 0)?;
+        peer.tell(Request::MakeFolder { folder, path, mode: self.masked(mode) })
     }
 
     pub(super) fn remove(&self, name: Name, flags: u64) -> Result {
-        let (folder, path) = self.send(name, 0)?;
-        self.host.tell(Request::Remove { folder, path, flags: narrow(flags) })
+        let (peer, folder, path) = self.send(name, 0)?;
+        peer.tell(Request::Remove { folder, path, flags: narrow(flags) })
     }
 
     pub(super) fn rename(&self, from: Name, to: Name, flags: u64) -> Result {
-        let (folder, path) = self.send(from, 0)?;
-        let (to_folder, to_path) = self.send(to, path)?;
-        self.host.tell(Request::Rename { folder, path, to_folder, to_path, flags: narrow(flags) })
+        let (peer, folder, path) = self.send(from, 0)?;
+        let (_, to_folder, to_path) = self.send(to, path)?;
+        peer.tell(Request::Rename { folder, path, to_folder, to_path, flags: narrow(flags) })
     }
 
     pub(super) fn link(&self, from: Name, to: Name, flags: u64) -> Result {
-        let (folder, path) = self.send(from, 0)?;
-        let (to_folder, to_path) = self.send(to, path)?;
-        self.host.tell(Request::Link { folder, path, to_folder, to_path, flags: narrow(flags) })
+        let (peer, folder, path) = self.send(from, 0)?;
+        let (_, to_folder, to_path) = self.send(to, path)?;
+        peer.tell(Request::Link { folder, path, to_folder, to_path, flags: narrow(flags) })
     }
 
     pub(super) fn symlink(&self, target: u64, name: Name) -> Result {
-        let (_, target) = self.send(Name::At(CURRENT_FOLDER, target), 0)?;
-        let (folder, path) = self.send(name, target)?;
-        self.host.tell(Request::Symlink { target, folder, path })
+        let (.., target) = self.send(Name::At(CURRENT_FOLDER, target), 0)?;
+        let (peer, folder, path) = self.send(name, target)?;
+        peer.tell(Request::Symlink { target, folder, path })
     }
 
     pub(super) fn access(&self, name: Name, mode: u64, flags: u64) -> Result {
-        let (folder, path) = self.send(self.resolve(name, flags)?, 0)?;
-        self.host.tell(Request::Access { folder, path, flags: narrow(flags), mode: narrow(mode) })
+        let (peer, folder, path) = self.send(self.resolve(name, flags)?, 0)?;
+        peer.tell(Request::Access { folder, path, flags: narrow(flags), mode: narrow(mode) })
     }
 
     pub(super) fn enter(&self, name: Name) -> Result {
-        let (folder, path) = self.send(name, 0)?;
-        self.host.tell(Request::Enter { folder, path })
+        let (peer, folder, path) = self.send(name, 0)?;
+        peer.tell(Request::Enter { folder, path })
     }
 
     pub(super) fn truncate(&self, name: Name, len: u64) -> Result {
-        let (folder, path) = self.send(name, 0)?;
-        self.host.tell(Request::Truncate { folder, path, len })
+        let (peer, folder, path) = self.send(name, 0)?;
+        peer.tell(Request::Truncate { folder, path, len })
     }
 
     pub(super) fn set_mode(&self, name: Name, mode: u64) -> Result {
-        let (folder, path) = self.send(name, 0)?;
-        self.host.tell(Request::SetMode { folder, path, mode: narrow(mode) })
+        let (peer, folder, path) = self.send(name, 0)?;
+        peer.tell(Request::SetMode { folder, path, mode: narrow(mode) })
     }
 
     pub(super) fn set_owner(&self, name: Name, user: u64, group: u64, flags: u64) -> Result {
-        let (folder, path) = self.send(self.resolve(name, flags)?, 0)?;
+        let (peer, folder, path) = self.send(self.resolve(name, flags)?, 0)?;
         let [flags, user, group] = [flags, user, group].map(narrow);
-        self.host.tell(Request::SetOwner { folder, path, flags, user, group })
+        peer.tell(Request::SetOwner { folder, path, flags, user, group })
     }
 
     pub(super) fn set_times(&self, name: Name, times: u64, flags: u64) -> Result {
         let times =
             if times == 0 { [0, UTIME_NOW, 0, UTIME_NOW] } else { self.memory.load(times)? };
         let [read, read_nanos, written, written_nanos] = times;
-        let ((folder, path), flags) = (self.send(self.resolve(name, flags)?, 0)?, narrow(flags));
-        self.host.tell(Request::SetTimes {
+        let (peer, folder, path) = self.send(self.resolve(name, flags)?, 0)?;
+        let flags = narrow(flags);
+        peer.tell(Request::SetTimes {
             folder,
             path,
             flags,

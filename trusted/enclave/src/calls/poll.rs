@@ -22,6 +22,8 @@ const POLLNVAL: u64 = 0x20;
 const ALWAYS: u64 = 0x38;
 /// `POLLIN` and `POLLRDNORM`.
 const READABLE: u64 = 0x41;
+/// `POLLOUT` and `POLLWRNORM`.
+const WRITABLE: u64 = 0x104;
 
 impl<M: Machine> Runtime<M> {
     pub(super) fn poll(&mut self, list: u64, count: u64, timeout: u64) -> Result {
@@ -59,6 +61,7 @@ impl<M: Machine> Runtime<M> {
     fn known_events(&self, record: u64) -> Option<u64> {
         match self.descriptors.source(int(record).into()) {
             Ok(Source::Host) => None,
+            Ok(Source::Server) => Some(record >> ASKED & (READABLE | WRITABLE)),
             Ok(Source::Random) => Some(record >> ASKED & READABLE),
             Err(_) if int(record).cast_signed() < 0 => Some(0),
             Err(_) => Some(POLLNVAL),

@@ -5,7 +5,8 @@ use ringfort_requests::{CURRENT_OFFSET, Entry, Errno, Lie, Request};
 
 use super::signals::SIGPIPE;
 use crate::descriptors::Source;
-use crate::host::{DATA, DATA_LEN, LARGEST};
+use crate::host::{DATA_LEN, LARGEST};
+use crate::storage::Peer;
 use crate::{Machine, Result, Runtime, require, size};
 
 /// Linux's limits on one transfer, and on its buffers.
@@ -101,19 +102,19 @@ impl<M: Machine> Runtime<M> {
     ) -> Result {
         let (source, total) = (self.descriptors.source(file)?, buffers.total.min(MAX_TRANSFER));
         require(offset.is_none_or(|offset| offset <= LARGEST - total), Errno::INVAL)?;
-        let mut done = 0;
+        let (peer, mut done) = (self.peer(source), 0);
         loop {
             let len = DATA_LEN.min(total - done);
             let offset = offset.map_or(CURRENT_OFFSET, |offset| offset + done);
             let moved = match (source, way) {
-                (Source::Host, Direction::In) => {
+                (Source::Host | Source::Server, Direction::In) => {
                     let request = Request::Read { file, len, offset, wait: (done == 0).into() };
-                    self.receive(request, &mut buffers, len)
+                    self.receive(peer, request, &mut buffers, len)
                 }
-                (Source::Host, Direction::Out) => {
-                    let gather = |from, at, len| self.machine.copy(from, DATA + at, len);
+                (Source::Host | Source::Server, Direction::Out) => {
+                    let gather = |from, at, len| self.machine.copy(from, peer.data() + at, len);
                     self.walk(&mut buffers, len, Perm::READ, &gather)
-                        .and_then(|()| self.host.ask(Request::Write { file, len, offset }, len))
+                        .and_then(|()| peer.ask(Request::Write { file, len, offset }, len))
                 }
                 (Source::Random, Direction::In) => {
                     let draw = |to, _, len| self.write_random(to, len);
@@ -129,11 +130,11 @@ impl<M: Machine> Runtime<M> {
         }
     }
 
-    fn receive(&self, request: Request, buffers: &mut Buffers, len: u64) -> Result {
+    fn receive(&self, peer: Peer<M>, request: Request, buffers: &mut Buffers, len: u64) -> Result {
         // A bad buffer must be found before the file has given up its data.
         self.walk(&mut buffers.clone(), len, Perm::WRITE, &|_, _, _| ())?;
-        let len = self.host.ask(request, len)?;
-        let scatter = |to, at, len| self.machine.copy(DATA + at, to, len);
+        let len = peer.ask(request, len)?;
+        let scatter = |to, at, len| self.machine.copy(peer.data() + at, to, len);
         self.walk(buffers, len, Perm::WRITE, &scatter).map(|()| len)
     }
 
@@ -149,10 +150,11 @@ impl<M: Machine> Runtime<M> {
     }
 
     pub(super) fn seek(&self, file: u64, offset: u64, whence: u64) -> Result {
-        if self.descriptors.source(file)? == Source::Random {
+        let source = self.descriptors.source(file)?;
+        if source == Source::Random {
             return Ok(0);
         }
-        let position = self.host.ask(Request::Seek { file, offset, whence }, LARGEST)?;
+        let position = self.peer(source).ask(Request::Seek { file, offset, whence }, LARGEST)?;
         // A device such as /dev/null stays at zero.
         self.host.check(whence != SEEK_SET || position == offset || position == 0, Lie::Result);
         Ok(position)
@@ -160,13 +162,13 @@ impl<M: Machine> Runtime<M> {
 
     #[inline(never)]
     pub(super) fn list(&self, file: u64, address: u64, room: u64) -> Result {
-        let file = self.descriptors.of_host(file, Errno::NOTDIR)?;
+        let (peer, file) = self.served(file, Errno::NOTDIR)?;
         let mut records = [0; 4096];
         let len = room.min(records.len() as u64);
         self.memory.open(address, len, Perm::WRITE)?;
-        let len = self.host.ask(Request::List { file, len }, len)?;
+        let len = peer.ask(Request::List { file, len }, len)?;
         let records = &mut records[..size(len)];
-        self.machine.read(DATA, records);
+        self.machine.read(peer.data(), records);
         let mut rest = &*records;
         while !rest.is_empty() {
             self.host.check(Entry::take(&mut rest).is_some(), Lie::Entry);

@@ -4,6 +4,7 @@ mod hostile;
 mod memory;
 mod services;
 mod sim;
+mod storage;
 
 use proptest::collection::vec;
 use proptest::prelude::*;

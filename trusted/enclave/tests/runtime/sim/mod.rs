@@ -10,7 +10,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use ringfort_attest::Enclave;
 use ringfort_base::{PAGE_SIZE, Page, PageRange, Pages, Perm};
-use ringfort_calls::{EnclaveCall, Error, ITSELF, MAX_BATCH, Registers, Upcall};
+use ringfort_calls::{EnclaveCall, Error, ITSELF, MAX_BATCH, Registers, STORAGE_KEY, Upcall};
 use ringfort_enclave::{Change, Machine, REPORT_LEN, Runtime};
 use ringfort_pages::Fixed;
 use ringfort_requests::layout::{
@@ -235,7 +235,8 @@ impl Machine for &Sim<'_> {
     }
 
     fn sealing_key(self, versions: u64) -> Result<[u8; 32], Error> {
-        (versions <= self.versions()).then_some([1; _]).ok_or(Error::FutureVersion)
+        let key = std::array::from_fn(|index| versions.to_le_bytes()[index % 8]);
+        (versions & !STORAGE_KEY <= self.versions()).then_some(key).ok_or(Error::FutureVersion)
     }
 
     fn post(self, call: EnclaveCall) -> Result<[u64; 8], Error> {
