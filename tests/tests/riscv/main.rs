@@ -7,5 +7,6 @@ mod isolation;
 mod kernel;
 mod programs;
 mod services;
+mod storage;
 mod studies;
 mod vm;

@@ -9,6 +9,7 @@ use ringfort_tests::cache::{self, Key};
 use ringfort_tests::programs::{RISCV_LUA, RISCV_SQLITE, Recipe};
 use ringfort_tests::{Compiler, Launch, checkout};
 use ringfort_vm::Job;
+use tempfile::NamedTempFile;
 
 use crate::harness::{self, PATIENCE, c_program, skipped};
 
@@ -205,15 +206,27 @@ fn release(image: &Path, role: Role) -> (u8, Vec<u8>) {
     (header.claim().version, header.payload(&image).unwrap().into())
 }
 
+/// A job on the next security versions of the monitor and the runtime, and that monitor's file.
+pub fn upgraded(job: Job) -> (Job, NamedTempFile) {
+    let (installed, signer) = (harness::installed(), development::release_signer());
+    let (mut firmware, file) = (installed.machine().firmware, NamedTempFile::new().unwrap());
+    let (version, monitor) = release(&firmware.monitor, Role::Monitor);
+    let header = signer.sign_monitor(version + 1, &monitor).unwrap();
+    fs::write(&file, [&header[..], &monitor].concat()).unwrap();
+    firmware.monitor = file.path().into();
+    let (version, runtime) = release(&installed.runtime(), Role::Runtime);
+    let runtime = Runtime::sign(&runtime, &signer, version + 1).unwrap();
+    (job.firmware(firmware).file("/lib/ringfort/runtime.img", runtime), file)
+}
+
 #[test]
 fn a_sealing_key_is_one_programs_and_survives_a_reboot_and_an_upgrade() {
     if skipped() {
         return;
     }
-    let (installed, signer) = (harness::installed(), development::release_signer());
-    let mut firmware = installed.machine().firmware;
-    let (monitor_version, monitor) = release(&firmware.monitor, Role::Monitor);
-    let (runtime_version, runtime) = release(&installed.runtime(), Role::Runtime);
+    let installed = harness::installed();
+    let (monitor_version, _) = release(&installed.machine().firmware.monitor, Role::Monitor);
+    let (runtime_version, _) = release(&installed.runtime(), Role::Runtime);
     let (next_monitor, next_runtime) = (monitor_version + 1, runtime_version + 1);
     let script = format!(
         "ringfort-run /inside key {monitor_version} {runtime_version}
@@ -225,12 +238,7 @@ fn a_sealing_key_is_one_programs_and_survives_a_reboot_and_an_upgrade() {
         harness::script(&script).copy("/inside", inside(&[])).copy("/other", inside(&["-O1"]));
     let before = job.clone().output(b"").unwrap().ok();
 
-    let upgraded = tempfile::NamedTempFile::new().unwrap();
-    let header = signer.sign_monitor(next_monitor, &monitor).unwrap();
-    fs::write(&upgraded, [&header[..], &monitor].concat()).unwrap();
-    firmware.monitor = upgraded.path().into();
-    let runtime = Runtime::sign(&runtime, &signer, next_runtime).unwrap();
-    let job = job.firmware(firmware).file("/lib/ringfort/runtime.img", runtime);
+    let (job, _monitor) = upgraded(job);
     let after = job.output(b"").unwrap().ok();
 
     let [before, mut after] = [&before, &after].map(|keys| keys.lines().collect::<Vec<_>>());

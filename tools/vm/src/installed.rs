@@ -28,6 +28,16 @@ impl Installed {
         self.0.join("runtime.img")
     }
 
+    /// The file system server.
+    ///
+    /// # Errors
+    ///
+    /// If it is missing.
+    pub fn storage_server(&self) -> Result<PathBuf, Error> {
+        let server = self.0.join("ringfort-storage");
+        require(&[&server]).map(|()| server)
+    }
+
     pub(crate) fn driver(&self) -> PathBuf {
         self.0.join("ringfort.ko")
     }

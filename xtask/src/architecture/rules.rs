@@ -2,7 +2,7 @@
 
 use super::census::Census;
 use super::survey::{Dependency, Member, Origin};
-use super::table::{Budget, CLI, CRATES, Row, TRUSTED_LIBRARIES};
+use super::table::{Budget, CLI, CRATES, PROGRAMS, Row, TRUSTED_LIBRARIES};
 
 /// A broken rule. Its message continues a sentence that starts with the crate's name.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,6 +48,9 @@ pub fn violations(member: &Member) -> Vec<Violation> {
         (Some(_), None) => found.push(Violation::NoBudget),
         (None, Some(_)) => found.push(Violation::Misplaced),
         (None, None) => {}
+    }
+    if PROGRAMS.contains(&row.name) {
+        found.retain(|broken| !matches!(broken, Violation::NotNoStd | Violation::LinksHeap));
     }
     found
 }
@@ -144,6 +147,13 @@ mod tests {
         assert_eq!(violations(&tool("ringfort-extra", &[])), [Violation::Unlisted]);
         assert_eq!(violations(&tool("ringfort-pages", &[])), [Violation::Misplaced]);
         assert_eq!(violations(&trusted("ringfort-tune", &[])), [Violation::NoBudget]);
+    }
+
+    #[test]
+    fn of_the_trusted_crates_only_a_listed_program_may_use_std() {
+        let with_std = |name| Member { trusted_code: Some(Census::default()), ..tool(name, &[]) };
+        assert_eq!(violations(&with_std("ringfort-storage")), []);
+        assert_eq!(violations(&with_std("ringfort-vault")), [Violation::NotNoStd]);
     }
 
     #[test]

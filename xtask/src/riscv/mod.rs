@@ -7,6 +7,7 @@ mod kernel;
 mod modules;
 mod runtime;
 mod sdk;
+mod storage;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -30,6 +31,8 @@ pub enum Part {
     Driver,
     /// The host library for C
     Sdk,
+    /// The file system server
+    Storage,
     /// The virtual machine's files
     Guest,
     /// For tests: the monitor with its guard off, and a host without Linux
@@ -44,8 +47,15 @@ pub enum Part {
 pub const TESTS_FOLDER: &str = "riscv-tests";
 
 /// What `install` ships.
-pub const SHIPPED: &[Part] =
-    &[Part::Firmware, Part::Runtime, Part::Kernel, Part::Driver, Part::Sdk, Part::Guest];
+pub const SHIPPED: &[Part] = &[
+    Part::Firmware,
+    Part::Runtime,
+    Part::Kernel,
+    Part::Driver,
+    Part::Sdk,
+    Part::Storage,
+    Part::Guest,
+];
 /// What the quick tests use. They have no time to build Linux.
 pub const WITHOUT_LINUX: &[Part] = &[Part::Firmware, Part::Runtime, Part::TestFirmware];
 /// What the long tests use besides [`SHIPPED`].
@@ -82,6 +92,7 @@ pub fn build(workspace: &Workspace, groups: &[&[Part]]) -> Result<()> {
         Part::Kernel => kernel::guarded(build),
         Part::Driver => modules::driver(build),
         Part::Sdk => sdk::build(build),
+        Part::Storage => storage::build(build),
         Part::Guest => guest::build(build),
         Part::TestFirmware => firmware::for_tests(build),
         Part::Hostile => modules::hostile(build),

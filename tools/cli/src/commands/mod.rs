@@ -9,6 +9,7 @@ mod manual;
 mod record;
 mod replay;
 mod run;
+mod storage;
 mod tune;
 mod verify;
 mod vm;
@@ -33,6 +34,8 @@ pub enum Command {
     Vm(Box<vm::Vm>),
     #[command(subcommand)]
     Attest(attest::Attest),
+    #[command(subcommand)]
+    Storage(storage::Storage),
     Completions(manual::Completions),
     Manual(manual::Manual),
 }
@@ -52,6 +55,7 @@ impl Command {
             Self::File(command) => command.run(),
             Self::Vm(command) => command.run(),
             Self::Attest(command) => command.run(),
+            Self::Storage(command) => command.run(),
             Self::Completions(command) => command.run(),
             Self::Manual(command) => command.run(),
         }

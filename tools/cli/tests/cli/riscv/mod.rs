@@ -1,6 +1,7 @@
-//! `ringfort vm` and `ringfort attest`, with a script in the place of QEMU. Nothing here boots.
+//! `ringfort vm`, `attest` and `storage`, with a script in the place of QEMU. Nothing here boots.
 
 mod attest;
+mod storage;
 mod vm;
 
 use std::fs;
