@@ -15,6 +15,7 @@
 mod build;
 pub mod cache;
 pub mod debian;
+pub mod examples;
 pub mod live;
 pub mod programs;
 mod run;

@@ -23,6 +23,8 @@ const TIDY: &str = "clang-tidy-19";
 const PASS: &str = "compiler/pass";
 /// Code that needs a built kernel's headers. That build treats every warning as an error.
 const KERNEL: &str = "host/linux";
+/// The same, with the headers of Debian 13's Mbed TLS.
+const TLS: &str = "examples/tls";
 
 /// Without the last, each file ends in a count of the warnings hidden in system headers.
 const FLAGS: [&str; 3] = ["-Wall", "-Wextra", "-fno-caret-diagnostics"];
@@ -52,7 +54,7 @@ pub fn run(workspace: &Workspace, sources: &Sources) -> Result<()> {
 
     let mut units = Vec::new();
     let mut files = sources.with_extension(&["c", "cpp"]);
-    files.retain(|file| !file.starts_with(KERNEL));
+    files.retain(|file| !file.starts_with(KERNEL) && !file.starts_with(TLS));
     for file in files {
         let (key, flags) = if file.starts_with(PASS) {
             (&of_pass, pass_flags.split_whitespace().collect())

@@ -40,8 +40,10 @@ fn every_example_with_a_makefile_passes_its_check() {
     let folder = with_examples();
     let makefiles = files_under(folder.path(), |path| path.ends_with("Makefile"));
     assert!(!makefiles.is_empty());
-    // That one fetches and optimises SQLite. The tests of `programs` check a quicker build of it.
-    for makefile in makefiles.iter().filter(|path| full() || !path.ends_with("sqlite/Makefile")) {
+    // One fetches and optimises SQLite, of which the tests of `programs` check a quicker build. The
+    // other boots Linux.
+    let is_slow = |path: &Path| path.ends_with("sqlite/Makefile") || path.ends_with("tls/Makefile");
+    for makefile in makefiles.iter().filter(|path| full() || !is_slow(path)) {
         let make = folder.script(r#"make -C "$EXAMPLE" check"#);
         make.env("EXAMPLE", makefile.parent().unwrap()).run().ok();
     }
