@@ -28,15 +28,15 @@ const KERNEL: &str = "host/linux";
 const FLAGS: [&str; 3] = ["-Wall", "-Wextra", "-fno-caret-diagnostics"];
 const PROGRAM_FLAGS: [&str; 3] = ["-D_GNU_SOURCE", "-D__RINGFORT__=1", "-Iinclude"];
 
-/// One source file to check.
+/// Source files that are checked as one translation unit.
 struct Unit<'a> {
-    file: &'a Path,
+    files: Vec<&'a Path>,
     flags: Vec<&'a str>,
-    /// The file whose existence says that this one is clean.
+    /// The file whose existence says that they are clean.
     mark: PathBuf,
 }
 
-pub fn run(workspace: &Workspace, sources: &Sources) -> Result<()> {
+pub fn run<'a>(workspace: &Workspace, sources: &'a Sources) -> Result<()> {
     let (sh, root) = (&workspace.shell, workspace.root());
     let marks = sh.create_dir(cache::root()?.join("clang-tidy"))?;
     let pass_flags = stage::make_pass(workspace)?.arg("flags").read()?;
@@ -50,33 +50,34 @@ pub fn run(workspace: &Workspace, sources: &Sources) -> Result<()> {
     let of_pass = common.clone().with(ringfort_abi::header().to_string());
     let of_pass = of_pass.with_files(&root.join(PASS).join("Makefile"))?;
 
-    let mut units = Vec::new();
+    let unit = |files: &[&'a Path], key: &Key, flags| {
+        let key = key.clone().with(texts_read_by(root, files, &headers)?);
+        anyhow::Ok(Unit { files: files.to_vec(), flags, mark: marks.join(key.to_string()) })
+    };
     let mut files = sources.with_extension(&["c", "cpp"]);
     files.retain(|file| !file.starts_with(KERNEL));
-    for file in files {
-        let (key, flags) = if file.starts_with(PASS) {
-            (&of_pass, pass_flags.split_whitespace().collect())
-        } else {
-            let is_c = file.extension().is_some_and(|extension| extension == "c");
-            let standard = if is_c { "-std=gnu17" } else { "-std=gnu++20" };
-            (&common, [&PROGRAM_FLAGS[..], &[standard]].concat())
-        };
-        let key = key.clone().with(texts_read_by(root, file, &headers)?);
-        units.push(Unit { file, flags, mark: marks.join(key.to_string()) });
+    let (pass, programs): (Vec<_>, _) = files.into_iter().partition(|file| file.starts_with(PASS));
+
+    // Nearly all the time for a file of the pass goes on LLVM's headers, so they are read once.
+    let mut units = vec![unit(&pass, &of_pass, pass_flags.split_whitespace().collect())?];
+    for file in programs {
+        let is_c = file.extension().is_some_and(|extension| extension == "c");
+        let standard = if is_c { "-std=gnu17" } else { "-std=gnu++20" };
+        units.push(unit(&[file], &common, [&PROGRAM_FLAGS[..], &[standard]].concat())?);
     }
     units.retain(|unit| !unit.mark.exists());
     let failed = check_all(root, &units)?;
-    ensure!(failed == 0, "{failed} files have warnings");
+    ensure!(failed == 0, "{failed} translation units have warnings");
     Ok(())
 }
 
-/// The file, and each of the project's `headers` that it may include. Any with the right name may be.
+/// The files, and each of the project's `headers` that they may include, judging by its name.
 fn texts_read_by<'a>(
     root: &Path,
-    file: &'a Path,
+    files: &[&'a Path],
     headers: &[&'a Path],
 ) -> Result<BTreeMap<&'a Path, String>> {
-    let (mut texts, mut waiting) = (BTreeMap::new(), vec![file]);
+    let (mut texts, mut waiting) = (BTreeMap::new(), files.to_vec());
     while let Some(file) = waiting.pop() {
         if texts.contains_key(file) {
             continue;
@@ -108,8 +109,12 @@ fn check_all(root: &Path, units: &[Unit]) -> Result<usize> {
 }
 
 fn is_clean(root: &Path, unit: &Unit) -> Result<bool> {
+    let (last, others) = unit.files.split_last().context("a unit has no file")?;
     let mut tidy = Command::new(TIDY);
-    tidy.current_dir(root).arg("--quiet").arg(unit.file).arg("--").args(&unit.flags).args(FLAGS);
+    tidy.current_dir(root).arg("--quiet").arg(last).arg("--").args(&unit.flags).args(FLAGS);
+    for file in others {
+        tidy.arg("-include").arg(root.join(file));
+    }
     let output = tidy.output().with_context(|| format!("cannot run {TIDY}"))?;
     if output.status.success() {
         fs::write(&unit.mark, "")?;
@@ -135,7 +140,7 @@ mod tests {
             fs::write(root.path().join(name), text).unwrap();
         }
         let headers = ["far.h", "near.h", "other.h"].map(Path::new);
-        let texts = texts_read_by(root.path(), Path::new("main.c"), &headers).unwrap();
+        let texts = texts_read_by(root.path(), &[Path::new("main.c")], &headers).unwrap();
         assert!(texts.into_keys().eq(["far.h", "main.c", "near.h"].map(Path::new)));
     }
 }

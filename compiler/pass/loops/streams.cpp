@@ -9,11 +9,11 @@ namespace {
 /// Accesses further apart than this are separate streams.
 constexpr int64_t widestStream = 256;
 /// An innermost loop must do at least this many rounds in a granule, or a check in each is quicker.
-constexpr uint64_t fewestRounds = 8;
+constexpr uint64_t fewestRoundsInGranule = 8;
 
-class Finder {
+class StreamFinder {
   public:
-    Finder(const Loop &loop, uint64_t granule, PredicatedScalarEvolution &assumed)
+    StreamFinder(const Loop &loop, uint64_t granule, PredicatedScalarEvolution &assumed)
         : loop(loop), granule(granule), assumed(assumed), evolution(*assumed.getSE()),
           word(Type::getInt64Ty(loop.getHeader()->getContext())) {}
 
@@ -89,7 +89,7 @@ class Finder {
         // A step that is not known here is a row of a matrix, as a rule.
         const auto *known = dyn_cast<SCEVConstant>(step);
         return !moving.isInnermost() ||
-               (known != nullptr && known->getAPInt().abs().ule(granule / fewestRounds));
+               (known != nullptr && known->getAPInt().abs().ule(granule / fewestRoundsInGranule));
     }
 
     bool join(Stream &stream, const Stream &other) const {
@@ -145,7 +145,7 @@ SmallVector<Stream> findStreams(const Loop &loop, unsigned most, const Program &
                                 const PointsTo &pointsTo, const LoopInfo &loops,
                                 PredicatedScalarEvolution &assumed) {
     const auto nest = loop.getLoopsInPreorder();
-    Finder finder(loop, program.granule(), assumed);
+    StreamFinder finder(loop, program.granule(), assumed);
     for (const Loop *part : reverse(nest)) {
         for (BasicBlock *block : part->blocks()) {
             for (Instruction &instruction : *block) {

@@ -21,9 +21,10 @@ bool isMember(const Instruction &access) {
 
 using Open = SmallVector<Group *, mostOpen>;
 
-class Finder {
+class GroupFinder {
   public:
-    Finder(Function &function, Program &program, const PointsTo &pointsTo, const Effects &effects)
+    GroupFinder(Function &function, Program &program, const PointsTo &pointsTo,
+                const Effects &effects)
         : program(program), pointsTo(pointsTo), effects(effects), dominators(function),
           loops(dominators), sharing(program.enables("sharing") && !function.hasOptNone()) {
         for (BasicBlock &block : function) {
@@ -189,7 +190,7 @@ class Finder {
 
 Groups findGroups(Function &function, Program &program, const PointsTo &pointsTo,
                   const Effects &effects) {
-    return std::move(Finder(function, program, pointsTo, effects).found);
+    return std::move(GroupFinder(function, program, pointsTo, effects).found);
 }
 
 } // namespace ringfort
