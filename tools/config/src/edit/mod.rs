@@ -152,9 +152,14 @@ fn steps(goals: &[Goal], sides: &Sides) -> Result<Vec<Step>, Error> {
     goals.iter().map(|goal| goal.step(sides)).collect()
 }
 
+/// A name is quoted as Git would quote it, so it cannot add lines to the diff.
 fn diff(config: &Config, old: &str, new: &str) -> String {
-    let name = config.path.to_string_lossy();
-    // Quoted as Git would, so that a name cannot add lines to the diff.
-    let name = if name.contains(char::is_control) { format!("{name:?}") } else { name.into() };
-    similar::TextDiff::from_lines(old, new).unified_diff().header(&name, &name).to_string()
+    if old == new {
+        return String::new();
+    }
+    let name = config.path.to_string_lossy().into_owned();
+    let mut options = diffy::DiffOptions::new();
+    let options = options.set_original_filename(name.clone()).set_modified_filename(name);
+    let formatter = diffy::PatchFormatter::new().suppress_blank_empty(false);
+    formatter.fmt_patch(&options.create_patch(old, new)).to_string()
 }
