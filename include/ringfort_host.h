@@ -15,7 +15,7 @@ extern "C" {
 // Later versions may add values.
 enum ringfort_host_result {
     RINGFORT_HOST_OK = 0,
-    // A null pointer, a closed stream, too little room, or an enclave that has already run.
+    // A null pointer, a closed stream, a bad list, too little room, or an enclave that has run.
     RINGFORT_HOST_BAD_CALL = 1,
     // The bytes are not a signed runtime.
     RINGFORT_HOST_BAD_RUNTIME = 2,

@@ -173,8 +173,9 @@ unsafe extern "C" fn ringfort_host_run(
         };
         let [input, output, errors] = given(streams, "streams")?.map(copy_of);
         let streams = [input?, output?, errors?];
-        let enclave = given(enclave, "enclave")?.take().ok_or_else(already_ran)?;
         let invocation = Invocation { arguments, environment, streams, folder: None };
+        invocation.check().map_err(|error| Code::BadCall.because(error))?;
+        let enclave = given(enclave, "enclave")?.take().ok_or_else(already_ran)?;
         let ending = Process::new(enclave, invocation)?.wait()?;
         // SAFETY: as above.
         unsafe { status.write(ending.status().into()) };

@@ -15,6 +15,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::{env, io};
 
+use ringfort_requests::MAX_STRINGS;
 use ringfort_requests::layout::{CHANNEL, DATA, DATA_LEN};
 pub use ringfort_requests::{Ending, Fault, Lie};
 pub use server::{Interrupted, Server};
@@ -50,6 +51,19 @@ impl Invocation {
             streams: [copy(&io::stdin())?, copy(&io::stdout())?, copy(&io::stderr())?],
             folder: None,
         })
+    }
+
+    /// Fails if the program has no name, or its strings and their pointers are too long.
+    pub(crate) fn check(&self) -> io::Result<()> {
+        if self.arguments.is_empty() {
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, "the program has no name"));
+        }
+        let strings = self.arguments.iter().chain(&self.environment);
+        let size: usize = strings.map(|text| text.as_bytes_with_nul().len() + 8).sum();
+        if size as u64 > MAX_STRINGS {
+            return Err(rustix::io::Errno::TOOBIG.into());
+        }
+        Ok(())
     }
 }
 

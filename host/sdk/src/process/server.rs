@@ -7,7 +7,7 @@ use std::ffi::CString;
 use std::io;
 
 use ringfort_requests::layout::{ANSWER, DATA, DATA_LEN};
-use ringfort_requests::{Errno as Answer, MAX_STRINGS, Request};
+use ringfort_requests::{Errno as Answer, Request};
 use rustix::io::{Errno, Result};
 use rustix::process::{getegid, geteuid};
 
@@ -37,16 +37,11 @@ impl Server {
     /// # Errors
     /// If the program has no name, or the arguments and environment are too long.
     pub fn new(invocation: Invocation) -> io::Result<Self> {
+        invocation.check()?;
         let Invocation { arguments, environment, streams, folder } = invocation;
         let strings = arguments.iter().chain(&environment).flat_map(CString::as_bytes_with_nul);
         let strings: Vec<u8> = strings.copied().collect();
         let counts = [arguments.len() as u64, environment.len() as u64];
-        if arguments.is_empty() {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "the program has no name"));
-        }
-        if strings.len() as u64 + 8 * (counts[0] + counts[1]) > MAX_STRINGS {
-            return Err(Errno::TOOBIG.into());
-        }
         Ok(Self { strings, counts, files: Files::new(streams, folder), clocks: Clocks::start() })
     }
 

@@ -207,6 +207,7 @@ static void bad_calls(void) {
     char *none[] = {NULL}, *name[] = {"tenant", NULL};
     int status;
     fact("closed_stream", ringfort_host_run(enclave, name, none, (int[]){0, 1, 99}, &status));
+    fact("nameless", ringfort_host_run(enclave, none, none, (int[]){0, 1, 2}, &status));
     check(ringfort_host_run(enclave, name, none, (int[]){0, 1, 2}, &status));
     fact("status", status);
     fact("again", ringfort_host_run(enclave, name, none, (int[]){0, 1, 2}, &status));

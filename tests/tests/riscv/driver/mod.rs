@@ -198,7 +198,8 @@ fn a_bad_call_of_the_library_is_refused_by_name() {
     let facts = facts(&SMALL, "bad_calls");
     let loads = ["runtime", "program", "limit"].map(|name| facts[name]);
     assert_eq!(loads, [BAD_RUNTIME, BAD_PROGRAM, OUT_OF_MEMORY]);
-    assert_eq!(["null", "room", "closed_stream", "again"].map(|name| facts[name]), [BAD_CALL; 4]);
+    let calls = ["null", "room", "closed_stream", "nameless", "again"];
+    assert_eq!(calls.map(|name| facts[name]), [BAD_CALL; 5]);
     assert_eq!(facts["status"], 2, "the enclave outlives the bad calls");
 }
 
