@@ -92,6 +92,10 @@ int main(int count, char **arguments) {
         hold(mine);
     } else if (strcmp(arguments[1], "scribble") == 0) {
         scribble(mine);
+    } else if (strcmp(arguments[1], "inherit") == 0) {
+        /* The control: the second is like a copy that has the writes of the first. */
+        scribble(mine);
+        scribble(~mine);
     } else if (strcmp(arguments[1], "stutter") == 0) {
         stutter(mine);
     } else {

@@ -37,9 +37,11 @@ fn a_copy_writes_only_its_own_memory_and_cannot_write_a_constant() {
     if harness::skipped() {
         return;
     }
-    let script = "meet 20 scribble; ringfort-run --copies 2 /program fault || echo $?";
+    let script =
+        "meet 20 scribble; meet 1 inherit; ringfort-run --copies 2 /program fault || echo $?";
     let captured = run(job(&["-DLARGE"], script).harts(2));
-    assert_eq!(captured.ok(), "20\n0\n139\n", "{}", captured.transcript());
+    assert_eq!(captured.ok(), "20\n0\n1\n1\n139\n", "{}", captured.transcript());
+    assert_eq!(captured.transcript().matches("failed: data == 7").count(), 1);
     assert!(captured.transcript().contains("copy 2 ended: segmentation fault"));
 }
 
