@@ -1,6 +1,8 @@
 //! The linters of every language in the tree. All of them run, so one pass shows every problem.
 
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use anyhow::{Result, ensure};
 use ringfort_tests::cache::{self, Key};
@@ -14,16 +16,29 @@ use crate::{architecture, libraries, packages, stage, tidy};
 /// Pinned, so that a new release cannot fail a tree that has not changed.
 const PYTHON_LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
 
-/// Runs the architecture check and every linter, then names those that failed.
-pub fn run(workspace: &Workspace) -> Result<()> {
+/// Runs the architecture check and every linter, and then `next` unless one has failed.
+///
+/// clang-tidy runs beside all that, on the cores that links and tests leave idle, and reports last.
+pub fn run(workspace: &Workspace, next: impl FnOnce() -> Result<()>) -> Result<()> {
+    let (root, sources) = (workspace.root(), Sources::list(&workspace.shell)?);
+    let units = tidy::unchecked(workspace, &sources)?;
+    thread::scope(|scope| {
+        let tidy = scope.spawn(|| tidy::check(root, &units));
+        let rest = all_but_tidy(workspace, &sources).and_then(|()| next());
+        eprintln!("Lint: clang-tidy");
+        rest.and(tidy.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
+}
+
+/// Names those that failed.
+fn all_but_tidy(workspace: &Workspace, sources: &Sources) -> Result<()> {
     let sh = &workspace.shell;
     packages::ensure_rust_linters(sh)?;
     let python_bin = python_linters(sh)?;
-    let sources = Sources::list(sh)?;
 
-    let mut lints = Lints { sh, sources: &sources, failed: Vec::new() };
+    let mut lints = Lints { sh, sources, failed: Vec::new() };
     lints.check("architecture", || architecture::check(&workspace.metadata));
-    lints.c_and_cxx(workspace);
+    lints.c_and_cxx();
     lints.python(&python_bin);
     lints.shell();
     lints.go();
@@ -56,10 +71,9 @@ struct Lints<'a> {
 }
 
 impl Lints<'_> {
-    fn c_and_cxx(&mut self, workspace: &Workspace) {
+    fn c_and_cxx(&mut self) {
         let (sources, format) = (self.sources, cmd!(self.sh, "clang-format-19 --dry-run --Werror"));
         self.on_files("clang-format", format, &sources.with_extension(&["c", "cpp", "h"]));
-        self.check("clang-tidy", || tidy::run(workspace, sources));
     }
 
     fn python(&mut self, bin: &Path) {
@@ -129,10 +143,12 @@ impl Lints<'_> {
     fn example_crates(&mut self) {
         let (sh, manifests) = (self.sh, self.sources.named("Cargo.toml"));
         let patch = "--config=patch.crates-io.ringfort-stores.path='trusted/stores'";
+        // With these, the cipher's C is not compiled once more, never to be linked.
+        let no_c = ["--features=ringfort-stores/fixed-cpu", stage::ASSUME_AES];
         for manifest in manifests.into_iter().filter(|file| file.starts_with("examples")) {
             self.command("rustfmt", cmd!(sh, "cargo fmt --check --manifest-path {manifest}"));
             let clippy = cmd!(sh, "cargo clippy {patch} --release --manifest-path {manifest}");
-            self.command("clippy", clippy.args(["--", "-D", "warnings"]));
+            self.command("clippy", clippy.args(no_c).args(["--", "-D", "warnings"]));
         }
     }
 

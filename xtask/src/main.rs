@@ -98,20 +98,21 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Test { full: false } => {
             packages::ensure(sh, &quick)?;
-            lint::run(&workspace)?;
-            riscv::build(&workspace, &[riscv::WITHOUT_LINUX])?;
-            test(&workspace, &[])
+            lint::run(&workspace, || {
+                riscv::build(&workspace, &[riscv::WITHOUT_LINUX])?;
+                test(&workspace, &[])
+            })
         }
         Task::Test { full: true } => {
             packages::ensure(sh, &[&quick[..], &[SUITES, KERNEL, FUZZ]].concat())?;
-            lint::run(&workspace)?;
+            lint::run(&workspace, || Ok(()))?;
             riscv::build(&workspace, &[riscv::SHIPPED, riscv::FOR_TESTS])?;
             test(&workspace, &[("PROPTEST_CASES", "5000"), ("RINGFORT_FULL_TESTS", "1")])?;
             fuzz::run(&workspace, fuzz::SECONDS)
         }
         Task::Lint => {
             packages::ensure(sh, &[BUILD, COMPILER, LINT, RISCV])?;
-            lint::run(&workspace)
+            lint::run(&workspace, || Ok(()))
         }
         Task::Fuzz { seconds } => {
             packages::ensure(sh, &[BUILD, FUZZ])?;

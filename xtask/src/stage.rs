@@ -33,11 +33,10 @@ pub const RUNTIMES: [(&str, &[&str]); 2] =
     [("libringfort.a", &[]), ("libringfort-freestanding.a", &FREESTANDING)];
 
 /// CPUID faults in an SDK enclave, so this build assumes AES-NI, which every CPU with SGX has.
-const FREESTANDING: [&str; 3] = [
-    "--no-default-features",
-    "--features=fixed-cpu",
-    "--config=build.rustflags=['-Ctarget-feature=+aes']",
-];
+const FREESTANDING: [&str; 3] = ["--no-default-features", "--features=fixed-cpu", ASSUME_AES];
+
+/// What the feature `fixed-cpu` needs.
+pub const ASSUME_AES: &str = "--config=build.rustflags=['-Ctarget-feature=+aes']";
 
 /// Returns the tree.
 pub fn run(workspace: &Workspace) -> Result<PathBuf> {

@@ -1,4 +1,4 @@
-//! Runs clang-tidy on every core, and not again on a file that it has found clean.
+//! Runs clang-tidy on every idle core, and not again on a file that it has found clean.
 //!
 //! A clean result is remembered in the user's cache under a hash of all that it depends on in the
 //! project. The hash holds no absolute path, so a fresh clone has the benefit too.
@@ -29,14 +29,15 @@ const FLAGS: [&str; 3] = ["-Wall", "-Wextra", "-fno-caret-diagnostics"];
 const PROGRAM_FLAGS: [&str; 3] = ["-D_GNU_SOURCE", "-D__RINGFORT__=1", "-Iinclude"];
 
 /// Source files that are checked as one translation unit.
-struct Unit<'a> {
+pub struct Unit<'a> {
     files: Vec<&'a Path>,
-    flags: Vec<&'a str>,
+    flags: Vec<String>,
     /// The file whose existence says that they are clean.
     mark: PathBuf,
 }
 
-pub fn run<'a>(workspace: &Workspace, sources: &'a Sources) -> Result<()> {
+/// The units that are not known to be clean.
+pub fn unchecked<'a>(workspace: &Workspace, sources: &'a Sources) -> Result<Vec<Unit<'a>>> {
     let (sh, root) = (&workspace.shell, workspace.root());
     let marks = sh.create_dir(cache::root()?.join("clang-tidy"))?;
     let pass_flags = stage::make_pass(workspace)?.arg("flags").read()?;
@@ -50,7 +51,8 @@ pub fn run<'a>(workspace: &Workspace, sources: &'a Sources) -> Result<()> {
     let of_pass = common.clone().with(ringfort_abi::header().to_string());
     let of_pass = of_pass.with_files(&root.join(PASS).join("Makefile"))?;
 
-    let unit = |files: &[&'a Path], key: &Key, flags| {
+    let unit = |files: &[&'a Path], key: &Key, flags: Vec<&str>| {
+        let flags = flags.into_iter().map(String::from).collect();
         let key = key.clone().with(texts_read_by(root, files, &headers)?);
         anyhow::Ok(Unit { files: files.to_vec(), flags, mark: marks.join(key.to_string()) })
     };
@@ -66,9 +68,7 @@ pub fn run<'a>(workspace: &Workspace, sources: &'a Sources) -> Result<()> {
         units.push(unit(&[file], &common, [&PROGRAM_FLAGS[..], &[standard]].concat())?);
     }
     units.retain(|unit| !unit.mark.exists());
-    let failed = check_all(root, &units)?;
-    ensure!(failed == 0, "{failed} translation units have warnings");
-    Ok(())
+    Ok(units)
 }
 
 /// The files, and each of the project's `headers` that they may include, judging by its name.
@@ -94,24 +94,27 @@ fn texts_read_by<'a>(
     Ok(texts)
 }
 
-/// Returns how many are not clean.
-fn check_all(root: &Path, units: &[Unit]) -> Result<usize> {
+/// Fails if any is not clean.
+pub fn check(root: &Path, units: &[Unit]) -> Result<()> {
     let waiting = Mutex::new(units.iter());
     let next = || waiting.lock().ok()?.next();
     let work = || -> Result<usize> {
         std::iter::from_fn(next).map(|unit| Ok(usize::from(!is_clean(root, unit)?))).sum()
     };
-    thread::scope(|scope| {
+    let failed: usize = thread::scope(|scope| -> Result<usize> {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
         workers.into_iter().map(|worker| worker.join().ok().context("a worker panicked")?).sum()
-    })
+    })?;
+    ensure!(failed == 0, "clang-tidy has warnings for {failed} translation units");
+    Ok(())
 }
 
 fn is_clean(root: &Path, unit: &Unit) -> Result<bool> {
     let (last, others) = unit.files.split_last().context("a unit has no file")?;
-    let mut tidy = Command::new(TIDY);
-    tidy.current_dir(root).arg("--quiet").arg(last).arg("--").args(&unit.flags).args(FLAGS);
+    let mut tidy = Command::new("nice");
+    tidy.current_dir(root).args(["-n19", TIDY, "--quiet"]).arg(last);
+    tidy.arg("--").args(&unit.flags).args(FLAGS);
     for file in others {
         tidy.arg("-include").arg(root.join(file));
     }
