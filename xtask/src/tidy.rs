@@ -1,4 +1,4 @@
-//! Runs clang-tidy on every core, and not again on a file that it has found clean.
+//! Runs clang-tidy on every idle core, and not again on a file that it has found clean.
 //!
 //! A clean result is remembered in the user's cache under a hash of all that it depends on in the
 //! project. The hash holds no absolute path, so a fresh clone has the benefit too.
@@ -30,15 +30,16 @@ const TLS: &str = "examples/tls";
 const FLAGS: [&str; 3] = ["-Wall", "-Wextra", "-fno-caret-diagnostics"];
 const PROGRAM_FLAGS: [&str; 3] = ["-D_GNU_SOURCE", "-D__RINGFORT__=1", "-Iinclude"];
 
-/// One source file to check.
-struct Unit<'a> {
-    file: &'a Path,
-    flags: Vec<&'a str>,
-    /// The file whose existence says that this one is clean.
+/// Source files that are checked as one translation unit.
+pub struct Unit<'a> {
+    files: Vec<&'a Path>,
+    flags: Vec<String>,
+    /// The file whose existence says that they are clean.
     mark: PathBuf,
 }
 
-pub fn run(workspace: &Workspace, sources: &Sources) -> Result<()> {
+/// The units that are not known to be clean.
+pub fn unchecked<'a>(workspace: &Workspace, sources: &'a Sources) -> Result<Vec<Unit<'a>>> {
     let (sh, root) = (&workspace.shell, workspace.root());
     let marks = sh.create_dir(cache::root()?.join("clang-tidy"))?;
     let pass_flags = stage::make_pass(workspace)?.arg("flags").read()?;
@@ -52,33 +53,33 @@ pub fn run(workspace: &Workspace, sources: &Sources) -> Result<()> {
     let of_pass = common.clone().with(ringfort_abi::header().to_string());
     let of_pass = of_pass.with_files(&root.join(PASS).join("Makefile"))?;
 
-    let mut units = Vec::new();
+    let unit = |files: &[&'a Path], key: &Key, flags: Vec<&str>| {
+        let flags = flags.into_iter().map(String::from).collect();
+        let key = key.clone().with(texts_read_by(root, files, &headers)?);
+        anyhow::Ok(Unit { files: files.to_vec(), flags, mark: marks.join(key.to_string()) })
+    };
     let mut files = sources.with_extension(&["c", "cpp"]);
     files.retain(|file| !file.starts_with(KERNEL) && !file.starts_with(TLS));
-    for file in files {
-        let (key, flags) = if file.starts_with(PASS) {
-            (&of_pass, pass_flags.split_whitespace().collect())
-        } else {
-            let is_c = file.extension().is_some_and(|extension| extension == "c");
-            let standard = if is_c { "-std=gnu17" } else { "-std=gnu++20" };
-            (&common, [&PROGRAM_FLAGS[..], &[standard]].concat())
-        };
-        let key = key.clone().with(texts_read_by(root, file, &headers)?);
-        units.push(Unit { file, flags, mark: marks.join(key.to_string()) });
+    let (pass, programs): (Vec<_>, _) = files.into_iter().partition(|file| file.starts_with(PASS));
+
+    // Nearly all the time for a file of the pass goes on LLVM's headers, so they are read once.
+    let mut units = vec![unit(&pass, &of_pass, pass_flags.split_whitespace().collect())?];
+    for file in programs {
+        let is_c = file.extension().is_some_and(|extension| extension == "c");
+        let standard = if is_c { "-std=gnu17" } else { "-std=gnu++20" };
+        units.push(unit(&[file], &common, [&PROGRAM_FLAGS[..], &[standard]].concat())?);
     }
     units.retain(|unit| !unit.mark.exists());
-    let failed = check_all(root, &units)?;
-    ensure!(failed == 0, "{failed} files have warnings");
-    Ok(())
+    Ok(units)
 }
 
-/// The file, and each of the project's `headers` that it may include. Any with the right name may be.
+/// The files, and each of the project's `headers` that they may include, judging by its name.
 fn texts_read_by<'a>(
     root: &Path,
-    file: &'a Path,
+    files: &[&'a Path],
     headers: &[&'a Path],
 ) -> Result<BTreeMap<&'a Path, String>> {
-    let (mut texts, mut waiting) = (BTreeMap::new(), vec![file]);
+    let (mut texts, mut waiting) = (BTreeMap::new(), files.to_vec());
     while let Some(file) = waiting.pop() {
         if texts.contains_key(file) {
             continue;
@@ -95,23 +96,30 @@ fn texts_read_by<'a>(
     Ok(texts)
 }
 
-/// Returns how many are not clean.
-fn check_all(root: &Path, units: &[Unit]) -> Result<usize> {
+/// Fails if any is not clean.
+pub fn check(root: &Path, units: &[Unit]) -> Result<()> {
     let waiting = Mutex::new(units.iter());
     let next = || waiting.lock().ok()?.next();
     let work = || -> Result<usize> {
         std::iter::from_fn(next).map(|unit| Ok(usize::from(!is_clean(root, unit)?))).sum()
     };
-    thread::scope(|scope| {
+    let failed: usize = thread::scope(|scope| -> Result<usize> {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
         workers.into_iter().map(|worker| worker.join().ok().context("a worker panicked")?).sum()
-    })
+    })?;
+    ensure!(failed == 0, "clang-tidy has warnings for {failed} translation units");
+    Ok(())
 }
 
 fn is_clean(root: &Path, unit: &Unit) -> Result<bool> {
-    let mut tidy = Command::new(TIDY);
-    tidy.current_dir(root).arg("--quiet").arg(unit.file).arg("--").args(&unit.flags).args(FLAGS);
+    let (last, others) = unit.files.split_last().context("a unit has no file")?;
+    let mut tidy = Command::new("nice");
+    tidy.current_dir(root).args(["-n19", TIDY, "--quiet"]).arg(last);
+    tidy.arg("--").args(&unit.flags).args(FLAGS);
+    for file in others {
+        tidy.arg("-include").arg(root.join(file));
+    }
     let output = tidy.output().with_context(|| format!("cannot run {TIDY}"))?;
     if output.status.success() {
         fs::write(&unit.mark, "")?;
@@ -137,7 +145,7 @@ mod tests {
             fs::write(root.path().join(name), text).unwrap();
         }
         let headers = ["far.h", "near.h", "other.h"].map(Path::new);
-        let texts = texts_read_by(root.path(), Path::new("main.c"), &headers).unwrap();
+        let texts = texts_read_by(root.path(), &[Path::new("main.c")], &headers).unwrap();
         assert!(texts.into_keys().eq(["far.h", "main.c", "near.h"].map(Path::new)));
     }
 }

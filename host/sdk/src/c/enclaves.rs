@@ -38,8 +38,10 @@ impl Handle {
             unsafe { (strings(arguments, "arguments")?, strings(environment, "environment")?) };
         let [input, output, errors] = given(streams, "streams")?.map(copy_of);
         let streams = [input?, output?, errors?];
+        let invocation = Invocation { arguments, environment, streams, folder: None };
+        invocation.check().map_err(|error| Code::BadCall.because(error))?;
         let enclave = self.enclave.take().ok_or_else(already_ran)?;
-        Ok(Process::new(enclave, Invocation { arguments, environment, streams, folder: None })?)
+        Ok(Process::new(enclave, invocation)?)
     }
 }
 
