@@ -30,6 +30,13 @@ pub fn run(workspace: &Workspace, next: impl FnOnce() -> Result<()>) -> Result<(
     })
 }
 
+/// Apart from the others, because the quick run has no time to check every crate a second time.
+pub fn rustdoc(sh: &Shell) -> Result<()> {
+    eprintln!("Lint: rustdoc");
+    let doc = cmd!(sh, "cargo doc --workspace --release --locked --no-deps");
+    Ok(doc.arg("--document-private-items").env("RUSTDOCFLAGS", "-D warnings").quiet().run()?)
+}
+
 /// Names those that failed.
 fn all_but_tidy(workspace: &Workspace, sources: &Sources) -> Result<()> {
     let sh = &workspace.shell;
@@ -117,8 +124,6 @@ impl Lints<'_> {
         self.command("rustfmt", cmd!(sh, "cargo fmt --manifest-path=fuzz/Cargo.toml --check"));
         self.command("clippy", cmd!(sh, "cargo clippy {build...} {guest} {clippy...}"));
         self.command("clippy", cmd!(sh, "cargo clippy {build...} {fuzzers...} {clippy...}"));
-        let doc = cmd!(sh, "cargo doc {build...} --no-deps --document-private-items");
-        self.command("rustdoc", doc.env("RUSTDOCFLAGS", "-D warnings"));
     }
 
     /// As they are shipped, the libraries have code that the workspace's own features leave out.

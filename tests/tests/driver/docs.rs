@@ -40,10 +40,16 @@ fn every_example_with_a_makefile_passes_its_check() {
     let folder = with_examples();
     let makefiles = files_under(folder.path(), |path| path.ends_with("Makefile"));
     assert!(!makefiles.is_empty());
-    // That one fetches and optimises SQLite. The tests of `programs` check a quicker build of it.
-    for makefile in makefiles.iter().filter(|path| full() || !path.ends_with("sqlite/Makefile")) {
-        let make = folder.script(r#"make -C "$EXAMPLE" check"#);
-        make.env("EXAMPLE", makefile.parent().unwrap()).run().ok();
+    for example in makefiles.iter().map(|makefile| makefile.parent().unwrap()) {
+        let goal = match example.file_name().unwrap().to_str() {
+            // It fetches and optimises SQLite. The tests of `programs` check a quicker build of it.
+            Some("sqlite") if !full() => continue,
+            // A store in Rust means building the runtime again.
+            Some("stores") if !full() => "check-c",
+            _ => "check",
+        };
+        let make = folder.script(r#"make -C "$EXAMPLE" "$GOAL""#);
+        make.env("EXAMPLE", example).env("GOAL", goal).run().ok();
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use ringfort_tests::Launch;
 use ringfort_tests::programs::ZLIB;
+use ringfort_tests::{Launch, full};
 
 use crate::support::{Scratch, WHOLE_HEAP, both};
 
@@ -12,6 +12,9 @@ const CACHE: &str = "256K";
 
 #[test]
 fn zlib_passes_its_tests_and_compresses_to_the_same_bytes() {
+    if !full() {
+        return;
+    }
     let ([plain, ours], scratch) = (both(ZLIB, WHOLE_HEAP), Scratch::new());
     let run = |script: &str, folder| Launch::script(script, folder).options(scratch.options(CACHE));
 
