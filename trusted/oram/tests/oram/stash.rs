@@ -85,17 +85,23 @@ fn the_stash_overflows_less_than_once_in_2_to_the_60_accesses() {
     }
 }
 
+/// Takes minutes, and gives its part of the table in `docs/oram.md`.
 #[test]
-#[ignore = "takes minutes; it gives the table in docs/oram.md"]
 fn circuits_bound_holds_far_out_and_at_every_depth() {
+    if !is_full() {
+        return;
+    }
     for (depth, accesses) in [(10, 25), (15, 25), (20, 25), (24, 25)] {
         simulate(Algorithm::Circuit, depth, accesses);
     }
 }
 
+/// Takes minutes, and gives its part of the table in `docs/oram.md`.
 #[test]
-#[ignore = "takes minutes; it gives the table in docs/oram.md"]
 fn paths_bound_holds_far_out_and_at_every_depth() {
+    if !is_full() {
+        return;
+    }
     for (depth, accesses) in [(6, 21), (10, 23), (14, 21), (17, 20)] {
         simulate(Algorithm::Path, depth, accesses);
     }
