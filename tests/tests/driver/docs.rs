@@ -40,12 +40,18 @@ fn every_example_with_a_makefile_passes_its_check() {
     let folder = with_examples();
     let makefiles = files_under(folder.path(), |path| path.ends_with("Makefile"));
     assert!(!makefiles.is_empty());
-    // One fetches and optimises SQLite, of which the tests of `programs` check a quicker build. The
-    // other boots Linux.
-    let is_slow = |path: &Path| path.ends_with("sqlite/Makefile") || path.ends_with("tls/Makefile");
-    for makefile in makefiles.iter().filter(|path| full() || !is_slow(path)) {
-        let make = folder.script(r#"make -C "$EXAMPLE" check"#);
-        make.env("EXAMPLE", makefile.parent().unwrap()).run().ok();
+    for example in makefiles.iter().map(|makefile| makefile.parent().unwrap()) {
+        let goal = match example.file_name().unwrap().to_str() {
+            // It fetches and optimises SQLite. The tests of `programs` check a quicker build of it.
+            Some("sqlite") if !full() => continue,
+            // It boots Linux.
+            Some("tls") if !full() => continue,
+            // A store in Rust means building the runtime again.
+            Some("stores") if !full() => "check-c",
+            _ => "check",
+        };
+        let make = folder.script(r#"make -C "$EXAMPLE" "$GOAL""#);
+        make.env("EXAMPLE", example).env("GOAL", goal).run().ok();
     }
 }
 
