@@ -84,7 +84,7 @@ impl<M: Machine> Runtime<M> {
 
     /// Puts a name's path in its peer's data at `offset`, and gives that, its folder and its length.
     fn send(&self, name: Name, offset: u64) -> Result<(Peer<M>, u64, u64)> {
-        let ((Name::At(folder, _) | Name::File(folder)), source) = (name, self.path_source());
+        let (Name::At(folder, _) | Name::File(folder), source) = (name, self.path_source());
         let (mut len, mut first) = (0, [0]);
         if let Name::At(_, path) = name {
             len = self.path_len(path)?;

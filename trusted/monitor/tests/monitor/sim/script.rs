@@ -118,19 +118,19 @@ impl Script<'_> {
         }
     }
 
-    fn port_call(&mut self, list: u64, count: u64, fill: impl Fn(&[u64])) -> HostCall {
+    fn port_call(&mut self, system: &System<true>, list: u64, count: u64) -> HostCall {
         let (newest, any, slot) = (self.ports[self.ports.len() - 1], self.recent(), self.below(2));
         let port = self.one_of(&[newest, newest, newest, any]);
         match self.below(16) {
             0 => HostCall::Open {},
             1 => HostCall::Destroy { enclave: newest },
             2..=5 => {
-                fill(&[self.page(), self.page(), self.page()]);
+                fill(system, list, &[self.page(), self.page(), self.page()]);
                 HostCall::Give { port, slot, list, count }
             }
             6..=8 => HostCall::Take { port, slot, list, count },
             _ => {
-                fill(&self.exchange().encode().map(|word| self.spoil(word)));
+                fill(system, list, &self.exchange().encode().map(|word| self.spoil(word)));
                 HostCall::Act { port, call: list }
             }
         }
@@ -138,14 +138,7 @@ impl Script<'_> {
 
     fn host_step(&mut self, system: &mut System<true>, hart: usize) {
         let (enclave, count, list) = (self.recent(), self.below(4), self.buffer());
-        // The host can write only its own pages, and these may have been donated.
-        let fill = |words: &[u64]| {
-            for (address, &word) in (list..).step_by(8).zip(words) {
-                if let Some(Owner::Host { .. }) = system.owner(address) {
-                    system.machine.poke(address, word);
-                }
-            }
-        };
+        let fill = |words: &[u64]| fill(system, list, words);
         let satp = sv39(ROOTS + self.below(2) * self.below(6) * PAGE) | self.below(2) << 44;
         let call = match self.below(32) {
             0 => HostCall::Query { figure: self.below(6) },
@@ -194,7 +187,7 @@ impl Script<'_> {
                 return self.enclaves.push(system.launch(24));
             }
             24..=26 => self.fork_call(system, hart, enclave),
-            29..=31 => self.port_call(list, count, fill),
+            29..=31 => self.port_call(system, list, count),
             _ => {
                 for address in (0..16).map(|index| ((index / 4) << 21) + index % 4 * PAGE) {
                     assert_ne!(system.machine.load(hart, address), Ok(SECRET));
@@ -315,5 +308,14 @@ impl Script<'_> {
             _ => {}
         }
         self.outcomes.insert((arguments[7], arguments[6], refusal.map(Error::code)));
+    }
+}
+
+/// Writes `words` at `list`. The host can write only its own pages, and these may have been donated.
+fn fill(system: &System<true>, list: u64, words: &[u64]) {
+    for (address, &word) in (list..).step_by(8).zip(words) {
+        if let Some(Owner::Host { .. }) = system.owner(address) {
+            system.machine.poke(address, word);
+        }
     }
 }
