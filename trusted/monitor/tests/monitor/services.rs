@@ -91,7 +91,9 @@ fn a_false_server_is_told_from_the_true_one_by_its_measurement() {
             assert_eq!(system.harts[0].enclave(call(0, nobody, 1)), Err(Error::ServerGone));
         }
         system.harts[0].trap(TIMER, 0);
-        [impostor, copy, template, port].map(|enclave| system.destroy(enclave));
+        for enclave in [impostor, copy, template, port] {
+            system.destroy(enclave);
+        }
     });
 }
 
