@@ -11,10 +11,12 @@
 mod entropy;
 mod host_tree;
 mod plan;
+mod plic;
 mod satp;
 pub mod sbi;
 
 pub use entropy::Entropy;
 pub use host_tree::prune_for_host;
 pub use plan::Plan;
+pub use plic::PlicAccess;
 pub use satp::SatpAccess;

@@ -1,4 +1,4 @@
-//! The monitor's image.
+//! The image of the monitor that guards the host's page tables.
 
 #![no_std]
 #![no_main]
@@ -6,3 +6,4 @@
 mod image;
 
 const GUARDED: bool = true;
+const NESTED: bool = false;

@@ -6,3 +6,4 @@
 mod image;
 
 const GUARDED: bool = false;
+const NESTED: bool = false;

@@ -77,7 +77,7 @@ pub struct PmpEntry {
 }
 
 impl Board<'_> {
-    pub(crate) fn check(&self) -> Result<(), BootError> {
+    pub(crate) fn check(&self, nested: bool) -> Result<(), BootError> {
         let area = self.area();
         let parts = Level::ALL.map(|level| self.part(level));
         let devices = || self.devices.iter().map(|device| &device.range);
@@ -91,7 +91,7 @@ impl Board<'_> {
             && devices().enumerate().all(|(index, range)| {
                 !devices().take(index).chain([&self.ram]).any(|other| overlap(range, other))
             });
-        if !sound {
+        if !sound || nested && !self.fits_gstage() {
             Err(BootError::Layout)
         } else if self.regions().count() > PMP_ENTRIES / 2 {
             Err(BootError::TooManyDevices)

@@ -45,7 +45,7 @@ impl Monitor<'_> {
     /// hart, each time: at boot, for a hart start, and after a suspension that loses state.
     ///
     /// # Errors
-    /// [`Error::LockedDown`] once the host has donated memory. The hart must then stay out.
+    /// [`Error::LockedDown`] once a guarded host has donated memory. The hart must then stay out.
     pub fn admit<P: Platform>(&self, platform: P) -> Result<Hart<'_, P>, Error> {
         let bit = Lockdown::bit(&platform);
         let join = |harts| (harts != Lockdown::LOCKED).then_some(harts | bit);
@@ -97,7 +97,8 @@ impl<P: Platform> Hart<'_, P> {
 
     fn install(&mut self, satp: u64) -> Result<(), Error> {
         let roots = self.monitor.board.part(Level::Root);
-        if P::GUARDED && !sv39::root(satp).is_some_and(|root| roots.contains(&root.address())) {
+        let is_checked = sv39::root(satp).is_some_and(|root| roots.contains(&root.address()));
+        if self.platform.is_nested() || P::GUARDED && !is_checked {
             return Err(Error::BadTable);
         }
         self.platform.set_satp(satp);
@@ -178,10 +179,11 @@ impl<P: Platform> Hart<'_, P> {
             .try_for_each(|slot| self.set_entry(slot, 0).map(drop))
     }
 
+    /// A nested host has no slot: the area holds the G-stage.
     #[inline]
     fn level_of(&self, slot: u64) -> Result<Level, Error> {
         let holds = |level: &Level| self.monitor.board.part(*level).contains(&slot);
-        let level = Level::ALL.into_iter().find(holds);
+        let level = Level::ALL.into_iter().find(holds).filter(|_| !self.platform.is_nested());
         level.filter(|_| slot.is_multiple_of(WORD)).ok_or(Error::BadAddress)
     }
 }

@@ -89,12 +89,12 @@ impl<'a, P: Platform> Hart<'a, P> {
             HostCall::Donate { list, count } => self.donate(list, count).map(|()| 0),
             HostCall::Reclaim { list, count } => self.reclaim(list, count),
             HostCall::Create { limit } => self.create(limit),
-            HostCall::AddPage { enclave, address, source, perm, program } => self
-                .with(enclave, |it| it.add_page(address, source, perm, program != 0))
-                .map(|()| 0),
-            HostCall::Finish { enclave, runtime_entry, program_entry, header } => {
-                self.with(enclave, |it| it.finish(runtime_entry, program_entry, header)).map(|()| 0)
+            HostCall::AddPage { enclave, address, source, perm, program } => {
+                self.with(enclave, |it| it.add(address, source, perm, program != 0)).map(|()| 0)
             }
+            HostCall::Finish { enclave, runtime_entry, program_entry, header } => self
+                .with(enclave, |it| it.finish([runtime_entry, program_entry], header))
+                .map(|()| 0),
             HostCall::Share { enclave, address, page } => {
                 self.with(enclave, |it| it.share(address, page)).map(|()| 0)
             }
@@ -107,7 +107,7 @@ impl<'a, P: Platform> Hart<'a, P> {
                 self.with(enclave, |it| it.report_to_host(nonce, out)).map(|()| 0)
             }
             HostCall::Freeze { enclave, runtime_entry, program_entry, header, manifest } => self
-                .with(enclave, |it| it.freeze(runtime_entry, program_entry, header, manifest))
+                .with(enclave, |it| it.freeze([runtime_entry, program_entry], header, manifest))
                 .map(|()| 0),
             HostCall::Fork { template } => self.with(template, |it| it.fork()),
             HostCall::Fill { enclave } => self.with(enclave, |it| it.fill()),

@@ -1,11 +1,11 @@
-//! The logic of the RISC-V monitor: who owns each page, the host's guarded tables, and enclaves.
+//! The logic of the RISC-V monitor: who owns each page, what confines the host, and enclaves.
 //!
 //! Firmware makes one [`Monitor`], and a [`Hart`] for each hart, to which it passes traps. All
 //! that touches hardware is behind [`Platform`]. Whatever the host and enclaves ask:
 //!
 //! - every page of RAM has one [`Owner`], and is wiped when it passes to another, unless it is sent
 //!   as part of a region;
-//! - no table or TLB of the host's maps a secure page, and none of an enclave's maps another's,
+//! - no translation of the host's ends at a secure page, and none of an enclave's at another's,
 //!   except that a copy maps its template's, and cannot write them;
 //! - a region is mapped only by its holders, and only a holder can make another;
 //! - a refused call changes nothing, except that a batch of entries keeps those before the
@@ -24,6 +24,7 @@
 mod board;
 mod buffer;
 mod enclave;
+mod gstage;
 mod guard;
 mod hart;
 mod monitor;

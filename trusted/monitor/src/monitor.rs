@@ -42,10 +42,10 @@ impl<'a> Monitor<'a> {
         metadata: &'a [AtomicU64],
         keys: MonitorKeys,
     ) -> Result<Self, BootError> {
-        if P::GUARDED && board.hypervisor {
+        if P::GUARDED && board.hypervisor && !platform.is_nested() {
             return Err(BootError::Hypervisor);
         }
-        board.check()?;
+        board.check(platform.is_nested())?;
         let pages = (board.ram.end - board.ram.start) / PAGE_SIZE;
         if pages != metadata.len() as u64 || pages > 1 << INDEX_BITS {
             return Err(BootError::Metadata);
@@ -61,6 +61,11 @@ impl<'a> Monitor<'a> {
             if !is_zero(platform, frame) {
                 platform.wipe(frame);
             }
+        }
+        if platform.is_nested() {
+            board.build_gstage(platform);
+            let fixed = board.monitor.iter().flat_map(frames).chain(frames(&board.area()));
+            fixed.filter(|_| P::GUARDED).for_each(|frame| board.hide(platform, frame));
         }
         Ok(Self {
             board,

@@ -30,7 +30,7 @@ pub type Float = [u64; 33];
 /// Who a hart returns to from machine mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum World {
-    /// The host, with its own delegation and status, and with `mstatus.TVM` set.
+    /// The host, with its own delegation and status, and with `mstatus.TVM` set unless nested.
     Host,
     /// An enclave: user mode, no trap or interrupt delegated, floating point on, vectors off, and
     /// nothing of the host's in the fields of `mstatus` and `senvcfg` that govern user mode.
@@ -45,6 +45,10 @@ pub trait Platform {
     /// False only in the test build that shows attacks succeeding, and that gives the baseline for
     /// the guard's cost. It removes every check on the host's access to memory.
     const GUARDED: bool = true;
+
+    /// Whether the host runs in VS-mode, under the G-stage whose root starts the table area's root
+    /// part. Otherwise its own tables are guarded. The answer never changes.
+    fn is_nested(&self) -> bool;
 
     /// This hart's number, below [`MAX_HARTS`](crate::MAX_HARTS).
     fn hart(&self) -> u32;
@@ -105,8 +109,8 @@ pub trait Platform {
     /// Drops all of this hart's translations, the global ones too.
     fn flush(&self);
 
-    /// Flushes every hart, and returns when all have done so. While it waits, it serves the
-    /// shootdowns of others. The monitor holds no lock when it calls this.
+    /// Flushes every hart, at both stages, and returns when all have done so. While it waits, it
+    /// serves the shootdowns of others. The monitor holds no lock when it calls this.
     fn shoot_down(&self);
 
     /// 64 bits of full entropy, from a source that only machine mode can read.

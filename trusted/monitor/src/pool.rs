@@ -3,6 +3,8 @@
 //! A page is wiped on its way into the pool, whoever had it, so whoever takes it finds zeros. The
 //! list runs through the owners' words, and its lock covers neither a wipe nor a shootdown.
 
+use core::iter::{from_fn, successors};
+
 use ringfort_calls::Error;
 use spin::mutex::SpinMutex;
 
@@ -27,13 +29,16 @@ impl Chain {
 
     fn pop(&mut self, owners: &Owners, owner: Owner) -> Option<Frame> {
         let (top, bottom) = self.ends?;
-        let Some(Owner::Free { next }) = owners.get(top) else {
-            unreachable!("a chain holds only free pages");
-        };
+        let next = below(owners, top).expect("a chain holds only free pages");
         owners.set(top, owner);
         *self = Self { ends: (top != bottom).then_some((next, bottom)), len: self.len - 1 };
         Some(top)
     }
+}
+
+fn below(owners: &Owners, frame: Frame) -> Option<Frame> {
+    let Owner::Free { next } = owners.get(frame)? else { return None };
+    Some(next)
 }
 
 #[derive(Default)]
@@ -114,7 +119,7 @@ pub fn claim<P: Platform>(
     mut addresses: impl Iterator<Item = u64>,
 ) -> Result<impl Iterator<Item = Frame>, Error> {
     const UNUSED: Owner = Owner::Host { uses: 0 };
-    let Monitor { owners, pool, lockdown, .. } = monitor;
+    let Monitor { board, owners, pool, lockdown, .. } = monitor;
     // The chain is the call's own copy of the list, which the host may be changing.
     let mut taken = Chain::default();
     let claimed = addresses.try_for_each(|address| {
@@ -126,14 +131,18 @@ pub fn claim<P: Platform>(
         taken.push(owners, frame);
         Ok(())
     });
-    let claimed = claimed.and_then(|()| if P::GUARDED { lockdown.lock() } else { Ok(()) });
+    let must_lock = P::GUARDED && !platform.is_nested();
+    let claimed = claimed.and_then(|()| if must_lock { lockdown.lock() } else { Ok(()) });
     claimed.inspect_err(|_| while taken.pop(owners, UNUSED).is_some() {})?;
-    // No table maps the pages now, but a TLB may.
     if P::GUARDED {
+        let frames = successors(taken.ends.map(|(top, _)| top), |&frame| below(owners, frame));
+        let holes = if platform.is_nested() { taken.len } else { 0 };
+        (0..holes).zip(frames).for_each(|(_, frame)| board.hide(platform, frame));
+        // No table maps the pages now, but a TLB may.
         platform.shoot_down();
     }
     pool.0.lock().donated += taken.len;
-    Ok(core::iter::from_fn(move || taken.pop(owners, Owner::Moving)))
+    Ok(from_fn(move || taken.pop(owners, Owner::Moving)))
 }
 
 impl<P: Platform> Hart<'_, P> {
@@ -152,9 +161,14 @@ impl<P: Platform> Hart<'_, P> {
         let mut stock = self.monitor.pool.0.lock();
         let count = count.min(stock.free.len);
         stock.donated -= count;
-        let pop = || stock.free.pop(&self.monitor.owners, Owner::Host { uses: 0 });
-        for (index, frame) in (0..count).zip(core::iter::from_fn(pop)) {
+        let pop = || stock.free.pop(&self.monitor.owners, Owner::Moving);
+        for (index, frame) in (0..count).zip(from_fn(pop)) {
             list.set(index, frame.address());
+            self.monitor.give_back(&self.platform, frame);
+        }
+        drop(stock);
+        if self.platform.is_nested() {
+            self.platform.shoot_down();
         }
         Ok(count)
     }

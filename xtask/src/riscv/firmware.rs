@@ -19,23 +19,21 @@ use crate::files;
 const SECURITY_VERSION: u8 = 1;
 
 pub fn shipped(build: &Build) -> Result<()> {
-    let artifacts = compile(build, &["first-stage", "monitor"])?;
+    let artifacts = compile(build, &["first-stage", "monitor", "monitor-gstage"])?;
     let device = own_key("RINGFORT_DEVICE_SECRET")?.unwrap_or(development::DEVICE_SECRET);
     let signer = release_signer()?;
     files::write(&build.shipped.join("boot.bin"), &first_stage(&artifacts, &device, &signer)?)?;
-    files::write(&build.shipped.join("monitor.img"), &signed(artifacts.file("monitor")?, &signer)?)
+    sign(&artifacts, ["monitor", "monitor-gstage"], &signer, &build.shipped)
 }
 
 pub fn for_tests(build: &Build) -> Result<()> {
-    let artifacts = compile(build, &["first-stage", "monitor-unguarded", "bare-host"])?;
+    let monitors = ["monitor-unguarded", "monitor-gstage-unguarded"];
+    let artifacts = compile(build, &[["first-stage", "bare-host"], monitors].concat())?;
     let (folder, signer) = (&build.for_tests, development::test_signer());
     let first_stage = first_stage(&artifacts, &development::DEVICE_SECRET, &signer)?;
     files::write(&folder.join("bare-host.bin"), &fs::read(artifacts.file("bare-host")?)?)?;
     files::write(&folder.join("boot-unguarded.bin"), &first_stage)?;
-    files::write(
-        &folder.join("monitor-unguarded.img"),
-        &signed(artifacts.file("monitor-unguarded")?, &signer)?,
-    )
+    sign(&artifacts, monitors, &signer, folder)
 }
 
 /// Who signs what is installed.
@@ -67,7 +65,11 @@ fn first_stage(artifacts: &Artifacts, secret: &[u8; 32], signer: &Signer) -> Res
     Ok(image)
 }
 
-fn signed(monitor: &Path, signer: &Signer) -> Result<Vec<u8>> {
-    let code = fs::read(monitor)?;
-    Ok([&signer.sign_monitor(SECURITY_VERSION, &code)?[..], &code].concat())
+/// Writes the signed image of each monitor into `folder`.
+fn sign(artifacts: &Artifacts, monitors: [&str; 2], signer: &Signer, folder: &Path) -> Result<()> {
+    monitors.into_iter().try_for_each(|monitor| {
+        let code = fs::read(artifacts.file(monitor)?)?;
+        let image = [&signer.sign_monitor(SECURITY_VERSION, &code)?[..], &code].concat();
+        files::write(&folder.join(monitor).with_extension("img"), &image)
+    })
 }

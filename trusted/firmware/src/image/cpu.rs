@@ -13,16 +13,16 @@ use ringfort_firmware::sbi::Harts;
 use ringfort_monitor::{Float, Frame, Platform, PmpEntry, World};
 
 use super::csr::{self, interrupt, status};
-use super::{shared, signals};
+use super::{nested, shared, signals};
+use crate::NESTED;
 
 /// All exceptions but an illegal instruction, which may be one that `mstatus.TVM` trapped, and the
-/// kernel's `ecall`.
-const HOSTS_EXCEPTIONS: u64 = 0xffff & !(1 << 2 | 1 << 9);
-const HOSTS_INTERRUPTS: u64 =
-    interrupt::HOST_SOFTWARE | interrupt::HOST_TIMER | interrupt::HOST_EXTERNAL;
+/// kernel's `ecall`. A nested host gets exactly those that `hedeleg` can pass on: any other would
+/// enter HS-mode, which the G-stage does not confine.
+pub const HOSTS_EXCEPTIONS: u64 = if NESTED { 0xb1ff } else { 0xffff & !(1 << 2 | 1 << 9) };
 /// The only counter for either world. With `instret` or `cycle` the host would learn exactly how
 /// much an enclave did between two interrupts.
-const TIME: u64 = 1 << 1;
+pub const TIME: u64 = 1 << 1;
 /// The bit of `menvcfg` that turns Sstc on.
 const HOSTS_OWN_TIMER: u64 = 1 << 63;
 
@@ -64,12 +64,15 @@ pub struct Cpu {
 /// Sets this hart up for a host that starts on it.
 pub fn prepare_for_host() {
     Controls::NEW_HOST.install();
+    if NESTED {
+        nested::prepare();
+    }
     // These survive a reset, and may be an enclave's.
     Cpu::default().swap_float(&mut [0; _]);
-    delegate(HOSTS_EXCEPTIONS, HOSTS_INTERRUPTS);
+    delegate(HOSTS_EXCEPTIONS, interrupt::HOSTS);
     csr::MCOUNTEREN.write(TIME);
     csr::MENVCFG.write(if shared().hardware.sstc { HOSTS_OWN_TIMER } else { 0 });
-    csr::MIP.clear(interrupt::HOST_SOFTWARE | interrupt::HOST_TIMER);
+    csr::HOST_PENDING.clear(interrupt::HOST_SOFTWARE | interrupt::HOST_TIMER);
     csr::fence_instructions();
 }
 
@@ -85,6 +88,10 @@ fn word(address: u64) -> &'static AtomicU64 {
 
 impl Platform for Cpu {
     const GUARDED: bool = crate::GUARDED;
+
+    fn is_nested(&self) -> bool {
+        NESTED
+    }
 
     fn hart(&self) -> u32 {
         csr::hart()
@@ -155,8 +162,8 @@ impl Platform for Cpu {
             }
             World::Host => {
                 self.host.take().map(Controls::install);
-                csr::MSTATUS.set(status::TVM);
-                delegate(HOSTS_EXCEPTIONS, HOSTS_INTERRUPTS);
+                csr::MSTATUS.set(if NESTED { status::MPV } else { status::TVM });
+                delegate(HOSTS_EXCEPTIONS, interrupt::HOSTS);
             }
         }
         let mut scratch = 0u64;

@@ -54,7 +54,7 @@ pub fn stop(context: &Context) -> ! {
 /// Waits to be started, and enters the host.
 pub extern "C" fn park() -> ! {
     let own = csr::hart();
-    csr::MIE.write(interrupt::SOFTWARE);
+    csr::MIE.write(interrupt::SOFTWARE | if crate::NESTED { interrupt::EXTERNAL } else { 0 });
     let context = signals::serve_until(|| {
         let mut state = state(own).lock();
         let State::Starting { entry, argument } = *state else { return None };

@@ -9,6 +9,7 @@ mod cpu;
 mod csr;
 mod entry;
 mod harts;
+mod nested;
 mod signals;
 mod start;
 mod traps;

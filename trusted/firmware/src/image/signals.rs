@@ -69,10 +69,13 @@ pub fn serve() {
     let mailbox = mailbox(own);
     set_software_interrupt(own, false);
     if mailbox.interrupt.swap(false, Acquire) {
-        csr::MIP.set(interrupt::HOST_SOFTWARE);
+        csr::HOST_PENDING.set(interrupt::HOST_SOFTWARE);
     }
     let waiting = mailbox.waiting.load(Acquire);
     if waiting != 0 {
+        if crate::NESTED {
+            csr::fence_guest();
+        }
         csr::fence_translations();
         csr::fence_instructions();
         mailbox.waiting.fetch_and(!waiting, Release);
@@ -99,12 +102,12 @@ pub fn set_timer(time: u64) {
     }
     // SAFETY: the CLINT has a deadline for each hart.
     unsafe { (DEADLINES as *mut u64).add(csr::hart() as usize).write_volatile(time) };
-    csr::MIP.clear(interrupt::HOST_TIMER);
+    csr::HOST_PENDING.clear(interrupt::HOST_TIMER);
     csr::MIE.set(interrupt::TIMER);
 }
 
 /// Passes the machine's timer interrupt on to the host, on a CPU without Sstc.
 pub fn forward_timer() {
     csr::MIE.clear(interrupt::TIMER);
-    csr::MIP.set(interrupt::HOST_TIMER);
+    csr::HOST_PENDING.set(interrupt::HOST_TIMER);
 }

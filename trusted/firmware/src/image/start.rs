@@ -15,11 +15,12 @@ use ringfort_monitor::{Board, Device, Monitor, Power};
 
 use super::cpu::Cpu;
 use super::{SHARED, Shared, csr, harts};
+use crate::NESTED;
 
 /// The host is denied all that is not listed, too: `fw_cfg`, virtio and PCI Express can do DMA.
 static DEVICES: [Device; 4] = [
-    Device { range: UART, power: Power::Harmless },
     Device { range: PLIC, power: Power::Harmless },
+    Device { range: UART, power: Power::Harmless },
     Device { range: CLINT, power: Power::Control },
     Device { range: FINISHER, power: Power::Control },
 ];
@@ -29,6 +30,8 @@ pub extern "C" fn boot(tree: u64) {
     let (hardware, plan) = prepare_tree(tree);
     if !has_extension(b'D') {
         fail("the CPU lacks the D extension");
+    } else if NESTED && !has_extension(b'H') {
+        fail("the CPU lacks the H extension, which the G-stage needs");
     }
     let pages = usize::try_from((plan.ram.end - RAM) / PAGE_SIZE).expect("addresses have 64 bits");
     // SAFETY: the plan sets this RAM aside, and any bits are a word.
@@ -37,7 +40,8 @@ pub extern "C" fn boot(tree: u64) {
         ram: plan.ram,
         monitor: [RAM..KERNEL, plan.metadata],
         tables: plan.tables,
-        devices: &DEVICES,
+        // A nested host reaches the PLIC only through the firmware.
+        devices: &DEVICES[usize::from(NESTED)..],
         hypervisor: has_extension(b'H'),
     };
     let monitor = Monitor::boot(&Cpu::default(), board, metadata, take_keys());
@@ -54,12 +58,15 @@ pub extern "C" fn boot(tree: u64) {
 fn prepare_tree(tree: u64) -> (Hardware, Plan) {
     // SAFETY: the machine put its tree in RAM there, and nothing else runs yet.
     let blob = unsafe { memory(tree..tree + MAX_TREE) };
-    let hardware = Hardware::survey(blob).unwrap_or_else(|why| fail(why));
-    let plan = Plan::new(hardware.ram.end);
+    let mut hardware = Hardware::survey(blob).unwrap_or_else(|why| fail(why));
+    // VS-mode's own timer could not preempt an enclave.
+    hardware.sstc &= !NESTED;
+    let plan = Plan::new(hardware.ram.end, NESTED);
     if hardware.initramfs_end > plan.tree {
         fail("the initramfs is too large for the machine's memory");
     }
-    let size = prune_for_host(blob, &plan.host()).unwrap_or_else(|why| fail(why));
+    let size = prune_for_host(blob, &plan.host(NESTED), hardware.sstc);
+    let size = size.unwrap_or_else(|why| fail(why));
     // SAFETY: the tree is within `blob`, and the plan has as much room for it. They may overlap.
     unsafe { ptr::copy(tree as *const u8, plan.tree as *mut u8, size) };
     (hardware, plan)

@@ -9,13 +9,16 @@ use ringfort_monitor::Trap;
 
 use super::csr::{self, status};
 use super::entry::Context;
-use super::{harts, shared, signals};
+use super::{harts, nested, shared, signals};
+use crate::NESTED;
 
 /// Values of `mcause`.
 pub const ILLEGAL_INSTRUCTION: u64 = 2;
 pub const SUPERVISOR_ECALL: u64 = 9;
+const VIRTUAL_ECALL: u64 = 10;
 const SOFTWARE_INTERRUPT: u64 = 1 << 63 | 3;
 const TIMER_INTERRUPT: u64 = 1 << 63 | 7;
+const EXTERNAL_INTERRUPT: u64 = 1 << 63 | 9;
 
 /// `a0` and `a1` after a call.
 #[repr(C)]
@@ -38,7 +41,12 @@ pub extern "C" fn handle(context: &mut Context) {
         (SOFTWARE_INTERRUPT, _) => signals::serve(),
         (TIMER_INTERRUPT, _) => signals::forward_timer(),
         (_, status::MPP) => crashed(context, cause, value),
+        (EXTERNAL_INTERRUPT, _) if NESTED => nested::copy_line(),
+        (VIRTUAL_ECALL, _) if NESTED => to_monitor(context, SUPERVISOR_ECALL, value),
         _ => to_monitor(context, cause, value),
+    }
+    if NESTED && nested::must_preempt() {
+        to_monitor(context, EXTERNAL_INTERRUPT, 0);
     }
 }
 
@@ -47,7 +55,9 @@ fn to_monitor(context: &mut Context, cause: u64, value: u64) {
     match context.hart.trap(&mut context.registers, cause, value) {
         Trap::Handled => {}
         Trap::Foreign if cause == SUPERVISOR_ECALL => call(context),
-        Trap::Foreign => reflect(&mut context.registers, cause, value),
+        Trap::Foreign if NESTED && nested::access_plic(&mut context.registers, cause).is_some() => {
+        }
+        Trap::Foreign => reflect(&mut context.registers, nested::for_host(cause), value),
     }
 }
 
@@ -71,11 +81,11 @@ fn emulate(Context { registers, hart }: &mut Context, instruction: u64) {
 /// Enters the kernel's handler, as hardware would for a delegated exception.
 #[inline(never)]
 fn reflect(registers: &mut Registers, cause: u64, value: u64) {
-    let old = csr::MSTATUS.read();
-    let carry = |from: u64, to: u64| if old & from == 0 { 0 } else { to };
-    let kept = old & !(status::SIE | status::SPIE | status::SPP | status::MPP);
-    let previous = carry(status::SIE, status::SPIE) | carry(status::MPP, status::SPP);
-    csr::MSTATUS.write(kept | previous | status::MPP_SUPERVISOR);
+    let old = csr::SSTATUS.read();
+    let enabled = if old & status::SIE == 0 { 0 } else { status::SPIE };
+    let mode = if csr::MSTATUS.read() & status::MPP == 0 { 0 } else { status::SPP };
+    csr::SSTATUS.write(old & !(status::SIE | status::SPIE | status::SPP) | enabled | mode);
+    csr::MSTATUS.set(status::MPP_SUPERVISOR);
     csr::SEPC.write(registers.0[Registers::PC]);
     csr::SCAUSE.write(cause);
     csr::STVAL.write(value);

@@ -11,6 +11,7 @@ use ringfort_attest::Manifest;
 use ringfort_base::PAGE_SIZE;
 use ringfort_calls::{Error, MAX_BATCH, Registers};
 
+use super::life::Entries;
 use super::space::Span;
 use super::{Enclave, Field, Lease, Stage};
 use crate::pool::Purse;
@@ -18,19 +19,13 @@ use crate::sv39::{Entry, Level, WORD};
 use crate::{Frame, Platform};
 
 impl<P: Platform> Enclave<'_, P> {
-    pub fn freeze(
-        &self,
-        runtime_entry: u64,
-        program_entry: u64,
-        header: u64,
-        manifest: u64,
-    ) -> Result<(), Error> {
-        let mut identity = self.identify(runtime_entry, program_entry, header)?;
+    pub fn freeze(&self, entries: Entries, header: u64, manifest: u64) -> Result<(), Error> {
+        let mut identity = self.identify(entries, header)?;
         let manifest: [u8; Manifest::LEN] = self.hosts_bytes(manifest)?;
         let manifest = Manifest::verify(&manifest).map_err(|_| Error::BadManifest)?;
         identity.owner =
             Some(manifest.owner_of(identity.program).map_err(|_| Error::WrongManifest)?);
-        self.conclude(&identity, runtime_entry, program_entry, Stage::Template);
+        self.conclude(&identity, entries, Stage::Template);
         Ok(())
     }
 

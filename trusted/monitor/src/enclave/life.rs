@@ -2,7 +2,7 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
-use ringfort_attest::{Header, Measurer, Role};
+use ringfort_attest::{Enclave as Identity, Header, Measurer, Role};
 use ringfort_base::{PAGE_SIZE, Page, Perm};
 use ringfort_calls::{Error, MAX_BATCH, PRIVATE, Registers, SHARED, ZEROS};
 
@@ -16,6 +16,9 @@ use crate::{Frame, Hart, Monitor, Owner, Platform};
 
 /// The pages of an empty enclave: its record and its root table.
 const EMPTY_PAGES: u64 = 2;
+
+/// Where the runtime starts, and then the program.
+pub type Entries = [u64; 2];
 
 impl<P: Platform> Hart<'_, P> {
     pub(crate) fn create(&self, limit: u64) -> Result<u64, Error> {
@@ -62,13 +65,7 @@ impl<'a> Lease<'a> {
 }
 
 impl<P: Platform> Enclave<'_, P> {
-    pub fn add_page(
-        &self,
-        address: u64,
-        source: u64,
-        perm: u64,
-        program: bool,
-    ) -> Result<(), Error> {
+    pub fn add(&self, address: u64, source: u64, perm: u64, program: bool) -> Result<(), Error> {
         self.require(Stage::Loading)?;
         let (span, perm) = (Span::new(address, 1, &PRIVATE)?, permissions(perm)?);
         let source = (source != ZEROS).then(|| Buffer::page(self.monitor, self.platform, source));
@@ -97,41 +94,28 @@ impl<P: Platform> Enclave<'_, P> {
         Ok(())
     }
 
-    pub fn finish(&self, runtime_entry: u64, program_entry: u64, header: u64) -> Result<(), Error> {
-        let identity = self.identify(runtime_entry, program_entry, header)?;
-        self.conclude(&identity, runtime_entry, program_entry, Stage::Runnable);
+    pub fn finish(&self, entries: Entries, header: u64) -> Result<(), Error> {
+        self.conclude(&self.identify(entries, header)?, entries, Stage::Runnable);
         Ok(())
     }
 
     /// What has been loaded, if its runtime is the one that was signed.
-    pub(super) fn identify(
-        &self,
-        runtime_entry: u64,
-        program_entry: u64,
-        header: u64,
-    ) -> Result<ringfort_attest::Enclave, Error> {
+    pub(super) fn identify(&self, entries: Entries, header: u64) -> Result<Identity, Error> {
         self.require(Stage::Loading)?;
         let header: [u8; Header::LEN] = self.hosts_bytes(header)?;
-        let measurement = self.measurer(Field::RuntimeMeasurer).finish(runtime_entry);
+        let measurement = self.measurer(Field::RuntimeMeasurer).finish(entries[0]);
         let runtime = Header::verify(&header, Role::Runtime)
             .and_then(|header| header.identify(measurement))
             .map_err(|_| Error::BadSignature)?;
-        let program = self.measurer(Field::ProgramMeasurer).finish(program_entry);
-        Ok(ringfort_attest::Enclave { runtime, program, owner: None })
+        let program = self.measurer(Field::ProgramMeasurer).finish(entries[1]);
+        Ok(Identity { runtime, program, owner: None })
     }
 
     /// Ends the loading.
-    pub(super) fn conclude(
-        &self,
-        identity: &ringfort_attest::Enclave,
-        runtime_entry: u64,
-        program_entry: u64,
-        stage: Stage,
-    ) {
+    pub(super) fn conclude(&self, identity: &Identity, entries: Entries, stage: Stage) {
         self.set_bytes(Field::Identity, &identity.to_bytes());
         let mut registers = Registers::default();
-        registers.0[Registers::PC] = runtime_entry;
-        registers.0[Registers::A0] = program_entry;
+        [registers.0[Registers::PC], registers.0[Registers::A0]] = entries;
         self.store(Field::Registers, &registers.0);
         self.advance(stage);
     }

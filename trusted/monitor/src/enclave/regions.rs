@@ -98,8 +98,11 @@ impl<P: Platform> Enclave<'_, P> {
         self.sole(&slot)?.checked_sub(count).ok_or(Error::NotHeld)?;
         self.remove(&slot, count, |_, index, frame| {
             list.set(index, frame.address());
-            self.monitor.owners.set(frame, Owner::Host { uses: 0 });
+            self.monitor.give_back(self.platform, frame);
         });
+        if self.platform.is_nested() {
+            self.platform.shoot_down();
+        }
         self.monitor.pool.forget(count);
         Ok(())
     }

@@ -5,6 +5,7 @@ mod defects;
 mod enclaves;
 mod exhaustive;
 mod forks;
+mod gstage;
 mod hostile;
 mod races;
 mod regions;

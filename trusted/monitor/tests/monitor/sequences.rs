@@ -15,7 +15,21 @@ fn bytes(seed: u64) -> Vec<u8> {
 #[test]
 fn the_invariants_hold_after_every_step_and_every_outcome_is_reached() {
     let seeds = if std::env::var_os("RINGFORT_FULL_TESTS").is_some() { 2000 } else { 100 };
-    let outcomes: Outcomes = (0..seeds).flat_map(|seed| play(&bytes(seed))).collect();
+    let (mut outcomes, mut nested) = (Outcomes::new(), Outcomes::new());
+    for [first, second] in (0..seeds).map(|seed| play(&bytes(seed))) {
+        outcomes.extend(first);
+        nested.extend(second);
+    }
+    // A nested host has no tables in the area, so only an empty batch of entries can succeed.
+    let refused = [
+        HostCall::SetEntry { slot: 0, value: 0 },
+        HostCall::ClearEntries { slot: 0, count: 0 },
+        HostCall::Guard { satp: 0 },
+    ];
+    let refused = refused.map(|call| (HostCall::EXTENSION, call.encode()[6], None));
+    for success in outcomes.iter().filter(|outcome| outcome.2.is_none()) {
+        assert_eq!(nested.contains(success), !refused.contains(success), "{success:x?}");
+    }
     for function in 0..64 {
         for extension in [HostCall::EXTENSION, EnclaveCall::EXTENSION] {
             let registers = [0, 0, 0, 0, 0, 0, function, extension];

@@ -51,7 +51,11 @@ impl System<'_, true> {
     /// Panics unless every invariant holds. No call may be under way.
     pub fn audit(&self) {
         let mut found = Findings::default();
-        self.audit_host_tables(&mut found);
+        if self.machine.nested {
+            self.audit_gstage();
+        } else {
+            self.audit_host_tables(&mut found);
+        }
         let running: Vec<_> = (0..HARTS).filter(|&hart| self.in_enclave(hart)).collect();
         let mut enclaves = 0;
         for (page, owner) in self.pages() {
@@ -102,6 +106,23 @@ impl System<'_, true> {
         let counted = [enclaves, free, free + enclaves + found.held.len() as u64];
         assert_eq!(figures.map(|figure| self.monitor.figure(figure)), counted);
         (0..HARTS).for_each(|hart| self.audit_hart(&found, hart));
+    }
+
+    /// The host reaches exactly its own pages, each at its own address, and no hart thinks otherwise.
+    fn audit_gstage(&self) {
+        for (page, owner) in self.pages() {
+            let expected = matches!(owner, Owner::Host { .. }).then_some(page);
+            assert_eq!(
+                self.machine.walk_gstage(page),
+                expected,
+                "the G-stage is wrong for {owner:?}"
+            );
+        }
+        for hart in 0..HARTS {
+            for (&page, &found) in &self.machine.core(hart).gstage_tlb {
+                assert_eq!(found, self.machine.walk_gstage(page), "a stale translation");
+            }
+        }
     }
 
     fn audit_host_tables(&self, found: &mut Findings) {
@@ -185,8 +206,12 @@ impl System<'_, true> {
             }
         }
         if !in_enclave {
-            assert_eq!(core.satp >> 60, 8);
-            assert!((ROOTS..KERNEL.start).contains(&(core.satp % (1 << 44) * PAGE)));
+            if self.machine.nested {
+                assert_eq!(core.satp, 0);
+            } else {
+                assert_eq!(core.satp >> 60, 8);
+                assert!((ROOTS..KERNEL.start).contains(&(core.satp % (1 << 44) * PAGE)));
+            }
             assert!(
                 !core.float.contains(&SECRET) && !self.harts[hart].registers.0.contains(&SECRET)
             );

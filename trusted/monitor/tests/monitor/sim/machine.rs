@@ -41,6 +41,9 @@ pub struct Core {
     pub pmp: Vec<PmpEntry>,
     /// By virtual page and ASID, or no ASID if global. Nothing leaves but by a flush.
     pub tlb: HashMap<(u64, Option<u64>), Translation>,
+    /// The G-stage's answer for each page that a nested host has touched, a hole too. Only a
+    /// shootdown drops these.
+    pub gstage_tlb: HashMap<u64, Option<u64>>,
     pub float: Float,
 }
 
@@ -48,6 +51,8 @@ type Contents = Box<[AtomicU64; 512]>;
 pub type Hook = Box<dyn FnMut(&Machine) + Send>;
 
 pub struct Machine {
+    /// Whether the host runs under the G-stage, whose root is at [`ROOTS`].
+    pub nested: bool,
     /// A page that was never written takes no room.
     ram: Vec<OnceLock<Contents>>,
     metadata: Vec<AtomicU64>,
@@ -62,10 +67,11 @@ pub struct Machine {
 impl Machine {
     pub fn new(bytes: u64) -> Self {
         let core = |_| {
-            let (pmp, tlb) = Default::default();
-            Mutex::new(Core { satp: 0, world: None, pmp, tlb, float: [0; 33] })
+            let (pmp, tlb, gstage_tlb) = Default::default();
+            Mutex::new(Core { satp: 0, world: None, pmp, tlb, gstage_tlb, float: [0; 33] })
         };
         Self {
+            nested: false,
             ram: (0..bytes / PAGE).map(|_| OnceLock::new()).collect(),
             metadata: (0..bytes / PAGE).map(|_| AtomicU64::new(u64::MAX)).collect(),
             cores: std::array::from_fn(core),
@@ -73,6 +79,10 @@ impl Machine {
             before_shootdown: Mutex::new(None),
             entropy: AtomicU64::new(0),
         }
+    }
+
+    pub fn nested(bytes: u64) -> Self {
+        Self { nested: true, ..Self::new(bytes) }
     }
 
     pub fn ram(&self) -> Range<u64> {
@@ -85,7 +95,7 @@ impl Machine {
             monitor: [RAM..RAM + PAGE, RAM + PAGE..LEAVES],
             tables: [LEAVES, MIDDLES, ROOTS, KERNEL.start],
             devices: DEVICES,
-            hypervisor: false,
+            hypervisor: self.nested,
         }
     }
 
@@ -98,6 +108,7 @@ impl Machine {
             let mut core = self.core(hart);
             core.world = None;
             core.tlb.clear();
+            core.gstage_tlb.clear();
         }
         Monitor::boot(&Cpu::<GUARDED>(self, 0), board, &self.metadata, keys())
     }
@@ -137,6 +148,10 @@ pub struct Cpu<'a, const GUARDED: bool>(pub &'a Machine, pub usize);
 
 impl<const GUARDED: bool> Platform for Cpu<'_, GUARDED> {
     const GUARDED: bool = GUARDED;
+
+    fn is_nested(&self) -> bool {
+        self.0.nested
+    }
 
     fn hart(&self) -> u32 {
         self.1 as u32
@@ -191,7 +206,10 @@ impl<const GUARDED: bool> Platform for Cpu<'_, GUARDED> {
         if let Some(hook) = self.0.before_shootdown.lock().unwrap().as_mut() {
             hook(self.0);
         }
-        (0..HARTS).for_each(|hart| self.0.core(hart).tlb.clear());
+        for mut core in (0..HARTS).map(|hart| self.0.core(hart)) {
+            core.tlb.clear();
+            core.gstage_tlb.clear();
+        }
         self.0.shootdowns.fetch_add(1, SeqCst);
     }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use ringfort_monitor::World;
 
-use super::{Core, DMA, KERNEL, Machine, PAGE};
+use super::{Core, DMA, KERNEL, Machine, PAGE, ROOTS};
 
 pub const V: u64 = 1;
 pub const R: u64 = 1 << 1;
@@ -78,7 +78,29 @@ impl Machine {
             }
             physical = found.page + address % PAGE;
         }
+        // A nested host's own tables yield only such addresses, so tests give it none.
+        if self.nested && core.world != Some(World::Enclave) {
+            let page = physical / PAGE * PAGE;
+            let found = core.gstage_tlb.entry(page).or_insert_with(|| self.walk_gstage(page));
+            physical = found.ok_or(Fault::Access)? + physical % PAGE;
+        }
         pmp_allows(core, physical, need).then_some(physical).ok_or(Fault::Access)
+    }
+
+    /// "Guest Physical Address Translation", for Sv39x4. A leaf must allow everything or nothing.
+    pub fn walk_gstage(&self, page: u64) -> Option<u64> {
+        const ALL: u64 = V | R | W | X | U | A | D;
+        let mut table = (page >> 41 == 0).then_some(ROOTS)?;
+        for (shift, entries) in [(30, 2048), (21, 512), (12, 512)] {
+            let pte = self.peek(table + (page >> shift) % entries * 8);
+            table = (pte & V != 0).then_some(target(pte))?;
+            if pte & (R | X) != 0 {
+                assert!(pte & 0xff == ALL && pte >> 54 == 0 && table.is_multiple_of(1 << shift));
+                return Some(table + page % (1 << shift));
+            }
+            assert_eq!(pte & 0xff, V);
+        }
+        None
     }
 
     /// "Virtual Address Translation Process".

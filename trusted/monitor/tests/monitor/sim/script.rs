@@ -11,14 +11,20 @@ use ringfort_calls::{ITSELF, NO_WAIT, SEND, STORAGE_KEY};
 use ringfort_monitor::Owner;
 
 use super::{CODE, DATA, DMA, G, HARTS, HUGE, LEAVES, LIST, MIDDLES, PAGE, R, RAM, ROOTS, RW, RX};
-use super::{PC, SECRET, SPARE, System, TIMER, U, UART, V, W, X, header, pte, simulate, sv39};
+use super::{MIB, Machine, simulate_on};
+use super::{PC, SECRET, SPARE, System, TIMER, U, UART, V, W, X, header, pte, sv39};
 use super::{TEMPLATE_PAGES, call, owner, reply, slot_address, template_measurement};
 
 /// The extension and function of each call that was made, with its refusal if any.
 pub type Outcomes = HashSet<(u64, u64, Option<u64>)>;
 
-pub fn play(bytes: &[u8]) -> Outcomes {
-    simulate(|system| {
+/// Plays the script on a machine of each kind. The outcomes are the guarded one's, then the nested.
+pub fn play(bytes: &[u8]) -> [Outcomes; 2] {
+    [Machine::new, Machine::nested].map(|machine| play_on(&machine(4 * MIB), bytes))
+}
+
+fn play_on(machine: &Machine, bytes: &[u8]) -> Outcomes {
+    simulate_on(machine, |system| {
         system.donate_from(SPARE + 32 * PAGE, 60);
         let template = system.template(24);
         let frozen = [(template, system.belongings(template))].into();
@@ -189,7 +195,9 @@ impl Script<'_> {
             24..=26 => self.fork_call(system, hart, enclave),
             29..=31 => self.port_call(system, list, count),
             _ => {
-                for address in (0..16).map(|index| ((index / 4) << 21) + index % 4 * PAGE) {
+                for index in 0..16 {
+                    let mapped = ((index / 4) << 21) + index % 4 * PAGE;
+                    let address = if system.machine.nested { self.page() } else { mapped };
                     assert_ne!(system.machine.load(hart, address), Ok(SECRET));
                     let _ = system.machine.store(hart, address, 1);
                 }

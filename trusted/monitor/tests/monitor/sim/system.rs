@@ -85,6 +85,9 @@ pub fn simulate_on<const GUARDED: bool, T>(
 ) -> T {
     let monitor = machine.boot::<GUARDED>(machine.board()).unwrap();
     let mut system = System::admit(machine, &monitor);
+    if machine.nested {
+        return test(&mut system);
+    }
     // The first 2 MiB of addresses go through the first table of each part.
     system.set(ROOTS, pte(MIDDLES, V)).unwrap();
     system.set(MIDDLES, pte(LEAVES, V)).unwrap();

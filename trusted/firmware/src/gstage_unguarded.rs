@@ -1,0 +1,9 @@
+//! A G-stage without holes, on which tests show attacks succeeding. It protects nothing.
+
+#![no_std]
+#![no_main]
+
+mod image;
+
+const GUARDED: bool = false;
+const NESTED: bool = true;
