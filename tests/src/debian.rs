@@ -44,6 +44,27 @@ for package in ./*.deb; do
 done
 "#;
 
+/// A point release changes the real packages' names, so these come from the ones that never do. Of
+/// the image's package, only the image is kept: no module of Debian's is ever loaded.
+const FETCH_KERNEL: &str = r#"
+set -- -o APT::Architecture=riscv64 -o APT::Architectures=riscv64 -o Dir::State::status=/dev/null
+needs() {
+    apt "$@" && dpkg-deb --field "$name"_*.deb Depends | tr ',|' '\n\n' | awk '{ print $1 }'
+}
+apt "$@" update
+name=$PACKAGE
+image=$(needs "$@" download "$name" | grep '^linux-image-')
+name=linux-headers-${image#linux-image-}
+rest=$(needs "$@" download "$name" | grep -E '^linux-(headers|kbuild)-')
+apt "$@" download "$image" $rest
+for package in linux-headers-*.deb linux-kbuild-*.deb; do
+    dpkg-deb --extract "$package" files
+done
+dpkg-deb --field "$image"_*.deb > files/control
+dpkg-deb --fsys-tarfile "$image"_*.deb | tar -x -C files ./boot
+rm ./*.deb
+"#;
+
 /// The archive that the source package's authors released, without Debian's patches.
 pub fn upstream_archive(package: &str) -> Result<PathBuf> {
     let key = Key::default().with(RELEASE);
@@ -61,6 +82,16 @@ pub fn riscv64_packages(packages: &[&str]) -> Result<PathBuf> {
     let name = format!("riscv64-{}", packages.first().context("no package is named")?);
     let folder = cache::get_or_build(&name, &key, |folder| {
         fetch(FETCH_RISCV, ["deb", RISCV_RELEASE, &packages.join(" ")], folder)
+    })?;
+    Ok(folder.join("files"))
+}
+
+/// A folder with Debian's kernel for RISC-V in `boot`, and what modules are built against in `usr`.
+/// Its file `control` describes the kernel's package.
+pub fn riscv64_kernel() -> Result<PathBuf> {
+    let key = Key::default().with((RISCV_RELEASE, FETCH_KERNEL));
+    let folder = cache::get_or_build("riscv64-kernel", &key, |folder| {
+        fetch(FETCH_KERNEL, ["deb", RISCV_RELEASE, "linux-image-riscv64"], folder)
     })?;
     Ok(folder.join("files"))
 }

@@ -233,12 +233,17 @@ static struct miscdevice device = {
 
 static int __init device_init(void)
 {
+	int err;
+
 	if (monitor_query(RINGFORT_FIGURE_VERSION) != MONITOR_VERSION) {
 		pr_err("the firmware is not version %d of Ringfort's monitor\n",
 		       MONITOR_VERSION);
 		return -ENODEV;
 	}
-	return misc_register(&device);
+	err = stock_init() ?: misc_register(&device);
+	if (err)
+		stock_exit();
+	return err;
 }
 module_init(device_init);
 
@@ -246,6 +251,7 @@ static void __exit device_exit(void)
 {
 	misc_deregister(&device);
 	turns_exit();
+	stock_exit();
 	WARN_ON(monitor_query(RINGFORT_FIGURE_SECURE_PAGES));
 }
 module_exit(device_exit);

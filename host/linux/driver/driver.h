@@ -2,8 +2,8 @@
 /*
  * The driver of enclaves: device.c speaks to user space, enclave.c and port.c to
  * the monitor, turns.c puts threads to sleep and wakes them, names.c finds
- * servers, and pool.c moves memory between Linux and the monitor. None of it is
- * trusted.
+ * servers, and pool.c moves memory between Linux and the monitor, through
+ * stock.c if the kernel has no patch. None of it is trusted.
  *
  * An enclave's lock comes first. The others do not nest.
  */
@@ -182,6 +182,20 @@ void turns_interrupt(struct enclave *enclave);
 void turns_after_end(bool had_name);
 void turns_leave(struct enclave *enclave);
 void turns_exit(void);
+
+#ifdef CONFIG_RINGFORT
+static inline int stock_init(void)
+{
+	return 0;
+}
+
+static inline void stock_exit(void)
+{
+}
+#else
+int stock_init(void);
+void stock_exit(void);
+#endif
 
 struct page *pool_spare_page(gfp_t flags);
 int pool_grow(unsigned long needed, bool *dry);

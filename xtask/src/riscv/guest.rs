@@ -59,6 +59,7 @@ fn notices(build: &Build, busybox: &Path) -> Result<()> {
     let text = format!(
         include_str!("sources.txt"),
         linux = installed("linux-source-6.12")?,
+        stock = super::stock::version()?,
         glibc = installed("libc6-dev-riscv64-cross")?,
         busybox = field("Version")?,
         busybox_libraries = field("Built-Using")?,

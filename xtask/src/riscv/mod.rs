@@ -7,6 +7,7 @@ mod kernel;
 mod modules;
 mod runtime;
 mod sdk;
+mod stock;
 mod storage;
 
 use std::collections::BTreeSet;
@@ -29,6 +30,8 @@ pub enum Part {
     Kernel,
     /// The driver
     Driver,
+    /// Debian's own kernel, and the driver for it
+    StockKernel,
     /// The host library for C
     Sdk,
     /// The file system server
@@ -52,6 +55,7 @@ pub const SHIPPED: &[Part] = &[
     Part::Runtime,
     Part::Kernel,
     Part::Driver,
+    Part::StockKernel,
     Part::Sdk,
     Part::Storage,
     Part::Guest,
@@ -91,6 +95,7 @@ pub fn build(workspace: &Workspace, groups: &[&[Part]]) -> Result<()> {
         Part::Runtime => runtime::build(build),
         Part::Kernel => kernel::guarded(build),
         Part::Driver => modules::driver(build),
+        Part::StockKernel => stock::build(build),
         Part::Sdk => sdk::build(build),
         Part::Storage => storage::build(build),
         Part::Guest => guest::build(build),
