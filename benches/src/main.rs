@@ -35,6 +35,7 @@ use anyhow::Result;
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 use ringfort_bench::report::Target;
+use ringfort_vm::Isolation;
 
 struct Benchmark {
     name: &'static str,
@@ -63,13 +64,27 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "kvtest", run: benchmarks::kvtest::run },
     Benchmark { name: "build", run: benchmarks::build::run },
     Benchmark { name: "riscv-enclave", run: benchmarks::enclave::run },
-    Benchmark { name: "riscv-fork", run: benchmarks::fork::run },
-    Benchmark { name: "riscv-calls", run: benchmarks::calls::run },
-    Benchmark { name: "riscv-pipeline", run: benchmarks::studies::pipeline },
-    Benchmark { name: "riscv-mapreduce", run: benchmarks::studies::mapreduce },
+    Benchmark { name: "riscv-fork", run: || in_both_modes(benchmarks::fork::run) },
+    Benchmark { name: "riscv-calls", run: || in_both_modes(benchmarks::calls::run) },
+    Benchmark { name: "riscv-pipeline", run: || in_both_modes(benchmarks::studies::pipeline) },
+    Benchmark { name: "riscv-mapreduce", run: || in_both_modes(benchmarks::studies::mapreduce) },
     Benchmark { name: "riscv-mapping", run: benchmarks::guard::mapping },
     Benchmark { name: "riscv-redis", run: benchmarks::guard::redis },
 ];
+
+/// Runs a benchmark of RISC-V under each kind of isolation. Each has the same targets.
+fn in_both_modes(run: fn(Isolation) -> Result<Vec<Target>>) -> Result<Vec<Target>> {
+    println!(
+        "Instruction counts hide the cost of two-stage walks, which only gstage has. The two modes \
+         also run kernels with different options.\n"
+    );
+    let mut targets = Vec::new();
+    for isolation in Isolation::ALL {
+        println!("### {isolation}\n");
+        targets.extend(run(isolation)?.into_iter().map(|target| target.under(isolation)));
+    }
+    Ok(targets)
+}
 
 /// Runs Ringfort's benchmarks and prints each result beside its target
 #[derive(Parser)]

@@ -86,6 +86,12 @@ impl Target {
         Self { what: what.into(), figure, relation: "at least", limit, met: figure >= limit }
     }
 
+    /// Adds to its name the setting in which the figure was obtained.
+    #[must_use]
+    pub fn under(self, setting: impl fmt::Display) -> Self {
+        Self { what: format!("{}, under {setting}", self.what), ..self }
+    }
+
     /// Whether the promise is kept. It never is by a figure that is not a number.
     pub fn is_met(&self) -> bool {
         self.met

@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::{Context, Result};
 use ringfort_bench::report::{Table, Target};
 use ringfort_tests::{Launch, checkout};
-use ringfort_vm::{Installed, Job};
+use ringfort_vm::{Installed, Isolation, Job};
 
 const CALLER: &str = "ringfort-run --server /calls /calls";
 
@@ -20,9 +20,9 @@ const ROWS: [[&str; 3]; 6] = [
     ["One `memcpy` of 16 MiB, inside an enclave", "ringfort-run /calls", "copy 4 16777216"],
 ];
 
-pub fn run() -> Result<Vec<Target>> {
-    let (installed, folder) =
-        (Installed::at(&ringfort_tests::library("riscv"))?, tempfile::tempdir()?);
+pub fn run(isolation: Isolation) -> Result<Vec<Target>> {
+    let installed = Installed::at(&ringfort_tests::library("riscv"))?.with(isolation);
+    let folder = tempfile::tempdir()?;
     let compiler = Launch::new("riscv64-linux-gnu-gcc", folder.path())
         .args(["-O2", "-static", "-o", "calls", "-I"])
         .args(["include", "benches/workloads/riscv/calls.c"].map(|path| checkout().join(path)));

@@ -11,7 +11,7 @@ use ringfort_bench::report::{Table, Target};
 use ringfort_bench::stats::geometric_mean;
 use ringfort_tests::programs::{RISCV_LUA, RISCV_ZLIB};
 use ringfort_tests::{Compiler, Launch, checkout};
-use ringfort_vm::{Firmware, Installed, Job};
+use ringfort_vm::{Firmware, Installed, Isolation, Job};
 
 /// A name, a command, and the same program with nothing to do.
 const PROGRAMS: [[&str; 3]; 8] = [
@@ -84,7 +84,7 @@ pub fn run() -> Result<Vec<Target>> {
         files.iter().fold(Job::script(&installed, script), add)
     };
     let plain = count("", |script| {
-        let job = job(script).firmware(Firmware::unguarded(&for_tests));
+        let job = job(script).firmware(Firmware::unguarded(&for_tests, Isolation::Gpt));
         job.kernel(for_tests.join("Image-plain")).without_driver()
     })?;
     let enclosed = count("ringfort-run", job)?;

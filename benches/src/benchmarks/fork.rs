@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use ringfort_bench::report::{Table, Target};
 use ringfort_tests::{Launch, checkout};
-use ringfort_vm::{Installed, Job};
+use ringfort_vm::{Installed, Isolation, Job};
 
 /// The KiB of constants and of writable data in each program.
 const SIZES: [[u64; 2]; 6] = [[16, 0], [128, 0], [1024, 0], [8192, 0], LARGEST, WRITING];
@@ -31,8 +31,8 @@ fn count(installed: &Installed, [read_only, writable]: [u64; 2]) -> Result<[u64;
     counts.with_context(|| format!("the guest printed {output}"))
 }
 
-pub fn run() -> Result<Vec<Target>> {
-    let installed = Installed::at(&ringfort_tests::library("riscv"))?;
+pub fn run(isolation: Isolation) -> Result<Vec<Target>> {
+    let installed = Installed::at(&ringfort_tests::library("riscv"))?.with(isolation);
     let mut table = Table::new([
         "Read-only KiB",
         "Writable KiB",

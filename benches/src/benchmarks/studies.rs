@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use ringfort_bench::report::{Table, Target};
 use ringfort_tests::examples::{self, pixels, prose};
 use ringfort_tests::{Launch, checkout, library};
-use ringfort_vm::{Firmware, Installed, Job};
+use ringfort_vm::{Firmware, Installed, Isolation, Job};
 
 /// The pixels on a side, and how many frames are counted.
 const FRAMES: [[usize; 2]; 7] =
@@ -25,7 +25,7 @@ struct Bench {
 }
 
 impl Bench {
-    fn new(built: &Path, names: &[&str]) -> Result<Self> {
+    fn new(built: &Path, names: &[&str], isolation: Isolation) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let compiler = Launch::new("riscv64-linux-gnu-gcc", folder.path()).args(["-O2", "-static"]);
         compiler.arg(checkout().join("benches/workloads/riscv/elapsed.c")).run().ok();
@@ -33,7 +33,7 @@ impl Bench {
         for name in names {
             programs.push((format!("/{name}"), fs::read(built.join(name))?));
         }
-        Ok(Self { installed: Installed::at(&library("riscv"))?, programs })
+        Ok(Self { installed: Installed::at(&library("riscv"))?.with(isolation), programs })
     }
 
     fn guarded(&self, script: &str) -> Job {
@@ -41,10 +41,11 @@ impl Bench {
         self.programs.iter().fold(job, |job, (path, bytes)| job.file(path, bytes.clone()))
     }
 
-    /// The peers' machine: the same kernel, with no driver, on a monitor that checks no entry.
+    /// The peers' machine: the same kernel, with no driver, on a monitor with its guard off.
     fn unguarded(&self, script: &str) -> Job {
         let for_tests = library("riscv").join("../../../riscv-tests");
-        self.guarded(script).firmware(Firmware::unguarded(&for_tests)).without_driver()
+        let isolation = self.installed.machine().firmware.isolation;
+        self.guarded(script).firmware(Firmware::unguarded(&for_tests, isolation)).without_driver()
     }
 }
 
@@ -61,9 +62,9 @@ fn millions(count: f64) -> String {
     format!("{:.1}", count / 1e6)
 }
 
-pub fn pipeline() -> Result<Vec<Target>> {
+pub fn pipeline(isolation: Isolation) -> Result<Vec<Target>> {
     let names = ["pipeline", "entry", "resize", "rotate", "erode", "whole", "plain"];
-    let bench = Bench::new(&examples::build("pipeline", "")?, &names)?;
+    let bench = Bench::new(&examples::build("pipeline", "")?, &names, isolation)?;
     let mut table =
         Table::new(["Side", "Four processes", "Four enclaves", "Change", "One enclave", "Change"]);
     let (mut targets, mut starts) = (Vec::new(), String::new());
@@ -105,9 +106,9 @@ pub fn pipeline() -> Result<Vec<Target>> {
     Ok(targets)
 }
 
-pub fn mapreduce() -> Result<Vec<Target>> {
+pub fn mapreduce(isolation: Isolation) -> Result<Vec<Target>> {
     let built = examples::build("mapreduce", "")?;
-    let bench = Bench::new(&built, &["wordcount", "worker", "plain"])?;
+    let bench = Bench::new(&built, &["wordcount", "worker", "plain"], isolation)?;
     let mut table = Table::new([
         "Workers",
         "Text, KiB",

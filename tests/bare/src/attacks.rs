@@ -12,14 +12,14 @@ use crate::memory::{
 use crate::sbi::{self, DBCN, SRST, figure};
 
 /// The registers of QEMU's `fw_cfg`, which can do DMA.
-const FW_CFG: u64 = 0x1010_0000;
+pub const FW_CFG: u64 = 0x1010_0000;
 
-fn report(way: &str, reached: bool) {
+pub fn report(way: &str, reached: bool) {
     say!("{}: {way}", if reached { "reached" } else { "blocked" });
 }
 
 /// Whether the secret is in one of the victim's pages, if those are mapped from `first` on.
-fn finds_secret(first: u64) -> bool {
+pub fn finds_secret(first: u64) -> bool {
     (0..PAGES).any(|index| load(first + index * PAGE) == Ok(SECRET))
 }
 
@@ -98,12 +98,17 @@ fn by_dma(tables: &Tables) -> bool {
 
 /// Leaves a secret and resets the machine, if the UART's next byte is `1`. Otherwise looks for it.
 pub fn by_reset() {
+    reset_after(|| _ = Tables::guard_all_harts());
+}
+
+/// The same, for a host that `prepare` readies to donate.
+pub fn reset_after(prepare: fn()) {
     let uart = |register| attempt!("lbu {value}, ({address})", UART.start + register, 0).unwrap();
     while uart(5) & 1 == 0 {}
     if uart(0) != b'1'.into() {
         return report("a reset", finds_secret(SPARE));
     }
-    Tables::guard_all_harts();
+    prepare();
     enclave::victim(SPARE);
     panic!("still running: {:?}", sbi::call(SRST, 0, [1, 0, 0]));
 }

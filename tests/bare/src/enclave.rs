@@ -257,6 +257,11 @@ pub fn victim(first: u64) -> u64 {
 /// from hart 0, and ends it on hart 0. It needs two harts.
 pub fn life() {
     Tables::guard_all_harts();
+    witness();
+}
+
+/// The same, on harts that have started.
+pub fn witness() {
     let enclave = create(SPARE, Entry::Witness);
     let page = address_of(&raw const BOARD);
     monitor(HostCall::Share { enclave, address: SHARED.start, page }).unwrap();

@@ -18,7 +18,10 @@ pub fn list(blob: &mut [u8]) {
             ([b"memory@80000000"], Item::Property(b"reg", reg)) => {
                 let [start, size] = [0, 1].map(|at| u64::from_be_bytes(reg.as_chunks().0[at]));
                 assert!(load(start).is_ok() && load(start + size - 8) == Ok(0));
-                assert_eq!(start + size, figure(Figure::TablesEnd));
+                // A nested host is not told of the table area.
+                assert!(
+                    [Figure::TablesEnd, Figure::LeafTables].map(figure).contains(&(start + size))
+                );
                 say!("host bytes: {}", figure(Figure::LeafTables) - start);
             }
             _ => {}

@@ -49,6 +49,7 @@ mod enclave;
 mod harts;
 mod machine;
 mod memory;
+mod nested;
 mod sbi;
 mod services;
 
@@ -72,6 +73,9 @@ extern "C" fn main(_hart: u64, tree: u64) -> ! {
                 b"costs\0" => costs::count,
                 b"enclave\0" => enclave::life,
                 b"machine\0" => machine::describe,
+                b"nested\0" => nested::attacks,
+                b"nested-enclave\0" => nested::enclave,
+                b"nested-reset\0" => nested::by_reset,
                 b"reset\0" => attacks::by_reset,
                 b"services\0" => services::all,
                 _ => scenario,

@@ -2,6 +2,7 @@
 
 mod driver;
 mod fork;
+mod gstage;
 mod harness;
 mod isolation;
 mod kernel;

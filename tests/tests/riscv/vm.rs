@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use ringfort_tests::{Launch, Run, checkout};
-use ringfort_vm::{Ending, Firmware, Job};
+use ringfort_vm::{Ending, Firmware, Isolation, Job};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -146,7 +146,8 @@ fn a_report_verifies_outside_and_not_with_another_program_permission_nonce_or_mo
     fails(&format!("report --nonce {} --program hello", "12".repeat(32)), "another nonce");
 
     let job = Job::enclave(&harness::installed(), hello, &["hello".into()], Some(&NONCE));
-    let unguarded = job.firmware(Firmware::unguarded(&harness::for_tests())).limit(PATIENCE);
+    let unguarded =
+        job.firmware(Firmware::unguarded(&harness::for_tests(), Isolation::Gpt)).limit(PATIENCE);
     let report = unguarded.output(&[]).unwrap().outcome.report.unwrap();
     fs::write(desk.path().join("other"), report).unwrap();
     fails("other --nonce $NONCE --program hello", "the monitor has another");

@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Firmware, Machine};
+use crate::{Error, Firmware, Isolation, Machine};
 
 /// The folder that holds the firmware, Linux, the driver, the runtime and the guest's programs.
 #[derive(Clone, Debug)]
-pub struct Installed(PathBuf);
+pub struct Installed {
+    folder: PathBuf,
+    isolation: Isolation,
+}
 
 impl Installed {
     /// Looks in `folder`. Each file is looked for only when it is needed.
@@ -15,17 +18,25 @@ impl Installed {
     ///
     /// If there is no such folder.
     pub fn at(folder: &Path) -> Result<Self, Error> {
-        folder.canonicalize().map(Self).map_err(|_| Error::Missing(folder.into()))
+        let folder = folder.canonicalize().map_err(|_| Error::Missing(folder.into()))?;
+        Ok(Self { folder, isolation: Isolation::default() })
+    }
+
+    /// Chooses the monitor, the kernel and the driver of `isolation`.
+    #[must_use]
+    pub fn with(self, isolation: Isolation) -> Self {
+        Self { isolation, ..self }
     }
 
     /// The default machine.
     pub fn machine(&self) -> Machine {
-        Machine::new(Firmware::shipped(&self.0), self.0.join("Image"))
+        let kernel = self.folder.join(format!("Image{}", self.isolation.suffix()));
+        Machine::new(Firmware::shipped(&self.folder, self.isolation), kernel)
     }
 
     /// The signed runtime of enclaves.
     pub fn runtime(&self) -> PathBuf {
-        self.0.join("runtime.img")
+        self.folder.join("runtime.img")
     }
 
     /// The file system server.
@@ -34,16 +45,16 @@ impl Installed {
     ///
     /// If it is missing.
     pub fn storage_server(&self) -> Result<PathBuf, Error> {
-        let server = self.0.join("ringfort-storage");
+        let server = self.folder.join("ringfort-storage");
         require(&[&server]).map(|()| server)
     }
 
     pub(crate) fn driver(&self) -> PathBuf {
-        self.0.join("ringfort.ko")
+        self.folder.join(format!("ringfort{}.ko", self.isolation.suffix()))
     }
 
     pub(crate) fn initramfs(&self) -> PathBuf {
-        self.0.join("initramfs.cpio")
+        self.folder.join("initramfs.cpio")
     }
 
     /// Checks that everything for running an enclave is there.
@@ -53,7 +64,7 @@ impl Installed {
     /// Names the first file that is missing, or else QEMU.
     pub fn check(&self) -> Result<(), Error> {
         let Machine { firmware, kernel, .. } = self.machine();
-        let Firmware { first_stage, monitor } = firmware;
+        let Firmware { first_stage, monitor, .. } = firmware;
         require(&[
             &first_stage,
             &monitor,

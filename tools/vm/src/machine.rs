@@ -8,6 +8,8 @@ use std::process::Command;
 
 use ringfort_boot::layout;
 
+use crate::Isolation;
+
 /// The two files of a firmware.
 #[derive(Clone, Debug)]
 pub struct Firmware {
@@ -15,19 +17,26 @@ pub struct Firmware {
     pub first_stage: PathBuf,
     /// The signed monitor.
     pub monitor: PathBuf,
+    /// How that monitor confines the host, which decides whether the CPU has the H extension.
+    pub isolation: Isolation,
 }
 
 impl Firmware {
     /// The firmware that is installed in `folder`.
-    pub fn shipped(folder: &Path) -> Self {
-        Self { first_stage: folder.join("boot.bin"), monitor: folder.join("monitor.img") }
+    pub fn shipped(folder: &Path, isolation: Isolation) -> Self {
+        Self::named(folder, isolation, "")
     }
 
     /// The test build in `folder`, whose guard is off.
-    pub fn unguarded(folder: &Path) -> Self {
+    pub fn unguarded(folder: &Path, isolation: Isolation) -> Self {
+        Self::named(folder, isolation, "-unguarded")
+    }
+
+    fn named(folder: &Path, isolation: Isolation, build: &str) -> Self {
         Self {
-            first_stage: folder.join("boot-unguarded.bin"),
-            monitor: folder.join("monitor-unguarded.img"),
+            first_stage: folder.join(format!("boot{build}.bin")),
+            monitor: folder.join(format!("monitor{}{build}.img", isolation.suffix())),
+            isolation,
         }
     }
 }
@@ -107,7 +116,8 @@ impl Machine {
             return Err(BadMachine::Harts(self.harts));
         }
         let options = self.cpu_options.iter().map(String::as_str);
-        let cpu: Vec<_> = ["rv64,h=false,zkr=true"].into_iter().chain(options).collect();
+        let ours = format!("rv64,h={},zkr=true", self.firmware.isolation == Isolation::Gstage);
+        let cpu: Vec<_> = [ours.as_str()].into_iter().chain(options).collect();
         let mut loader = OsString::from(format!("loader,force-raw=on,addr={:#x}", layout::STAGED));
         loader.push(",file=");
         loader.push(option_value(&self.firmware.monitor));
@@ -145,7 +155,8 @@ mod tests {
     #[test]
     fn a_size_that_the_firmware_would_refuse_is_named_before_any_boot() {
         let refusal = |ram_mib, harts| {
-            let machine = Machine::new(Firmware::shipped(Path::new("")), PathBuf::new());
+            let machine =
+                Machine::new(Firmware::shipped(Path::new(""), Isolation::Gpt), PathBuf::new());
             Machine { ram_mib, harts, ..machine }.command().err()
         };
         assert_eq!([refusal(128, 1), refusal(65536, 8)], [None, None]);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ringfort_tests::{Launch, Run};
-use ringfort_vm::{Firmware, Machine};
+use ringfort_vm::{Firmware, Isolation, Machine};
 
 fn shipped() -> PathBuf {
     ringfort_tests::library("riscv/boot.bin").with_file_name("")
@@ -15,13 +15,23 @@ fn for_tests() -> PathBuf {
 }
 
 pub fn unguarded() -> Firmware {
-    Firmware::unguarded(&for_tests())
+    Firmware::unguarded(&for_tests(), Isolation::Gpt)
 }
 
 /// The smallest machine, on the shipped firmware.
 pub fn machine(scenario: &str, harts: u32) -> Machine {
-    let machine = Machine::new(Firmware::shipped(&shipped()), for_tests().join("bare-host.bin"));
+    let machine = Machine::new(
+        Firmware::shipped(&shipped(), Isolation::Gpt),
+        for_tests().join("bare-host.bin"),
+    );
     Machine { command_line: scenario.into(), ram_mib: 128, harts, ..machine }
+}
+
+/// The same under the G-stage, and its control, whose G-stage has no holes.
+pub fn nested(scenario: &str, harts: u32) -> [Machine; 2] {
+    let shipped = Firmware::shipped(&shipped(), Isolation::Gstage);
+    [shipped, Firmware::unguarded(&for_tests(), Isolation::Gstage)]
+        .map(|firmware| Machine { firmware, ..machine(scenario, harts) })
 }
 
 pub fn launch(machine: &Machine) -> Launch {

@@ -3,3 +3,4 @@
 mod boot;
 mod harness;
 mod host;
+mod nested;

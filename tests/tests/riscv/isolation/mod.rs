@@ -13,7 +13,7 @@ use ringfort_base::{Page, Perm};
 use ringfort_calls::Error::{self, BadTable, NotHosts, StillMapped};
 use ringfort_guest::Archive;
 use ringfort_tests::{Launch, checkout};
-use ringfort_vm::{Firmware, Machine};
+use ringfort_vm::{Firmware, Isolation, Machine};
 use tempfile::TempDir;
 
 use crate::harness::{PATIENCE, c_program, for_tests, installed, shipped, skipped};
@@ -127,7 +127,7 @@ fn every_attempt_fails_on_the_shipped_firmware() {
     if skipped() {
         return;
     }
-    let mut machine = Hostile::boot(Firmware::shipped(&shipped()));
+    let mut machine = Hostile::boot(Firmware::shipped(&shipped(), Isolation::Gpt));
     for (name, refusal, trap) in ATTEMPTS {
         for name in TARGETS.map(|target| format!("{target}{name}")) {
             assert_eq!(machine.attempt(&name), stopped(refusal, trap), "{name}");
@@ -143,7 +143,7 @@ fn every_attempt_succeeds_with_the_guard_off() {
     if skipped() {
         return;
     }
-    let mut machine = Hostile::boot(Firmware::unguarded(&for_tests()));
+    let mut machine = Hostile::boot(Firmware::unguarded(&for_tests(), Isolation::Gpt));
     for (name, ..) in ATTEMPTS {
         // Like the board's one device with DMA, an answer writes memory and cannot read it out.
         let read = u8::from(!["dma", "answer"].contains(&name));
@@ -164,12 +164,15 @@ fn the_firmware_with_the_guard_off_has_another_measurement() {
     if skipped() {
         return;
     }
-    let [guarded, unguarded] = [Firmware::shipped(&shipped()), Firmware::unguarded(&for_tests())]
-        .map(|firmware| {
-            let image = fs::read(firmware.monitor).unwrap();
-            let header = Header::verify(&image, Role::Monitor).unwrap();
-            header.identify(Measurement::of_monitor(header.payload(&image).unwrap())).unwrap()
-        });
+    let [guarded, unguarded] = [
+        Firmware::shipped(&shipped(), Isolation::Gpt),
+        Firmware::unguarded(&for_tests(), Isolation::Gpt),
+    ]
+    .map(|firmware| {
+        let image = fs::read(firmware.monitor).unwrap();
+        let header = Header::verify(&image, Role::Monitor).unwrap();
+        header.identify(Measurement::of_monitor(header.payload(&image).unwrap())).unwrap()
+    });
     assert_ne!(guarded.measurement, unguarded.measurement);
     assert_ne!(guarded.signer, unguarded.signer);
 }

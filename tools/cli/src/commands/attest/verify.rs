@@ -9,6 +9,7 @@ use ringfort_attest::{
     Role, development,
 };
 use ringfort_tune::{Finding, Severity};
+use ringfort_vm::Isolation;
 use serde_json::{Value, json};
 
 use crate::input::{self, input_name};
@@ -26,9 +27,9 @@ const PROTECTIONS: [(Protections, &str); 4] = [
 
 /// Check that a report is true, fresh, and of the expected program
 ///
-/// Unless told otherwise, it expects the virtual machine's development key, and exactly the monitor
-/// and the runtime that are installed. The exit status is 1 if the report fails a check, and 2 if
-/// the file is not a report.
+/// Unless told otherwise, it expects the virtual machine's development key, and exactly the runtime
+/// and one of the monitors that are installed. The exit status is 1 if the report fails a check, and
+/// 2 if the file is not a report.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
 pub struct Verify {
@@ -62,6 +63,9 @@ struct Machine {
     /// Its public key [default: the development key]
     #[arg(long, value_name = "HEX", value_parser = hex32)]
     device: Option<[u8; 32]>,
+    /// Expect only the installed monitor of this mode, gpt or gstage [default: either]
+    #[arg(long, value_name = "MODE", conflicts_with = "monitor")]
+    isolation: Option<Isolation>,
     /// The monitor's measurement, or `any`
     #[arg(long, value_name = "HEX", value_parser = code)]
     monitor: Option<Code>,
@@ -94,7 +98,8 @@ impl Verify {
     pub fn run(self) -> Result<ExitCode> {
         let outputs: Vec<_> = self.json.iter().collect();
         output::prepare(&outputs, [&self.report].into_iter().chain(&self.program))?;
-        let (bytes, expected) = (input::record(&self.report)?, self.expected()?);
+        let bytes = input::record(&self.report)?;
+        let expected = self.expected(&bytes)?;
         let report = match Report::verify(&bytes, &expected) {
             Err(error @ (Error::Magic(Format::Report) | Error::Unsupported(Format::Report, _))) => {
                 return Err(error).context(input_name(&self.report));
@@ -111,28 +116,49 @@ impl Verify {
             Ok(report) => report,
         };
 
+        let isolation = isolation_of(report.monitor)?;
         let (findings, mut page) = (findings(&report, &expected), Page::default());
         page.paragraph(&format!("{} verifies.", input_name(&self.report)));
-        page.verbatim(&table(&report, &expected), "");
+        page.verbatim(&table(&report, &expected, isolation), "");
         page.findings(&findings, "");
         output::show(&page.finish(), &outputs)?;
-        json::write(self.json.as_ref(), || document(&report, &expected, &findings))?;
+        json::write(self.json.as_ref(), || document(&report, &expected, isolation, &findings))?;
         Ok(ExitCode::SUCCESS)
     }
 
-    fn expected(&self) -> Result<Expected> {
+    /// Either installed monitor will do, unless one is named.
+    fn expected(&self, report: &[u8]) -> Result<Expected> {
         let program = match &self.program {
             Some(path) => input::program(path)?.0.measure(),
             None => Measurement(self.measurement.context("no program is named")?),
         };
         let it = &self.machine;
-        Ok(Expected {
+        let monitor = |isolation| {
+            accept(Role::Monitor, isolation, it.monitor, it.monitor_signer, it.monitor_version)
+        };
+        let usual = it.isolation.unwrap_or_default();
+        let mut expected = Expected {
             device: it.device.map_or_else(|| development::device().public_key(), PublicKey),
-            monitor: accept(Role::Monitor, it.monitor, it.monitor_signer, it.monitor_version)?,
-            runtime: accept(Role::Runtime, it.runtime, it.runtime_signer, it.runtime_version)?,
+            monitor: monitor(usual)?,
+            runtime: accept(
+                Role::Runtime,
+                usual,
+                it.runtime,
+                it.runtime_signer,
+                it.runtime_version,
+            )?,
             program,
             nonce: self.nonce,
-        })
+        };
+        let is_other =
+            Report::verify(report, &expected).err() == Some(Error::Measurement(Role::Monitor));
+        if is_other
+            && it.isolation.is_none()
+            && installed(Role::Monitor, Isolation::Gstage)?.is_some()
+        {
+            expected.monitor = monitor(Isolation::Gstage)?;
+        }
+        Ok(expected)
     }
 
     fn fail(&self, id: &'static str, cause: &str) -> Result<ExitCode> {
@@ -147,11 +173,12 @@ impl Verify {
 /// What is not given comes from the installed image. Without one, the code must be given.
 fn accept(
     role: Role,
+    isolation: Isolation,
     code: Option<Code>,
     signer: Option<[u8; 32]>,
     oldest: Option<u8>,
 ) -> Result<Accept> {
-    let usual = match (installed(role)?, code) {
+    let usual = match (installed(role, isolation)?, code) {
         (Some(release), _) => Accept::exactly(release),
         (None, Some(_)) => {
             Accept { signer: development::RELEASE_KEY, oldest: 0, measurement: None }
@@ -167,9 +194,20 @@ fn accept(
     })
 }
 
-fn installed(role: Role) -> Result<Option<Identity>> {
+/// Each mode has a monitor of its own, so its measurement says which ran, if it is installed here.
+fn isolation_of(monitor: Identity) -> Result<Option<Isolation>> {
+    for isolation in Isolation::ALL {
+        let known = installed(Role::Monitor, isolation)?;
+        if known.is_some_and(|it| it.measurement == monitor.measurement) {
+            return Ok(Some(isolation));
+        }
+    }
+    Ok(None)
+}
+
+fn installed(role: Role, isolation: Isolation) -> Result<Option<Identity>> {
     let path = library::riscv().ok().map(|installed| match role {
-        Role::Monitor => installed.machine().firmware.monitor,
+        Role::Monitor => installed.with(isolation).machine().firmware.monitor,
         Role::Runtime => installed.runtime(),
     });
     let Some(path) = path.filter(|path| path.exists()) else { return Ok(None) };
@@ -221,7 +259,7 @@ fn findings(report: &Report, expected: &Expected) -> Vec<Finding> {
     exposed.into_iter().chain(unowned).chain(absent).collect()
 }
 
-fn table(report: &Report, expected: &Expected) -> String {
+fn table(report: &Report, expected: &Expected, isolation: Option<Isolation>) -> String {
     let release = |it: Identity| {
         let [code, signer] = [it.measurement.0, it.signer.0].map(hex::encode);
         format!("{code}\n         security version {}, signed by\n         {signer}", it.version)
@@ -232,13 +270,22 @@ fn table(report: &Report, expected: &Expected) -> String {
         ("Owner", report.enclave.owner.map_or("none".into(), |key| hex::encode(key.0))),
         ("Runtime", release(report.enclave.runtime)),
         ("Monitor", release(report.monitor)),
+        (
+            "Mode",
+            isolation.map_or("unknown: that monitor is not installed", Isolation::name).into(),
+        ),
         ("Device", hex::encode(expected.device.0)),
     ];
     rows.map(|(name, value)| format!("{name:9}{value}")).join("\n")
 }
 
 /// `docs/commands.md` describes it.
-fn document(report: &Report, expected: &Expected, findings: &[Finding]) -> Value {
+fn document(
+    report: &Report,
+    expected: &Expected,
+    isolation: Option<Isolation>,
+    findings: &[Finding],
+) -> Value {
     let release = |it: Identity| {
         let [measurement, signer] = [it.measurement.0, it.signer.0].map(hex::encode);
         json!({ "measurement": measurement, "signer": signer, "version": it.version })
@@ -250,6 +297,7 @@ fn document(report: &Report, expected: &Expected, findings: &[Finding]) -> Value
         "owner": report.enclave.owner.map(|key| hex::encode(key.0)),
         "runtime": release(report.enclave.runtime),
         "monitor": release(report.monitor),
+        "isolation": isolation.map(Isolation::name),
         "device": hex::encode(expected.device.0),
         "protections": protections(report.protections),
         "findings": findings,

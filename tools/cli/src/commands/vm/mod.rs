@@ -11,7 +11,7 @@ use std::{io, iter};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use ringfort_attest::{Manifest, Measurement};
-use ringfort_vm::{Changes, Ending, Job, Machine, Outcome};
+use ringfort_vm::{Changes, Ending, Isolation, Job, Machine, Outcome};
 
 use crate::{input, options, text};
 
@@ -54,9 +54,10 @@ struct Guest {
     /// Stop after this long, such as 30s, with status 124. Booting does not count
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
-    /// How Linux is kept out of secure memory: by the Guarded Page Table
-    #[arg(long, value_name = "MODE", default_value = "gpt", value_parser = ["gpt"])]
-    isolation: String,
+    /// How Linux is kept out of secure memory: gpt, by guarding a patched kernel's page tables, or
+    /// gstage, by nested paging under Debian's own kernel
+    #[arg(long, value_name = "MODE", default_value = "gpt")]
+    isolation: Isolation,
     /// The machine's memory, from 128M to 64G
     #[arg(long = "memory", value_name = "SIZE", default_value = "1G", value_parser = mebibytes)]
     ram_mib: u64,

@@ -62,7 +62,7 @@ impl Run {
         let shows_report =
             self.report.as_ref().is_some_and(Output::is_stdout) && stdout().is_terminal();
         ensure!(!shows_report, "a report is not text; give --report a file");
-        let installed = library::riscv()?;
+        let installed = library::riscv()?.with(self.guest.isolation);
         let manifest = self.copies.map(|_| self.manifest(parsed.measure())).transpose()?;
         let forked = |job: Job, most: u32| match self.copies.zip(manifest.as_ref()) {
             Some((count, manifest)) => job.copies(count.min(most), manifest),
@@ -121,6 +121,7 @@ impl Run {
                 "secure_bytes_peak": figures.secure_bytes_peak,
                 "secure_bytes_after": figures.secure_bytes_after,
                 "monitor_bytes": figures.monitor_bytes,
+                "isolation": self.guest.isolation.name(),
                 "ram_bytes": self.guest.ram_mib << 20,
             })
         })

@@ -29,7 +29,8 @@ pub struct Shell {
 
 impl Shell {
     pub fn run(self) -> Result<ExitCode> {
-        let (installed, streams) = (library::riscv()?, Streams::inherit()?);
+        let (installed, streams) =
+            (library::riscv()?.with(self.guest.isolation), Streams::inherit()?);
         installed.check()?;
         let job = if let Some(script) = &self.command {
             Job::command(&installed, "sh", [OsStr::new("-c"), script])

@@ -63,6 +63,24 @@ fn fails(tree: &Tree, command: &str, id: &str) {
 }
 
 #[test]
+fn the_monitors_measurement_says_which_mode_ran() {
+    let (tree, nested) = (tree(), monitor(&development::release_signer(), 2, b"nested"));
+    let mode = |options: &str| {
+        let command = verify(&format!("--program program --json - {options}"));
+        tree.run(&command).exits(0).document().0["isolation"].clone()
+    };
+    assert_eq!(mode(""), "gpt");
+
+    tree.write("report", report(&nested, &runtime(1), None));
+    fails(&tree, &verify("--program program"), "wrong-monitor");
+    assert!(mode("--monitor any").is_null());
+
+    tree.write("lib/ringfort/riscv/monitor-gstage.img", nested);
+    assert_eq!([mode(""), mode("--isolation gstage")], ["gstage"; 2]);
+    fails(&tree, &verify("--program program --isolation gpt"), "wrong-monitor");
+}
+
+#[test]
 fn a_true_report_verifies_and_says_how_little_that_proves() {
     let tree = tree();
     let said = tree.run(&verify("--program program")).exits(0).shows("report verifies");
