@@ -41,11 +41,7 @@ pub fn prune_for_host(
 
 /// Says whether `new` fits.
 fn overwrite(value: &mut [u8], new: &[u8]) -> bool {
-    let fits = value.len() == new.len();
-    if fits {
-        value.copy_from_slice(new);
-    }
-    fits
+    (value.len() == new.len()).then(|| value.copy_from_slice(new)).is_some()
 }
 
 /// Closes the gaps, and pads the string with zeros.

@@ -38,9 +38,8 @@ impl Plan {
         let end = RAM + bytes - metadata;
         let guarded = [64, 26, 7, 0].map(|shares| area / 64 * shares);
         // A leaf for each page, a middle table for each GiB of addresses, and a root of four pages.
-        let above_leaves = ((RAM + bytes).div_ceil(1 << 30) + 4) * PAGE_SIZE;
-        let all = (bytes / 512 + above_leaves).next_multiple_of(HUGE_PAGE);
-        let gstage = [all, above_leaves, 4 * PAGE_SIZE, 0];
+        let upper = ((RAM + bytes).div_ceil(1 << 30) + 4) * PAGE_SIZE;
+        let gstage = [(bytes / 512 + upper).next_multiple_of(HUGE_PAGE), upper, 4 * PAGE_SIZE, 0];
         let tables = if nested { gstage } else { guarded }.map(|below| end - below);
         Self {
             ram: RAM..RAM + bytes,

@@ -24,6 +24,9 @@ struct Shared {
 }
 
 static SHARED: Once<Shared> = Once::new();
+/// Set when the host has asked for a reset. QEMU 7.2 does not take a hart out of VS-mode when it
+/// resets it, so from then on no hart returns to a nested host.
+static RESETTING: Once = Once::new();
 
 fn shared() -> &'static Shared {
     SHARED.wait()

@@ -4,12 +4,12 @@
 use ringfort_boot::board::{self, Console};
 use ringfort_calls::Registers;
 use ringfort_firmware::SatpAccess;
-use ringfort_firmware::sbi::{Error, Request};
+use ringfort_firmware::sbi::{Error, Harts, Request};
 use ringfort_monitor::Trap;
 
 use super::csr::{self, status};
-use super::entry::Context;
-use super::{harts, nested, shared, signals};
+use super::entry::{self, Context};
+use super::{RESETTING, harts, nested, shared, signals};
 use crate::NESTED;
 
 /// Values of `mcause`.
@@ -45,7 +45,9 @@ pub extern "C" fn handle(context: &mut Context) {
         (VIRTUAL_ECALL, _) if NESTED => to_monitor(context, SUPERVISOR_ECALL, value),
         _ => to_monitor(context, cause, value),
     }
-    if NESTED && nested::must_preempt() {
+    if NESTED && RESETTING.is_completed() {
+        entry::park_on_empty_stack();
+    } else if NESTED && nested::must_preempt() {
         to_monitor(context, EXTERNAL_INTERRUPT, 0);
     }
 }
@@ -125,7 +127,11 @@ fn serve(context: &Context, request: Request) -> Result<u64, Error> {
         Request::Stop => harts::stop(context),
         Request::Suspend => csr::wait(),
         Request::PowerOff { failed } => board::power_off(failed.into()),
-        Request::Reset => board::reset(),
+        Request::Reset => {
+            RESETTING.call_once(|| ());
+            signals::fence(Harts::first(shared().hardware.harts));
+            board::reset()
+        }
     }
     Ok(0)
 }
