@@ -11,16 +11,15 @@ use crate::sv39::{Entry, Level, Level::Leaf, Level::Middle, Level::Root, WORD};
 use crate::{Board, Frame, Monitor, Owner, Platform};
 
 const HUGE_PAGE: u64 = Middle.span();
-/// The size and alignment of the root (Privileged ISA, "Guest Physical Address Translation").
-const ROOT_BYTES: u64 = 4 * PAGE_SIZE;
 
 impl Board<'_> {
     /// Whether the area has a slot for every page, and no huge leaf covers both RAM and a device.
+    /// The root has four aligned pages (Privileged ISA, "Guest Physical Address Translation").
     pub(crate) fn fits_gstage(&self) -> bool {
         let fits = |&level: &Level| self.slot(level, self.ram.end - 1) < self.part(level).end;
         Level::ALL.iter().all(fits)
             && (self.ram.start | self.ram.end).is_multiple_of(HUGE_PAGE)
-            && (self.tables[2] | self.tables[3]).is_multiple_of(ROOT_BYTES)
+            && (self.tables[2] | self.tables[3]).is_multiple_of(4 * PAGE_SIZE)
             && self.devices.iter().all(|device| device.range.end <= self.ram.start)
     }
 
@@ -31,7 +30,8 @@ impl Board<'_> {
             self.map(platform, Middle, huge * HUGE_PAGE);
             self.link(platform, Root, Middle, huge * HUGE_PAGE);
         }
-        self.ram.clone().step_by(PAGE_SIZE as usize).for_each(|it| self.map(platform, Leaf, it));
+        let pages = self.ram.start / PAGE_SIZE..self.ram.end / PAGE_SIZE;
+        pages.for_each(|page| self.map(platform, Leaf, page * PAGE_SIZE));
     }
 
     /// Makes a hole, which binds a hart only after its next flush.
