@@ -103,8 +103,8 @@ pub fn fence_translations() {
 pub fn fence_guest() {
     // SAFETY: machine mode uses no translation.
     unsafe {
-        asm!(".option push", ".option arch, +h", "hfence.gvma", "hfence.vvma", ".option pop")
-    };
+        asm!(".option push", ".option arch, +h", "hfence.gvma", "hfence.vvma", ".option pop");
+    }
 }
 
 /// Drops the code that this hart has fetched.
