@@ -16,8 +16,9 @@ use crate::{
     session,
 };
 
-/// A panic resets the machine at once, which ends QEMU.
-const COMMAND_LINE: &str = "console=ttyS0 quiet panic=-1";
+/// A panic resets the machine at once, which ends QEMU. Debian's kernel would test its ciphers in the
+/// background while the job runs, and those instructions would be counted as the job's.
+const COMMAND_LINE: &str = "console=ttyS0 quiet panic=-1 cryptomgr.notests";
 
 /// Where [`Job::enclave`] puts its program.
 const PROGRAM: &str = "/run/program";
