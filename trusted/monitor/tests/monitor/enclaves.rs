@@ -63,7 +63,7 @@ fn each_stage_refuses_the_calls_of_the_others() {
         assert_eq!(system.harts[0].run(loading), Err(Error::WrongStage));
         let report = HostCall::Report { enclave: loading, nonce: LIST, out: LIST };
         assert_eq!(system.host(report), Err(Error::WrongStage));
-        assert_eq!(loading as u32, enclave as u32, "the record's page is used again");
+        assert_eq!(system.record(loading), system.record(enclave), "its page is used again");
         assert_eq!(system.harts[0].run(enclave), Err(Error::NoSuchEnclave));
     });
 }

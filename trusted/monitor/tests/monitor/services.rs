@@ -101,6 +101,9 @@ fn a_false_server_is_told_from_the_true_one_by_its_measurement() {
 fn a_successor_in_a_dead_servers_record_does_not_get_its_calls() {
     with_enclaves(|system, [client, server]| {
         system.destroy(server);
+        // A creation takes its two pages in the opposite order to the last one's.
+        let between = system.host(HostCall::Create { limit: 2 }).unwrap();
+        system.destroy(between);
         let successor = system.load(8, DATA, ZEROS, RW);
         system.finish(successor, &header(2)).unwrap();
         assert_eq!(system.record(successor), system.record(server));

@@ -247,8 +247,8 @@ impl Script<'_> {
             12 => EnclaveCall::Report { nonce: address, data: CODE, out: self.address() },
             13 => EnclaveCall::Versions {},
             14 => EnclaveCall::SealingKey {
-                versions: self.below(5) | (self.below(2) * STORAGE_KEY),
-                out,
+                versions: self.one_of(&[0, 0, 1, 4]) | (self.below(2) * STORAGE_KEY),
+                out: self.one_of(&[DATA, out]),
             },
             16..=25 => self.exchange(),
             26 | 27 => EnclaveCall::Grow { slot: self.below(3), pages },
