@@ -17,11 +17,12 @@
 mod blocks;
 mod bytes;
 mod circuit;
+#[expect(unsafe_code, reason = "instructions that the compiler must not choose")]
+mod cpu;
 mod path;
-#[expect(unsafe_code, reason = "hides values from the compiler, and talks to Valgrind")]
 mod secret;
 mod tree;
-#[expect(unsafe_code, reason = "vector instructions")]
+#[expect(unsafe_code, reason = "sees lines as words and bytes")]
 mod vectors;
 
 pub use self::bytes::Oram;

@@ -1,7 +1,8 @@
 //! Choices that the compiler cannot turn into branches, and the one way to make a secret public.
 
-use core::arch::asm;
 use core::ops::{BitAnd, BitOr, Not};
+
+use crate::cpu;
 
 /// A secret truth value: all ones, or all zeros.
 #[derive(Clone, Copy)]
@@ -14,18 +15,7 @@ impl Mask {
 
     #[inline(always)]
     pub fn below(left: u64, right: u64) -> Self {
-        let mut mask = left;
-        // SAFETY: it only computes. The compiler cannot know that the result has two values.
-        unsafe {
-            asm!(
-                "cmp {mask}, {right}",
-                "sbb {mask}, {mask}",
-                mask = inout(reg) mask,
-                right = in(reg) right,
-                options(pure, nomem, nostack),
-            );
-        }
-        Self(mask)
+        Self(cpu::below(left, right))
     }
 
     #[inline(always)]
@@ -101,19 +91,5 @@ pub fn reveal(value: u64) -> u64 {
 /// build that ships can be checked for every other use of a secret. Elsewhere it does nothing.
 #[inline(always)]
 pub fn reveal_bytes(bytes: &mut [u8]) {
-    const MAKE_MEM_DEFINED: usize = 0x4d43_0002;
-    let request = [MAKE_MEM_DEFINED, bytes.as_mut_ptr().expose_provenance(), bytes.len(), 0, 0, 0];
-    // SAFETY: the rotations add up to none. They are how a client request starts on x86-64.
-    unsafe {
-        asm!(
-            "rol rdi, 3",
-            "rol rdi, 13",
-            "rol rdi, 61",
-            "rol rdi, 51",
-            "xchg rbx, rbx",
-            in("rax") request.as_ptr(),
-            inout("rdx") 0_usize => _,
-            options(nostack),
-        );
-    }
+    cpu::reveal(bytes);
 }

@@ -3,10 +3,9 @@
 //! They are bitwise operations on unconditional loads and stores. A masked store would leave an
 //! unchanged line clean, which shows on the memory bus.
 
-use core::arch::x86_64::{self as x86, __m128i, __m256i, __m512i};
-use core::mem::transmute;
 use core::slice;
 
+pub use crate::cpu::{Vectors, prefetch};
 use crate::secret::Mask;
 
 /// A cache line.
@@ -38,12 +37,6 @@ pub fn bytes_of(lines: &mut [Line]) -> &mut [u8] {
 pub fn line_at(bytes: &[u8], offset: usize) -> Line {
     // SAFETY: the slice has a line's bytes.
     unsafe { bytes[offset..][..size_of::<Line>()].as_ptr().cast::<Line>().read_unaligned() }
-}
-
-#[inline(always)]
-pub fn prefetch<T>(place: &T) {
-    // SAFETY: a prefetch never faults, and every x86-64 CPU has SSE.
-    unsafe { x86::_mm_prefetch::<{ x86::_MM_HINT_T0 }>(core::ptr::from_ref(place).cast()) };
 }
 
 /// Proof that the CPU has some vector instructions.
@@ -83,72 +76,4 @@ pub trait Job {
 
     /// Must be `#[inline(always)]`, as must all that it calls with `lanes`.
     fn run(self, lanes: impl Lanes) -> Self::Output;
-}
-
-macro_rules! lanes {
-    ($name:ident, $feature:literal, [$vector:ty; $count:literal], $xor:ident, $and:ident) => {
-        #[derive(Clone, Copy)]
-        struct $name;
-
-        impl $name {
-            #[target_feature(enable = $feature)]
-            fn run<J: Job>(job: J) -> J::Output {
-                job.run(Self)
-            }
-        }
-
-        impl Lanes for $name {
-            #[inline(always)]
-            fn blend(self, mask: Line, yes: Line, no: Line) -> Line {
-                // SAFETY: only `run` makes a `self`. The vectors are a line's size.
-                unsafe {
-                    let mask = transmute::<Line, [$vector; $count]>(mask);
-                    let yes = transmute::<Line, [$vector; $count]>(yes);
-                    let mut line = transmute::<Line, [$vector; $count]>(no);
-                    for part in 0..$count {
-                        let difference = x86::$xor(yes[part], line[part]);
-                        line[part] = x86::$xor(line[part], x86::$and(mask[part], difference));
-                    }
-                    transmute::<[$vector; $count], Line>(line)
-                }
-            }
-        }
-    };
-}
-
-lanes!(Sse2, "sse2", [__m128i; 4], _mm_xor_si128, _mm_and_si128);
-lanes!(Avx2, "avx2", [__m256i; 2], _mm256_xor_si256, _mm256_and_si256);
-lanes!(Avx512, "avx512f", [__m512i; 1], _mm512_xor_si512, _mm512_and_si512);
-
-/// A set of vector instructions that this CPU has, by its width in bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Vectors(u32);
-
-impl Vectors {
-    /// What every x86-64 CPU has.
-    pub const BASELINE: Self = Self(128);
-
-    /// All that this CPU has, the widest first. It executes CPUID.
-    pub fn available() -> impl Iterator<Item = Self> {
-        cpufeatures::new!(avx512, "avx512f");
-        cpufeatures::new!(avx2, "avx2");
-        let all = [(512, avx512::get()), (256, avx2::get()), (128, true)];
-        all.into_iter().filter_map(|(bits, present)| present.then_some(Self(bits)))
-    }
-
-    /// The width.
-    pub fn bits(self) -> u32 {
-        self.0
-    }
-
-    pub(crate) fn run<J: Job>(self, job: J) -> J::Output {
-        // SAFETY: `self` is the baseline, or came from `available`.
-        unsafe {
-            match self.0 {
-                512 => Avx512::run(job),
-                256 => Avx2::run(job),
-                _ => Sse2::run(job),
-            }
-        }
-    }
 }

@@ -73,6 +73,10 @@ pub fn out_of_memory() -> usize {
     0
 }
 
+pub fn defaults() -> Options<'static> {
+    Options::default()
+}
+
 pub fn environment() -> &'static [u8] {
     &[]
 }

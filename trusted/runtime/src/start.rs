@@ -83,6 +83,7 @@ fn configure() -> Options<'static> {
     if PLAN.options_locked == 0 {
         options = options.or(&parse(system::environment(), "RINGFORT_OPTIONS"));
     }
+    options = options.or(&system::defaults());
     UNTRUSTED_LEFT.store(options.backing_size.unwrap_or(usize::MAX), Relaxed);
     system::configure(&options, PLAN.store_count > 0);
     options

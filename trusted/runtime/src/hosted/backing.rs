@@ -1,4 +1,5 @@
-//! Untrusted memory: anonymous, or the file of `backing=`, handed out in segments.
+//! Untrusted memory, handed out in segments: anonymous, the file of `backing=`, or the pages that
+//! the host of a RISC-V enclave shares.
 
 use core::ptr::{self, null_mut};
 
@@ -11,6 +12,13 @@ use crate::stop::{Excerpt, refuse, stop};
 static PATH: Once<Path> = Once::new();
 /// Stores call with their own locks held, so it comes after theirs.
 pub static BACKING: Lock<Option<Backing>> = Lock::new(None);
+
+/// The bytes of the host's memory that stores have been given.
+static SHARED: Lock<usize> = Lock::new(0);
+
+/// Has an enclave's host share so many bytes in all, and gives the address of the first. That is
+/// not the host's word, and no trusted page can be there.
+pub type Share = fn(usize) -> Option<usize>;
 
 pub struct Backing {
     file: Guarded,
@@ -48,6 +56,12 @@ impl Guarded {
 
 pub fn configure(path: Option<&[u8]>) {
     let Some(given) = path else { return };
+    if super::enclave().is_some() {
+        refuse!(
+            "backing={}: this enclave maps no file, and uses its host's memory",
+            Excerpt(given)
+        );
+    }
     let opened = Path::absolute(given).and_then(|path| open(PATH.call_once(|| path)));
     let file = opened.unwrap_or_else(|error| match error {
         Error(libc::EWOULDBLOCK) => refuse!("backing={}: another process uses it", Excerpt(given)),
@@ -74,8 +88,15 @@ fn open(path: &Path) -> Result<Guarded> {
 pub fn untrusted_alloc(size: usize) -> *mut u8 {
     match &mut *BACKING.lock() {
         Some(backing) => backing.extend(size).map_or(null_mut(), |address| address as _),
-        None => sparse(size),
+        None => super::enclave().map_or_else(|| sparse(size), |share| shared(share, size)),
     }
+}
+
+fn shared(share: Share, size: usize) -> *mut u8 {
+    let mut given = SHARED.lock();
+    let Some(start) = given.checked_add(size).and_then(share) else { return null_mut() };
+    *given += size;
+    (start + *given - size) as _
 }
 
 /// Huge pages make a miss quicker. But a store may be far larger than the memory, if few of its

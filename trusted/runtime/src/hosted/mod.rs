@@ -1,6 +1,8 @@
-//! The system beneath a program that has glibc: Linux, or a library OS such as Gramine.
+//! The system beneath a program that has glibc: Linux, a library OS such as Gramine, or the runtime
+//! of a RISC-V enclave.
 
 mod backing;
+mod cpu;
 mod file;
 mod files;
 mod fork;
@@ -19,6 +21,7 @@ pub use backing::untrusted_alloc;
 pub use signals::unblock_signals;
 pub use threads::watch_thread;
 
+use self::cpu::{enclave, thread_pointer};
 use crate::options::Options;
 use crate::thread::Thread;
 
@@ -48,16 +51,6 @@ pub fn learn_thread(thread: &Thread) {
     if BLOCK_OFFSET.load(Relaxed) == 0 {
         BLOCK_OFFSET.store(block.wrapping_sub(thread_pointer()), Relaxed);
     }
-}
-
-#[inline]
-fn thread_pointer() -> usize {
-    let pointer;
-    // SAFETY: the x86-64 psABI keeps the thread pointer in the first word that it points to.
-    unsafe {
-        core::arch::asm!("mov {}, fs:0", out(reg) pointer, options(pure, nomem, nostack, preserves_flags));
-    }
-    pointer
 }
 
 /// One thread's `errno`.
@@ -100,16 +93,24 @@ pub fn out_of_memory() -> usize {
     0
 }
 
-/// `RINGFORT_OPTIONS`, unless the program is more privileged than whoever set it.
+/// `RINGFORT_OPTIONS`, unless the program is more privileged than whoever set it. A RISC-V enclave
+/// tells glibc so, but here it is like any other enclave, whose options can be locked at the link.
 pub fn environment() -> &'static [u8] {
     unsafe extern "C" {
-        fn secure_getenv(name: *const libc::c_char) -> *const libc::c_char;
+        fn secure_getenv(name: *const libc::c_char) -> *mut libc::c_char;
     }
     // SAFETY: the result is null or a C string, which the start copies from before it ends.
     unsafe {
-        let value = secure_getenv(c"RINGFORT_OPTIONS".as_ptr());
+        let get = if enclave().is_some() { libc::getenv } else { secure_getenv };
+        let value = get(c"RINGFORT_OPTIONS".as_ptr());
         if value.is_null() { &[] } else { CStr::from_ptr(value).to_bytes() }
     }
+}
+
+/// The options that suit this system, where no others are given.
+pub fn defaults() -> Options<'static> {
+    // A RISC-V enclave's memory is taken from its host, which cannot swap it.
+    Options { cache: enclave().map(|_| 8 << 20), ..Options::default() }
 }
 
 /// Acts on the options that name files, and hooks the runtime into the C library.

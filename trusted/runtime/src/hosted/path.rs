@@ -52,9 +52,10 @@ impl Path {
         write!(link, "/proc/self/fd/{descriptor}").map_err(|_| Error(libc::EBADF))?;
         let (to, room) = (path.bytes.as_mut_ptr(), path.bytes.len() - 1);
         // SAFETY: the link ends in a null, and the buffer has that room.
-        path.length =
-            retry(|| unsafe { libc::syscall(libc::SYS_readlink, link.as_ptr(), to, room) })?
-                .min(room);
+        path.length = retry(|| unsafe {
+            libc::syscall(libc::SYS_readlinkat, libc::AT_FDCWD, link.as_ptr(), to, room)
+        })?
+        .min(room);
         Ok(path)
     }
 

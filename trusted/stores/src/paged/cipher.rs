@@ -51,12 +51,12 @@ impl Key {
     /// A random key. AEGIS has as many lanes as this CPU's AES instructions.
     #[cfg(not(feature = "fixed-cpu"))]
     pub fn new(host: Host, cipher: Cipher) -> Self {
-        cpufeatures::new!(four_lanes, "vaes", "avx512f");
-        cpufeatures::new!(two_lanes, "vaes", "avx2");
         match cipher {
-            Cipher::Aegis if four_lanes::get() => Self::Aegis128X4(random(host)),
-            Cipher::Aegis if two_lanes::get() => Self::Aegis128X2(random(host)),
-            Cipher::Aegis => Self::Aegis128L(random(host)),
+            Cipher::Aegis => match crate::raw::cpu::aes_lanes() {
+                4 => Self::Aegis128X4(random(host)),
+                2 => Self::Aegis128X2(random(host)),
+                _ => Self::Aegis128L(random(host)),
+            },
             Cipher::AesGcm => {
                 let key = aead::UnboundKey::new(&aead::AES_256_GCM, &random::<32>(host));
                 Self::Aes256Gcm(aead::LessSafeKey::new(key.expect("the length is right")))

@@ -1,7 +1,6 @@
 //! The runtime's services, and the memory that lies outside the enclave.
 
 use core::arch::asm;
-use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use core::fmt::{self, Write};
 use core::ops::Range;
 use core::ptr::{self, NonNull};
@@ -203,8 +202,7 @@ impl Untrusted {
 #[inline]
 pub(super) fn prefetch_at(start: *const u8, size: usize) {
     for offset in (0..size).step_by(CACHE_LINE) {
-        // SAFETY: a prefetch never faults, and every x86-64 CPU has SSE.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset).cast()) };
+        super::cpu::prefetch(start.wrapping_add(offset));
     }
 }
 

@@ -10,6 +10,7 @@ use super::super::names::{Name, claim};
 use super::super::shelf::Shelf;
 use super::open::{PRIVATELY, kind, open_name};
 use super::{control, done, io, signed};
+use crate::hosted::cpu;
 use crate::hosted::file::{Error, Result, complain, retry};
 
 type Text = *const c_char;
@@ -136,7 +137,7 @@ fn move_within(from: &Name<'_>, to: &Name<'_>) -> Result<c_int> {
         let (old, new) = (from.given.as_ptr(), to.given.as_ptr());
         // SAFETY: both are C strings.
         retry(|| unsafe {
-            libc::syscall(libc::SYS_renameat, from.directory, old, to.directory, new)
+            libc::syscall(cpu::RENAME_AT, from.directory, old, to.directory, new, 0)
         })?;
         if let Ok(status) = to.status(AT_SYMLINK_NOFOLLOW) {
             shelf.renamed(open, &status, &to.absolute);

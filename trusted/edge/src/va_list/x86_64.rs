@@ -1,26 +1,7 @@
-//! All that depends on how variadic arguments are passed: the System V ABI for x86-64, section
-//! 3.5.7. A `va_list` is given as the word that a function receives for one.
+//! Variadic arguments in the System V ABI for x86-64, section 3.5.7.
 
+use super::{Class, advance};
 use crate::memory::{Memory, WORD, is_stored};
-
-/// What `va_arg` must be told about a type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    /// An integer or a pointer.
-    Word,
-    Double,
-    LongDouble,
-}
-
-impl Class {
-    /// In the order of their discriminants.
-    pub const ALL: [Self; 3] = [Self::Word, Self::Double, Self::LongDouble];
-
-    /// In memory, which is also its alignment there.
-    const fn size(self) -> usize {
-        if let Self::LongDouble = self { 16 } else { WORD }
-    }
-}
 
 /// Where the saved integer registers end, and the vector registers after them.
 const INTEGERS_END: usize = 6 * WORD;
@@ -61,10 +42,6 @@ impl<M: Memory> Mover<M> {
 
     /// Copies one more, and returns its new address.
     pub fn next(&mut self, class: Class) -> usize {
-        let advance = |at: &mut usize, size: usize| {
-            *at = at.next_multiple_of(size) + size;
-            *at - size
-        };
         let from = match class {
             Class::Word if self.integer < INTEGERS_END => {
                 self.registers + advance(&mut self.integer, WORD)
