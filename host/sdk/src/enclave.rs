@@ -6,6 +6,8 @@ use ringfort_driver::{Device, Error, Figures, Load, Mapping, Owner, REPORT_ROOM}
 use ringfort_image::{Page, Program, Runtime};
 use ringfort_requests::layout::HOST_MEMORY;
 
+use crate::backing::Backing;
+
 /// The length of a report.
 pub const REPORT_LEN: usize = Report::LEN;
 
@@ -31,11 +33,12 @@ pub struct Enclave {
     pub(crate) has_name: bool,
     /// The bytes that [`Self::share_memory`] gave it.
     pub(crate) memory_len: u64,
+    pub(crate) backing: Backing,
 }
 
 impl Enclave {
     pub(crate) const fn new(device: Device) -> Self {
-        Self { device, has_name: false, memory_len: 0 }
+        Self { device, has_name: false, memory_len: 0, backing: Backing::new() }
     }
 
     /// Loads and measures a runtime and a program. With a `limit`, the enclave may hold that many

@@ -1,5 +1,6 @@
 //! Loads, runs and attests RISC-V enclaves.
 
+mod backing;
 mod c;
 mod enclave;
 mod process;

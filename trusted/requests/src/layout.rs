@@ -28,6 +28,9 @@ pub const CHANNEL: Range<u64> = SHARED.start..SHARED.start + (DATA + DATA_LEN) a
 /// Where the host may share memory with the program.
 pub const HOST_MEMORY: Range<u64> = SHARED.start + (1 << 20)..SHARED.start + (32 << 30);
 
+/// Where the host shares memory for the stores of a program that `ringfort-cc` has built.
+pub const BACKING: Range<u64> = HOST_MEMORY.end..SHARED.end;
+
 /// Where in the channel the answer is: a count, or an error number negated.
 pub const ANSWER: usize = 56;
 

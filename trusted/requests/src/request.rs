@@ -158,4 +158,6 @@ requests! {
     33 => Find { name },
     /// Gives the bytes that the host shares at the start of [`HOST_MEMORY`](crate::layout::HOST_MEMORY).
     34 => HostMemory {},
+    /// Makes sure that the first `len` bytes of [`BACKING`](crate::layout::BACKING) are shared.
+    48 => Backing { len },
 }

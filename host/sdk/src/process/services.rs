@@ -21,6 +21,9 @@ impl Enclave {
                 Ok(0)
             }),
             Request::HostMemory {} => Ok(self.memory_len),
+            Request::Backing { len } => {
+                self.backing.grow(&mut self.device, len).then_some(0).ok_or(Errno::NOMEM)
+            }
             _ => return Ok(false),
         };
         server::give_answer(self.channel()?, answer);

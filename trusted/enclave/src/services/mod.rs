@@ -9,7 +9,7 @@ mod peers;
 mod regions;
 
 use ringfort_calls::Error;
-use ringfort_requests::layout::HOST_MEMORY;
+use ringfort_requests::layout::{BACKING, HOST_MEMORY};
 use ringfort_requests::{Ending, Errno, Request};
 
 pub use self::peers::{check, lookup};
@@ -29,6 +29,8 @@ const NEW_REGION: u64 = 10;
 const SHARE_REGION: u64 = 11;
 const FREE_REGION: u64 = 12;
 const UNTRUSTED_MEMORY: u64 = 13;
+/// For the stores of `trusted/runtime`, and not in the header.
+const BACKING_MEMORY: u64 = 14;
 
 impl<M: Machine> Runtime<M> {
     #[inline(never)]
@@ -43,6 +45,7 @@ impl<M: Machine> Runtime<M> {
             SHARE_REGION => self.share_region(a0),
             FREE_REGION => self.free_region(a0),
             UNTRUSTED_MEMORY => self.untrusted_memory(a0),
+            BACKING_MEMORY => self.backing_memory(a0),
             _ => Err(Errno::NOSYS),
         }
     }
@@ -52,6 +55,14 @@ impl<M: Machine> Runtime<M> {
         let len = self.host.insist(Request::HostMemory {}, HOST_MEMORY.end - HOST_MEMORY.start);
         require(len > 0, Errno::NOENT)?;
         self.memory.store(out, [len]).map(|_| HOST_MEMORY.start)
+    }
+
+    /// A host that shares less than it says ends the program with a fault, too. It is not asked for
+    /// nothing, so it cannot deny that this is an enclave.
+    fn backing_memory(&self, len: u64) -> Result {
+        require(len <= BACKING.end - BACKING.start, Errno::NOMEM)?;
+        require(len == 0 || self.host.tell(Request::Backing { len }).is_ok(), Errno::NOMEM)?;
+        Ok(BACKING.start)
     }
 
     /// The program's error for a refusal. Any other means that the runtime has lost track of its slots.

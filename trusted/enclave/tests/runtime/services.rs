@@ -20,6 +20,7 @@ const NEW: u64 = 0x5246_000a;
 const SHARE: u64 = 0x5246_000b;
 const FREE: u64 = 0x5246_000c;
 const UNTRUSTED: u64 = 0x5246_000d;
+const BACKING_MEMORY: u64 = 0x5246_000e;
 const GETRANDOM: u64 = 278;
 
 const CALL: u64 = 0;
@@ -57,7 +58,10 @@ fn with_peer<'a>(peer: impl FnMut(Event, &mut Letter) -> Result<(), Error> + 'a)
 /// A host that gives this answer, and this word of data, to every request about services.
 fn with_host(answer: u64, word: u64) -> Sim<'static> {
     Sim::new(move |request, channel| match request {
-        Request::Publish { .. } | Request::Find { .. } | Request::HostMemory {} => {
+        Request::Publish { .. }
+        | Request::Find { .. }
+        | Request::HostMemory {}
+        | Request::Backing { .. } => {
             set_word(channel, ANSWER, answer);
             set_word(channel, DATA, word);
         }
@@ -247,4 +251,19 @@ fn callers_that_end_in_mid_call_leave_nothing_in_a_server() {
     }
     assert_eq!(pass(&mut guest, REPLY, 0, held).0, Errno::PIPE.negated());
     assert_eq!(Rc::strong_count(&brought), 1);
+}
+
+#[test]
+fn a_host_can_refuse_backing_memory_but_cannot_place_it_or_deny_the_enclave() {
+    let all = ringfort_requests::layout::BACKING;
+    let (start, most) = (Ok(all.start.cast_signed()), all.end - all.start);
+    for (answer, len, expected) in [
+        (0, most, start),
+        (0, most + 1, failure(Errno::NOMEM)),
+        (Errno::NOENT.negated(), 1, failure(Errno::NOMEM)),
+        (Errno::NOENT.negated(), 0, start),
+        (0x1_0000, 1, Err(Ending::HostLied(Lie::Result))),
+    ] {
+        assert_eq!(with_host(answer, 0).start().unwrap().call(BACKING_MEMORY, &[len]), expected);
+    }
 }
