@@ -114,6 +114,12 @@ impl Job {
         self.file(MANIFEST, manifest)
     }
 
+    /// Lets the program of [`Self::enclave`], or each copy, hold only this much secure memory.
+    pub fn enclave_size(mut self, bytes: u64) -> Self {
+        self.order.command.splice(1..1, ["--enclave-size".into(), bytes.to_string().into()]);
+        self
+    }
+
     /// Makes a job of [`Self::enclave`] first start these servers, in order.
     pub fn servers(mut self, servers: Vec<Server>) -> Self {
         let mut options = Vec::<OsString>::new();

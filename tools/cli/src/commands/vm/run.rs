@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ringfort_attest::{Measurement, development};
+use ringfort_base::Pages;
 use ringfort_vm::{Ending, Job, MAX_COPIES, NO_MANIFEST, Outcome, Streams};
 use serde_json::json;
 
@@ -38,6 +39,9 @@ pub struct Run {
     /// Their owner's manifest, from `ringfort attest sign` [default: a development key signs one]
     #[arg(long, value_name = "FILE", requires = "copies")]
     manifest: Option<PathBuf>,
+    /// The most secure memory that the program's enclave may hold, such as 16M [default: no limit]
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| options::size(text).map(Pages::bytes))]
+    enclave_size: Option<u64>,
     /// Write the use of secure memory and the cost of starting as JSON; - for standard output
     #[arg(long, value_name = "OUT")]
     json: Option<Output>,
@@ -79,6 +83,7 @@ impl Run {
             .then(|| forked(Job::creation(&installed, program.clone()), COUNTED_FORKS));
         let job =
             Job::enclave(&installed, program, &self.command, self.nonce.as_ref()).servers(servers);
+        let job = self.enclave_size.into_iter().fold(job, Job::enclave_size);
         let outcome = self.guest.prepare(forked(job, MAX_COPIES)).run(streams)?;
         // Our own outputs come first, so that no link which the guest has made can divert them.
         let written = self.write(&outcome, creation);

@@ -19,7 +19,12 @@ use crate::{Options, conclude, read, report};
 /// The most that Linux allows by default. Each copy takes one, besides the files that it opens.
 const DESCRIPTORS: Option<u64> = Some(1 << 20);
 
-pub fn template(runtime: &Runtime, program: &Program, manifest: Option<&Path>) -> Result<Template> {
+pub fn template(
+    runtime: &Runtime,
+    program: &Program,
+    manifest: Option<&Path>,
+    limit: Option<u64>,
+) -> Result<Template> {
     let manifest = if let Some(path) = manifest {
         read(path)?.try_into().map_err(|_| anyhow!("{} is not a manifest", path.display()))?
     } else {
@@ -27,7 +32,7 @@ pub fn template(runtime: &Runtime, program: &Program, manifest: Option<&Path>) -
         development_manifest(program)
     };
     setrlimit(Resource::Nofile, Rlimit { current: DESCRIPTORS, maximum: DESCRIPTORS })?;
-    Template::create(runtime, program, &manifest, None).context("cannot create the template")
+    Template::create(runtime, program, &manifest, limit).context("cannot create the template")
 }
 
 /// Gives the status of the first copy that has one other than zero.

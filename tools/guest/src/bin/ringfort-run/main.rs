@@ -33,6 +33,7 @@ Usage: ringfort-run [OPTION]... PROGRAM [ARG]...
   --copies N                 Fork N copies, which run at once and keep their lines whole
   --manifest FILE            The owner's manifest for them, or else a development key signs one
   --nonce HEX --report FILE  First write a report on the enclave, for these 32 bytes
+  --enclave-size BYTES       The most secure memory that the program, or each copy, may hold
   --file FILE                Load FILE; PROGRAM is then only the program's name
   --time-creation            Only create the enclave, and print the nanoseconds that took;
                              with --copies, then the median and the mean of the forks
@@ -45,6 +46,7 @@ struct Options {
     file: Option<PathBuf>,
     copies: Option<u32>,
     manifest: Option<PathBuf>,
+    limit: Option<u64>,
     only_creates: bool,
     servers: Vec<Server>,
     command: Vec<OsString>,
@@ -90,6 +92,10 @@ fn parse(mut words: impl Iterator<Item = OsString>) -> Result<Option<Options>> {
                 let count = count.filter(|count| (1..=MAX_COPIES).contains(count));
                 options.copies =
                     Some(count.with_context(|| format!("--copies takes 1 to {MAX_COPIES}"))?);
+            }
+            b"--enclave-size" => {
+                let bytes = value()?.to_str().and_then(|text| text.parse().ok());
+                options.limit = Some(bytes.context("--enclave-size takes a number of bytes")?);
             }
             b"--manifest" => options.manifest = Some(value()?.into()),
             b"--server" => options.servers.push(Server::new(value()?)),
@@ -147,13 +153,14 @@ fn failed(error: anyhow::Error) -> Result<u8> {
 fn run_main(runtime: Runtime, program: Program, options: &Options) -> Result<u8> {
     if options.only_creates {
         let start = Instant::now();
-        let enclave = Enclave::create(&runtime, &program, None);
+        let enclave = Enclave::create(&runtime, &program, options.limit);
         let time = start.elapsed();
         enclave.context("cannot create the enclave")?;
         writeln!(io::stdout(), "{}", time.as_nanos())?;
     }
     if let Some(count) = options.copies {
-        let template = copies::template(&runtime, &program, options.manifest.as_deref())?;
+        let template =
+            copies::template(&runtime, &program, options.manifest.as_deref(), options.limit)?;
         drop((runtime, program));
         return if options.only_creates {
             copies::time(&template, count)
@@ -164,7 +171,7 @@ fn run_main(runtime: Runtime, program: Program, options: &Options) -> Result<u8>
     if options.only_creates {
         return Ok(0);
     }
-    let enclave = Enclave::create(&runtime, &program, None);
+    let enclave = Enclave::create(&runtime, &program, options.limit);
     drop((runtime, program));
     let ending = match enclave {
         Err(Error::OutOfMemory) => Ending::OutOfMemory,

@@ -24,7 +24,7 @@ impl Server {
 
     fn start(&self, runtime: &Runtime, program: &Program) -> Result<Running> {
         let enclave = match &self.manifest {
-            Some(manifest) => copies::template(runtime, program, Some(manifest))?.fork()?,
+            Some(manifest) => copies::template(runtime, program, Some(manifest), None)?.fork()?,
             None => Enclave::create(runtime, program, None)?,
         };
         let mut invocation = Invocation::inherit(&self.command)?;
