@@ -26,3 +26,11 @@ fn share(size: usize) -> Option<usize> {
     // SAFETY: it maps only addresses that are set aside for the host's memory.
     usize::try_from(keeping_errno(|| unsafe { libc::syscall(BACKING_MEMORY, size) })).ok()
 }
+
+/// The compiler's helpers that this CPU needs come with unwinding tables, which name it. They call
+/// nothing, so nothing unwinds through them.
+#[cfg(feature = "standalone")]
+#[unsafe(no_mangle)]
+extern "C" fn rust_eh_personality() -> ! {
+    crate::stop::stop!("internal error: an exception reached one of the compiler's helpers")
+}
