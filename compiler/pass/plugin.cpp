@@ -4,6 +4,7 @@
 // LLVM simplifies and inlines, loops are split, LLVM vectorises, and only then are the accesses
 // that remain given their checks. So the optimiser sees the program as it was written.
 #include "analysis/allocations.h"
+#include "cpu.h"
 #include "cxx.h"
 #include "loops/columns.h"
 #include "loops/split.h"
@@ -218,7 +219,7 @@ struct LinkPass : PassInfoMixin<LinkPass> {
 struct CompilePass : PassInfoMixin<CompilePass> {
     static PreservedAnalyses run(Module &module, ModuleAnalysisManager & /*analyses*/) {
         separateFromLibrary(module);
-        if (Error error = markObject(module)) {
+        if (Error error = joinErrors(checkExtensions(module), markObject(module))) {
             fail(module, std::move(error));
         }
         return PreservedAnalyses::none();

@@ -1,5 +1,7 @@
 #include "runtime.h"
 
+#include "cpu.h"
+
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 
@@ -44,6 +46,9 @@ CallInst *Runtime::call(Builder &builder, StringRef name, Type *result,
 Function *Runtime::define(const Twine &name, FunctionType *type, const Function *model) {
     Function *made = Function::Create(type, GlobalValue::InternalLinkage, name, program.module);
     made->setUWTableKind(UWTableKind::Default);
+    if (const StringRef features = cpuOf(program.module).features; !features.empty()) {
+        made->addFnAttr("target-features", features);
+    }
     for (const StringRef key : {"target-cpu", "target-features", "min-legal-vector-width"}) {
         if (model != nullptr && model->hasFnAttribute(key)) {
             made->addFnAttr(model->getFnAttribute(key));
@@ -128,7 +133,7 @@ Value *Runtime::thunk(Builder &builder, const Twine &name, Type *result,
         const auto types =
             to_vector(map_range(arguments, [](Value *each) { return each->getType(); }));
         made = define(key, FunctionType::get(result, types, false), nullptr);
-        made->setCallingConv(CallingConv::PreserveMost);
+        made->setCallingConv(cpuOf(program.module).thrifty);
         made->setDoesNotThrow();
 
         Builder inside(&made->getEntryBlock());
@@ -136,7 +141,7 @@ Value *Runtime::thunk(Builder &builder, const Twine &name, Type *result,
         inside.CreateRet(result->isVoidTy() ? nullptr : value);
     }
     CallInst *call = builder.CreateCall(made, arguments);
-    call->setCallingConv(CallingConv::PreserveMost);
+    call->setCallingConv(made->getCallingConv());
     return call;
 }
 

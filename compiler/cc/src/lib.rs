@@ -12,6 +12,7 @@
 
 mod anonymous;
 mod compile;
+mod cpu;
 mod link;
 mod process;
 mod request;

@@ -7,6 +7,7 @@ use ringfort_summaries::Summaries;
 use serde::Serialize;
 
 use crate::anonymous;
+use crate::cpu::Cpu;
 use crate::settings::{Policy, Report, Settings};
 
 /// The environment variable that names the file.
@@ -54,11 +55,12 @@ impl<'a> Request<'a> {
 
     pub fn for_linking(
         settings: &'a Settings,
+        cpu: Cpu,
         output: Output,
         is_static: bool,
         level: u8,
     ) -> Result<Self> {
-        let mut summaries = Summaries::built_in(output != Output::Freestanding);
+        let mut summaries = cpu.summaries(output != Output::Freestanding);
         settings.summaries.iter().try_for_each(|text| summaries.add(text))?;
         Ok(Self {
             output,

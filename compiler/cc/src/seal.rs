@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use object::read::archive::ArchiveFile;
 
 use crate::compile::joined;
+use crate::cpu::Cpu;
 use crate::process::finish;
 
 const MEMBER: &str = "ringfort.o";
@@ -35,14 +36,15 @@ pub fn seal(lld: &Path, from: &Path, to: &Path) -> Result<()> {
     merge.args(["-r", "--force-group-allocation", "--strip-debug"]);
     merge.args(exported.iter().map(|name| joined("--undefined=", name)));
     finish(merge.arg(from).arg("-o").arg(&object))?;
+    let cpu = Cpu::of_object(&fs::read(&object)?).context("the archive is for an unknown CPU")?;
 
     // The address-significance table counts symbols, and both tools renumber them.
-    let mut hide = Command::new("objcopy");
+    let mut hide = Command::new(cpu.tool("objcopy"));
     hide.args(["-R", ".llvmbc", "-R", ".llvmcmd", "-R", ".llvm_addrsig"]);
     hide.args(exported.iter().map(|name| joined("--keep-global-symbol=", name)));
     finish(hide.arg(&object))?;
 
-    finish(Command::new("ar").arg("rcsD").arg(&archive).arg(&object))?;
+    finish(Command::new(cpu.tool("ar")).arg("rcsD").arg(&archive).arg(&object))?;
     Ok(fs::rename(archive, to)?)
 }
 

@@ -1,12 +1,10 @@
+#include "cpu.h"
 #include "markers.h"
 #include "rewrite/rewriter.h"
 
 namespace ringfort {
 
 namespace {
-
-/// The size of glibc's `jmp_buf` on x86-64.
-constexpr uint64_t bufferBytes = 200;
 
 bool isSetjmp(const CallBase &call) {
     return is_contained({"setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp"},
@@ -51,6 +49,7 @@ class SavedMark {
 /// A jump buffer holds no pointer to itself, so the C library can be given a copy.
 void redirectBuffer(Rewriter &rewriter, CallBase &call) {
     Runtime &runtime = rewriter.runtime;
+    const uint64_t bufferBytes = cpuOf(rewriter.program.module).jumpBytes;
     Value *buffer = call.getArgOperand(0);
     Builder builder(&call);
     Value *copy = frameSlot(builder, ArrayType::get(runtime.word, bufferBytes / sizeof(uint64_t)));

@@ -1,3 +1,4 @@
+#include "cpu.h"
 #include "rewrite/rewriter.h"
 
 namespace ringfort {
@@ -59,7 +60,9 @@ void addStub(Program &program, Runtime &runtime, Function &function) {
         if (const std::string &twin = program.summary(&function)->va; !twin.empty()) {
             auto types = to_vector(function.getFunctionType()->params());
             types.push_back(runtime.pointer);
-            arguments.push_back(list);
+            arguments.push_back(cpuOf(program.module).passesListByValue
+                                    ? builder.CreateLoad(runtime.pointer, list)
+                                    : list);
             callee = program.module.getOrInsertFunction(
                 twin, FunctionType::get(function.getReturnType(), types, false));
         } else {

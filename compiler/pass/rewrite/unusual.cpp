@@ -1,4 +1,5 @@
 // Masked vectors, by-value arguments, `va_list`s, each CPU's intrinsics and inline assembly.
+#include "cpu.h"
 #include "markers.h"
 #include "rewrite/rewriter.h"
 
@@ -7,9 +8,6 @@
 namespace ringfort {
 
 namespace {
-
-/// The size of x86-64's `va_list`, which is the largest.
-constexpr uint64_t listBytes = 24;
 
 /// A vector access, as the lanes that it may touch.
 struct Lanes {
@@ -222,7 +220,7 @@ void expandIntrinsic(Rewriter &rewriter, IntrinsicInst &call, Use &argument) {
             expandLanes(rewriter, call, *lanes);
         }
     } else if (isa<VAStartInst, VACopyInst>(call)) {
-        lend(rewriter, argument, listBytes, abi::loan_write);
+        lend(rewriter, argument, cpuOf(rewriter.program.module).listBytes, abi::loan_write);
     } else if (name.contains(".ldu.dq")) {
         lend(rewriter, argument, call.getDataLayout().getTypeStoreSize(call.getType()),
              abi::loan_read);
@@ -248,7 +246,7 @@ void expandUnusual(Rewriter &rewriter, Function &function) {
     for (Use *operand : suspects) {
         auto *call = dyn_cast<CallBase>(operand->getUser());
         if (call == nullptr) {
-            lend(rewriter, *operand, listBytes, abi::loan_write);
+            lend(rewriter, *operand, cpuOf(rewriter.program.module).listBytes, abi::loan_write);
         } else if (call->isByValArgument(operand->getOperandNo())) {
             copyByValue(rewriter, *call, *operand);
         } else if (call->isInlineAsm()) {

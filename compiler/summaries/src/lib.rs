@@ -24,6 +24,8 @@ macro_rules! library {
 }
 
 const SIZES: &[(&str, &str)] = library!["sizes-x86_64"];
+/// It corrects those.
+const RISCV_SIZES: &[(&str, &str)] = library!["sizes-riscv64"];
 /// The files whose replacements need no C library.
 const FREESTANDING: &[(&str, &str)] = library!["core"];
 const HOSTED: &[(&str, &str)] = library![
@@ -65,6 +67,15 @@ impl Summaries {
     /// If one of them is wrong, which the tests rule out.
     pub fn built_in(hosted: bool) -> Self {
         Self::default().with(FREESTANDING).with(if hosted { HOSTED } else { &[] })
+    }
+
+    /// Those of the C and C++ libraries on RISC-V.
+    ///
+    /// # Panics
+    ///
+    /// As [`Self::built_in`].
+    pub fn built_in_for_riscv() -> Self {
+        Self::default().with(RISCV_SIZES).with(FREESTANDING).with(HOSTED)
     }
 
     fn with(mut self, files: &[(&str, &str)]) -> Self {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::cpu::Cpu;
 use crate::request::Output;
 use crate::response;
 
@@ -21,7 +22,8 @@ pub struct Line {
     pub is_query: bool,
     /// It makes an object, with `-r`.
     pub is_partial: bool,
-    pub is_x86_64: bool,
+    /// `None` if Ringfort does not know it.
+    pub cpu: Option<Cpu>,
     is_shared: bool,
     /// It names no dynamic linker.
     pub is_static: bool,
@@ -44,7 +46,7 @@ impl Line {
         let mut line = Self {
             is_query: false,
             is_partial: false,
-            is_x86_64: true,
+            cpu: Some(Cpu::X86_64),
             is_shared: false,
             is_static: true,
             level: 2,
@@ -68,7 +70,7 @@ impl Line {
             "-shared" | "--shared" | "-Bshareable" => self.is_shared = true,
             "-dynamic-linker" | "--dynamic-linker" => self.is_static = next().is_empty(),
             "-plugin-opt=O3" => self.level = 3,
-            "-m" => self.is_x86_64 = next() == "elf_x86_64",
+            "-m" => self.cpu = Cpu::of_emulation(next().as_bytes()),
             "-o" => self.result = next().into(),
             "-l" | "--library" => self.libraries.push(next()),
             "-L" | "--library-path" => self.folders.push(next().into()),
@@ -138,6 +140,6 @@ mod tests {
     fn a_flags_value_is_neither_an_input_nor_a_flag() {
         let line = line("-o -r -dynamic-linker /lib/ld.so -m elf_i386 -L lib a.o -plugin-opt=O3");
         assert_eq!(line.files, [Path::new("a.o")]);
-        assert_eq!((line.is_partial, line.is_x86_64, line.level), (false, false, 3));
+        assert_eq!((line.is_partial, line.cpu, line.level), (false, None, 3));
     }
 }

@@ -15,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 use self::inputs::Format;
 use self::line::Line;
 use crate::compile::joined;
+use crate::cpu::Cpu;
 use crate::process;
 use crate::request::{self, Output, Request};
 use crate::settings::{Report, Settings};
@@ -36,7 +37,10 @@ pub fn run(tree: &Tree, arguments: &[OsString]) -> Result<ExitCode> {
     }
     let settings = settings()?;
     let output = line.output(settings.freestanding);
-    ensure!(line.is_x86_64, "Ringfort builds programs for x86-64 only");
+    let cpu = line.cpu.context("Ringfort builds programs for x86-64 and 64-bit RISC-V only")?;
+    if cpu == Cpu::Riscv64 {
+        check_riscv(&line, &settings, output)?;
+    }
 
     lld.args(["--lto=full", "--lto-newpm-passes=ringfort"]);
     lld.arg(joined("--load-pass-plugin=", tree.pass()));
@@ -45,7 +49,7 @@ pub fn run(tree: &Tree, arguments: &[OsString]) -> Result<ExitCode> {
     if line.result.as_os_str() == "conftest" {
         lld.arg("--export-dynamic-symbol=f");
     }
-    let request = Request::for_linking(&settings, output, line.is_static, line.level)?;
+    let request = Request::for_linking(&settings, cpu, output, line.is_static, line.level)?;
     lld.env(request::VARIABLE, request.publish()?);
 
     if !inputs::any(&line, Format::Bitcode) {
@@ -57,7 +61,7 @@ pub fn run(tree: &Tree, arguments: &[OsString]) -> Result<ExitCode> {
         return process::hand_over(&mut lld);
     }
     if output != Output::Freestanding && line.has_library("stdc++") {
-        lld.arg(tree.part("cxx/stand-ins.o")?);
+        lld.arg(cpu.part(tree, "cxx/stand-ins.o")?);
     }
     if output != Output::Library {
         if let Some(name) = line.allocator().filter(|_| settings.report != Report::None) {
@@ -66,7 +70,7 @@ pub fn run(tree: &Tree, arguments: &[OsString]) -> Result<ExitCode> {
                  goes in no store; build it with the C library's malloc (for Redis, MALLOC=libc)"
             );
         }
-        add_runtime(tree, &settings, output, &mut lld)?;
+        add_runtime(tree, &settings, cpu, output, &mut lld)?;
     }
     process::hand_over(&mut lld)
 }
@@ -76,11 +80,35 @@ fn settings() -> Result<Settings> {
     Ok(serde_json::from_slice(&fs::read(path).context("cannot read the compiler's settings")?)?)
 }
 
-fn add_runtime(tree: &Tree, settings: &Settings, output: Output, lld: &mut Command) -> Result<()> {
+/// Refuses what an enclave could not load, and what has no runtime for RISC-V.
+fn check_riscv(line: &Line, settings: &Settings, output: Output) -> Result<()> {
+    ensure!(
+        output != Output::Library,
+        "a RISC-V enclave loads no shared library; make a static one"
+    );
+    ensure!(output != Output::Freestanding, "a program for RISC-V needs the C library");
+    ensure!(line.is_static, "a RISC-V enclave runs only static programs; link with -static");
+    for code in &settings.code {
+        let name = &code.store;
+        ensure!(
+            code.rust_crate.is_none(),
+            "the store `{name}` is in Rust, which is for x86-64 only"
+        );
+    }
+    Ok(())
+}
+
+fn add_runtime(
+    tree: &Tree,
+    settings: &Settings,
+    cpu: Cpu,
+    output: Output,
+    lld: &mut Command,
+) -> Result<()> {
     let hosted = output == Output::Program;
     let runtime = match rust::runtime(tree, &settings.code, hosted)? {
         Some(with_stores) => with_stores,
-        None if hosted => tree.part("libringfort.a")?,
+        None if hosted => cpu.part(tree, "libringfort.a")?,
         None => tree.part("libringfort-freestanding.a")?,
     };
     // Nothing refers to the runtime until the pass has run, which is too late for what the runtime
@@ -90,7 +118,7 @@ fn add_runtime(tree: &Tree, settings: &Settings, output: Output, lld: &mut Comma
         lld.arg("--export-dynamic-symbol=__ringfort_*");
     }
     for code in &settings.code {
-        let inputs = stores::inputs(tree, code, hosted);
+        let inputs = stores::inputs(tree, code, cpu, hosted);
         lld.args(inputs.with_context(|| format!("the store `{}`", code.store))?);
     }
     Ok(())

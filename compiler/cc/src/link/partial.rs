@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 
 use super::inputs::{self, Format};
 use super::line::Line;
+use crate::cpu::Cpu;
 use crate::tree::{Language, Tree};
 use crate::{anonymous, process};
 
@@ -29,6 +30,6 @@ pub fn run(tree: &Tree, line: &Line, mut lld: Command) -> Result<ExitCode> {
     // lld writes a bare module. Clang gives it the summary that makes it an object again. The module
     // already says that it is unified, and `-funified-lto` would make it say so twice.
     let mut clang = Command::new(tree.clang(Language::C)?);
-    clang.args(["-flto=full", "-w", "-O0", "-c", "-x", "ir"]);
+    clang.args(["-flto=full", "-w", "-O0", "-c", "-x", "ir"]).args(line.cpu.and_then(Cpu::flag));
     process::hand_over(clang.arg(anonymous::publish(module)).arg("-o").arg(&line.result))
 }

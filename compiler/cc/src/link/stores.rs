@@ -8,16 +8,17 @@ use anyhow::{Context, Result, ensure};
 
 use super::inputs::{self, Format};
 use crate::compile::joined;
+use crate::cpu::Cpu;
 use crate::settings::Code;
 use crate::tree::{Language, Tree};
 use crate::{anonymous, process};
 
 /// The linker's arguments for one store.
-pub fn inputs(tree: &Tree, code: &Code, hosted: bool) -> Result<Vec<OsString>> {
+pub fn inputs(tree: &Tree, code: &Code, cpu: Cpu, hosted: bool) -> Result<Vec<OsString>> {
     // Only the pass's output refers to the store, and by then archives have been searched.
     let mut arguments = vec![joined("--undefined=", &code.symbol)];
     for source in &code.sources {
-        arguments.push(compile(tree, code, source, hosted)?.into());
+        arguments.push(compile(tree, code, source, cpu, hosted)?.into());
     }
     for object in code.objects.iter().map(|object| code.folder.join(object)) {
         let name = object.display();
@@ -33,12 +34,13 @@ pub fn inputs(tree: &Tree, code: &Code, hosted: bool) -> Result<Vec<OsString>> {
     Ok(arguments)
 }
 
-fn compile(tree: &Tree, code: &Code, source: &Path, hosted: bool) -> Result<PathBuf> {
+fn compile(tree: &Tree, code: &Code, source: &Path, cpu: Cpu, hosted: bool) -> Result<PathBuf> {
     let path = code.folder.join(source);
     ensure!(path.exists(), "there is no file {}", path.display());
     let object = anonymous::create()?;
     let mut clang = Command::new(tree.clang(Language::C)?);
     clang.current_dir(&code.folder).args(["-O2", "-fPIC", "-isystem"]).arg(tree.headers());
+    clang.args(cpu.flag());
     if !hosted {
         clang.args(["-ffreestanding", "-fno-stack-protector"]);
     }
