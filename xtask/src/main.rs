@@ -105,14 +105,14 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Test { full: true } => {
             packages::ensure(sh, &[&quick[..], &[SUITES, KERNEL, FUZZ]].concat())?;
-            lint::run(&workspace, || lint::rustdoc(sh))?;
+            lint::run(&workspace, || lint::rustdoc(sh).and_then(|()| riscv::stores::lint(sh)))?;
             riscv::build(&workspace, &[riscv::SHIPPED, riscv::FOR_TESTS])?;
             test(&workspace, &[("PROPTEST_CASES", "5000"), ("RINGFORT_FULL_TESTS", "1")])?;
             fuzz::run(&workspace, fuzz::SECONDS)
         }
         Task::Lint => {
             packages::ensure(sh, &[BUILD, COMPILER, LINT, RISCV])?;
-            lint::run(&workspace, || lint::rustdoc(sh))
+            lint::run(&workspace, || lint::rustdoc(sh).and_then(|()| riscv::stores::lint(sh)))
         }
         Task::Fuzz { seconds } => {
             packages::ensure(sh, &[BUILD, FUZZ])?;

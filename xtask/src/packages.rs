@@ -53,6 +53,7 @@ pub const SUITES: &[Package] = &[
     Package("perl", Program("prove")),
     Package("pkgconf", Program("pkg-config")),
     Package("procps", Program("ps")),
+    Package("qemu-user", Program("qemu-riscv64")),
     Package("tcl-dev", Header("tcl/tcl.h")),
     Package("util-linux", Program("unshare")),
 ];
@@ -99,6 +100,10 @@ pub const RISCV: &[Package] = &[
     Package("libc6-dev-riscv64-cross", File("/usr/riscv64-linux-gnu/lib/libc.a")),
     LLD,
 ];
+
+/// For C++ on RISC-V. Clang needs only the library, but its package has a version in its name.
+pub const RISCV_CXX: &[Package] =
+    &[Package("g++-riscv64-linux-gnu", Program("riscv64-linux-gnu-g++"))];
 
 /// For building Linux.
 pub const KERNEL: &[Package] = &[

@@ -14,6 +14,7 @@ use xshell::{Cmd, cmd};
 use crate::cargo::Artifacts;
 use crate::files::{self, copy, mirror};
 use crate::libraries::Library;
+use crate::riscv;
 use crate::workspace::Workspace;
 
 /// The major version of LLVM that the plugin is built for.
@@ -85,7 +86,13 @@ pub fn with(workspace: &Workspace, programs: &Artifacts) -> Result<PathBuf> {
     make_pass(workspace)?.arg(format!("--jobs={jobs}")).run()?;
     let plugin = format!("pass-{LLVM}.so");
     copy(&pass_folder(workspace).join(&plugin), &library.join(&plugin))?;
-    stand_ins(workspace, &tree, &library.join(plugin))?;
+    let plugin = library.join(plugin);
+    mirror(&root.join("compiler/cxx/include"), &library.join("cxx/include"))?;
+    stand_ins(workspace, &tree, &plugin, "cxx/stand-ins.o", None)?;
+    if library.join("riscv").join(riscv::stores::LIBRARY).exists() {
+        let target = Some("--target=riscv64-linux-gnu");
+        stand_ins(workspace, &tree, &plugin, "riscv/cxx/stand-ins.o", target)?;
+    }
 
     for (name, flags) in RUNTIMES {
         let rustc = cmd!(workspace.shell, "cargo rustc --crate-type staticlib {RUNTIME...}");
@@ -134,21 +141,27 @@ pub fn seal(
 }
 
 /// Compiles `compiler/cxx` with the staged compiler, into one object of bitcode.
-fn stand_ins(workspace: &Workspace, tree: &Path, plugin: &Path) -> Result<()> {
+fn stand_ins(
+    workspace: &Workspace,
+    tree: &Path,
+    plugin: &Path,
+    name: &str,
+    target: Option<&str>,
+) -> Result<()> {
     let sh = &workspace.shell;
-    let (from, to) = (workspace.root().join("compiler/cxx"), tree.join("lib/ringfort/cxx"));
-    mirror(&from.join("include"), &to.join("include"))?;
-
+    let from = workspace.root().join("compiler/cxx");
     let mut inputs = sh.read_dir(&from)?;
-    let built = workspace.target().join("stand-ins.o");
+    let built = workspace.target().join(name.replace('/', "-"));
     // The folder's own date tells of a file that has been removed.
     let newest = inputs.iter().map(PathBuf::as_path).chain([&from, plugin]).map(modified).max();
     if Some(modified(&built)) <= newest {
         inputs.retain(|file| file.extension().is_some_and(|extension| extension == "cpp"));
         let compiler = tree.join("bin/ringfort-c++");
-        cmd!(sh, "{compiler} -std=gnu++20 -O2 -fPIC -r {inputs...} -o {built}").quiet().run()?;
+        cmd!(sh, "{compiler} {target...} -std=gnu++20 -O2 -fPIC -r {inputs...} -o {built}")
+            .quiet()
+            .run()?;
     }
-    copy(&built, &to.join("stand-ins.o"))
+    copy(&built, &tree.join(LIBRARIES).join(name))
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

@@ -20,13 +20,15 @@ pub enum Target {
     Bare,
     /// A static program under Linux.
     Linux,
+    /// A library without `std`, for such a program in C.
+    Library,
 }
 
 impl Target {
     const fn triple(self) -> &'static str {
         match self {
             Self::Bare => "riscv64imac-unknown-none-elf",
-            Self::Linux => "riscv64gc-unknown-linux-gnu",
+            Self::Linux | Self::Library => "riscv64gc-unknown-linux-gnu",
         }
     }
 
@@ -71,6 +73,7 @@ impl<'a> Cross<'a> {
         let (profile, libraries) = match target {
             Target::Bare => ("--profile=bare", "-Zbuild-std=core"),
             Target::Linux => ("--release", "-Zbuild-std=std"),
+            Target::Library => ("--profile=runtime", "-Zbuild-std=core,alloc"),
         };
         let (triple, flags) = (target.triple(), &self.flags);
         let cargo = cmd!(self.sh, "cargo {command} {profile} --target {triple}");

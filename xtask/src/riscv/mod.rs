@@ -8,6 +8,7 @@ mod modules;
 mod runtime;
 mod sdk;
 mod storage;
+pub mod stores;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -33,6 +34,8 @@ pub enum Part {
     Sdk,
     /// The file system server
     Storage,
+    /// The compiler's runtime
+    Stores,
     /// The virtual machine's files
     Guest,
     /// For tests: the monitor with its guard off, and a host without Linux
@@ -54,6 +57,7 @@ pub const SHIPPED: &[Part] = &[
     Part::Driver,
     Part::Sdk,
     Part::Storage,
+    Part::Stores,
     Part::Guest,
 ];
 /// What the quick tests use. They have no time to build Linux.
@@ -93,6 +97,7 @@ pub fn build(workspace: &Workspace, groups: &[&[Part]]) -> Result<()> {
         Part::Driver => modules::driver(build),
         Part::Sdk => sdk::build(build),
         Part::Storage => storage::build(build),
+        Part::Stores => stores::build(build),
         Part::Guest => guest::build(build),
         Part::TestFirmware => firmware::for_tests(build),
         Part::Hostile => modules::hostile(build),
