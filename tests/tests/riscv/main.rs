@@ -8,5 +8,6 @@ mod kernel;
 mod programs;
 mod services;
 mod storage;
+mod stores;
 mod studies;
 mod vm;
