@@ -106,6 +106,7 @@ int main(void) {
     }
     show("copies");
 
+#ifdef __x86_64__
     for (int back = 0; back <= 8; back++) {
         __asm__("addq $3, %0" : "+m"(((struct u64 *)(edge - back))->value));
         __asm__ volatile("" : : "r"(edge) : "memory");
@@ -120,6 +121,7 @@ int main(void) {
     }
     see_bytes(edge - 16, 32);
     show("assembly");
+#endif
 
     pthread_t threads[3];
     for (int i = 0; i < 3; i++) {
@@ -128,8 +130,10 @@ int main(void) {
     for (int i = 0; i < 3; i++) {
         pthread_join(threads[i], NULL);
     }
+#ifdef __x86_64__
     /* The CPU allows a locked instruction to straddle pages, though slowly. */
     see(__atomic_exchange_n((int *)(other - hide(2)), 0x01020304, __ATOMIC_SEQ_CST));
+#endif
     see_bytes(block, 4 * PAGE);
     show("atomics");
     free(block);
