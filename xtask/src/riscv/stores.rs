@@ -15,14 +15,19 @@ pub const LIBRARY: &str = "libringfort.a";
 /// Cargo's flags for it.
 const FLAGS: [&str; 2] = ["--package=ringfort-runtime", "--features=standalone"];
 
-pub fn build(build: &Build) -> Result<()> {
+pub(super) fn build(build: &Build) -> Result<()> {
     let workspace = build.workspace;
     // The compiler's stand-ins for C++ are built for RISC-V once this library is there.
     packages::ensure(&workspace.shell, &[RISCV_CXX])?;
     let cargo = build.cross.cargo("rustc", Target::Library);
-    let built = Artifacts::of(cargo.args(FLAGS).arg("--crate-type=staticlib"))?;
+    let archive = Artifacts::of(cargo.args(FLAGS).arg("--crate-type=staticlib"))?;
     let programs = Artifacts::programs(workspace, &["-p", "ringfort", "-p", "ringfort-cc"])?;
-    stage::seal(workspace, &programs, built.file("ringfort_runtime")?, &build.shipped.join(LIBRARY))
+    stage::seal(
+        workspace,
+        &programs,
+        archive.file("ringfort_runtime")?,
+        &build.shipped.join(LIBRARY),
+    )
 }
 
 /// Runs Clippy on the code that only this build has. The quick tests have no time for its ciphers.
