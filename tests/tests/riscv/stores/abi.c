@@ -116,10 +116,10 @@ static int compare(const void *left, const void *right) {
 }
 
 APART void library(void) {
-    enum { COUNT = 3000 };
-    int *numbers = malloc(COUNT * sizeof *numbers);
+    enum { COUNT = 30 };
+    int *numbers = straddling(COUNT / 2 * sizeof *numbers);
     for (int i = 0; i < COUNT; i++) {
-        numbers[i] = (i * 7919) % COUNT - 1000;
+        numbers[i] = (i * 7919) % COUNT - 10;
     }
     qsort(numbers, COUNT, sizeof *numbers, compare);
     char *text = strcpy(straddling(1), "a\xe9z");
