@@ -9,5 +9,6 @@ mod kernel;
 mod programs;
 mod services;
 mod storage;
+mod stores;
 mod studies;
 mod vm;

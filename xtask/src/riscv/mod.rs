@@ -9,6 +9,7 @@ mod runtime;
 mod sdk;
 mod stock;
 mod storage;
+pub mod stores;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -36,6 +37,8 @@ pub enum Part {
     Sdk,
     /// The file system server
     Storage,
+    /// The compiler's runtime
+    Stores,
     /// The virtual machine's files
     Guest,
     /// For tests: the monitor with its guard off, and a host without Linux
@@ -58,6 +61,7 @@ pub const SHIPPED: &[Part] = &[
     Part::StockKernel,
     Part::Sdk,
     Part::Storage,
+    Part::Stores,
     Part::Guest,
 ];
 /// What the quick tests use. They have no time to build Linux.
@@ -98,6 +102,7 @@ pub fn build(workspace: &Workspace, groups: &[&[Part]]) -> Result<()> {
         Part::StockKernel => stock::build(build),
         Part::Sdk => sdk::build(build),
         Part::Storage => storage::build(build),
+        Part::Stores => stores::build(build),
         Part::Guest => guest::build(build),
         Part::TestFirmware => firmware::for_tests(build),
         Part::Hostile => modules::hostile(build),
