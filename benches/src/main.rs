@@ -28,6 +28,7 @@ mod benchmarks {
     pub mod tree;
 }
 mod subject;
+mod unguarded;
 
 use std::process::ExitCode;
 

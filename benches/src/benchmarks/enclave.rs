@@ -11,7 +11,7 @@ use ringfort_bench::report::{Table, Target};
 use ringfort_bench::stats::geometric_mean;
 use ringfort_tests::programs::{RISCV_LUA, RISCV_ZLIB};
 use ringfort_tests::{Compiler, Launch, checkout};
-use ringfort_vm::{Firmware, Installed, Isolation, Job};
+use ringfort_vm::{Installed, Job};
 
 /// A name, a command, and the same program with nothing to do.
 const PROGRAMS: [[&str; 3]; 8] = [
@@ -76,17 +76,12 @@ fn count(runner: &str, job: impl FnOnce(&str) -> Job) -> Result<Vec<Count>> {
 }
 
 pub fn run() -> Result<Vec<Target>> {
-    let shipped = ringfort_tests::library("riscv");
-    let installed = Installed::at(&shipped)?;
-    let (for_tests, files) = (shipped.join("../../../riscv-tests"), files()?);
+    let (installed, files) = (Installed::at(&ringfort_tests::library("riscv"))?, files()?);
     let job = |script: &str| {
         let add = |job: Job, (path, bytes): &(String, Vec<u8>)| job.file(path, bytes.clone());
         files.iter().fold(Job::script(&installed, script), add)
     };
-    let plain = count("", |script| {
-        let job = job(script).firmware(Firmware::unguarded(&for_tests, Isolation::Gpt));
-        job.kernel(for_tests.join("Image-plain")).without_driver()
-    })?;
+    let plain = count("", |script| crate::unguarded::unpatched(job(script)))?;
     let enclosed = count("ringfort-run", job)?;
 
     let mut table = Table::new([

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use ringfort_bench::report::{Table, Target};
 use ringfort_tests::{Launch, checkout, debian};
-use ringfort_vm::{Firmware, Installed, Isolation, Job};
+use ringfort_vm::{Installed, Job};
 
 const CAVEAT: &str = "The paper's figures are times on an FPGA, which include costs of traps and \
                       TLB misses that a count hides.";
@@ -56,11 +56,10 @@ done
 /// each name with its ratio.
 fn compare(job: impl Fn(&Installed) -> Job) -> Result<Vec<(String, f64)>> {
     let shipped = ringfort_tests::library("riscv");
-    let for_tests = shipped.join("../../../riscv-tests");
     let guarded = job(&Installed::at(&shipped)?).counting().without_driver();
     let guarded = guarded.limit(Duration::from_mins(15));
-    let plain = guarded.clone().firmware(Firmware::unguarded(&for_tests, Isolation::Gpt));
-    let (plain, guarded) = (counts(plain.kernel(for_tests.join("Image-plain")))?, counts(guarded)?);
+    let plain = crate::unguarded::unpatched(guarded.clone());
+    let (plain, guarded) = (counts(plain)?, counts(guarded)?);
     ensure!(!plain.is_empty() && plain.len() == guarded.len(), "the machines did different work");
 
     let mut table = Table::new(["Work", "Plain", "Guarded", "Change"]);

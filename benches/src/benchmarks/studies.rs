@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use ringfort_bench::report::{Table, Target};
 use ringfort_tests::examples::{self, pixels, prose};
 use ringfort_tests::{Launch, checkout, library};
-use ringfort_vm::{Firmware, Installed, Isolation, Job};
+use ringfort_vm::{Installed, Isolation, Job};
 
 /// The pixels on a side, and how many frames are counted.
 const FRAMES: [[usize; 2]; 7] =
@@ -41,11 +41,11 @@ impl Bench {
         self.programs.iter().fold(job, |job, (path, bytes)| job.file(path, bytes.clone()))
     }
 
-    /// The peers' machine: the same kernel, with no driver, on a monitor with its guard off.
     fn unguarded(&self, script: &str) -> Job {
-        let for_tests = library("riscv").join("../../../riscv-tests");
-        let isolation = self.installed.machine().firmware.isolation;
-        self.guarded(script).firmware(Firmware::unguarded(&for_tests, isolation)).without_driver()
+        crate::unguarded::unguarded(
+            self.guarded(script),
+            self.installed.machine().firmware.isolation,
+        )
     }
 }
 
