@@ -73,12 +73,12 @@ pub const CRATES: &[Row] = &[
     trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6400, unsafe_uses: 460 }),
     trusted(ATTEST, &[BASE], Budget { lines: 650, unsafe_uses: 0 }),
     trusted(CALLS, &[BASE], Budget { lines: 300, unsafe_uses: 0 }),
-    trusted(MONITOR, &[BASE, ATTEST, CALLS], Budget { lines: 2300, unsafe_uses: 0 }),
+    trusted(MONITOR, &[BASE, ATTEST, CALLS], Budget { lines: 2310, unsafe_uses: 0 }),
     trusted(BOOT, &[ATTEST], Budget { lines: 450, unsafe_uses: 20 }),
     trusted(
         FIRMWARE,
         &[BASE, ATTEST, CALLS, MONITOR, BOOT],
-        Budget { lines: 1120, unsafe_uses: 30 },
+        Budget { lines: 1130, unsafe_uses: 30 },
     ),
     trusted(REQUESTS, &[BASE, CALLS], Budget { lines: 450, unsafe_uses: 0 }),
     trusted(

@@ -18,6 +18,7 @@ pub mod status {
     pub const SPIE: u64 = 1 << 5;
     pub const SPP: u64 = 1 << 8;
     pub const MPP: u64 = 3 << 11;
+    pub const VS_DIRTY: u64 = 3 << 9;
     pub const MPP_SUPERVISOR: u64 = 1 << 11;
     pub const FS_DIRTY: u64 = 3 << 13;
     pub const TVM: u64 = 1 << 20;

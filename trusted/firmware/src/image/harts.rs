@@ -9,7 +9,7 @@ use spin::mutex::SpinMutex;
 use super::cpu::{self, Cpu};
 use super::csr::{self, interrupt};
 use super::entry::{self, Context};
-use super::{shared, signals};
+use super::{RESETTING, shared, signals};
 
 #[derive(Clone, Copy)]
 enum State {
@@ -56,7 +56,7 @@ pub extern "C" fn park() -> ! {
     let own = csr::hart();
     csr::MIE.write(interrupt::SOFTWARE | if crate::NESTED { interrupt::EXTERNAL } else { 0 });
     let context = signals::serve_until(|| {
-        let mut state = state(own).lock();
+        let mut state = (!RESETTING.is_completed()).then(|| state(own).lock())?;
         let State::Starting { entry, argument } = *state else { return None };
         // The host may have donated memory since it asked.
         let hart = shared().monitor.admit(Cpu::default()).ok();

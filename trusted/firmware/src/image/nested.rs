@@ -8,6 +8,7 @@
 
 use core::arch::asm;
 
+use ringfort_boot::board;
 use ringfort_calls::{Figure, Registers};
 use ringfort_firmware::PlicAccess;
 
@@ -29,10 +30,15 @@ pub fn prepare() {
     csr::HTIMEDELTA.write(0);
     csr::HENVCFG.write(0);
     csr::SSTATUS.write(XLEN_64);
-    // With `FS` off at this level, the host could not turn it on at its own.
-    csr::MSTATUS.set(status::FS_DIRTY | status::MPV);
+    // With `FS` or `VS` off at this level, the host could not turn it on at its own.
+    csr::MSTATUS.set(status::FS_DIRTY | status::VS_DIRTY | status::MPV);
     csr::VSATP.write(0);
-    csr::HGATP.write(SV39X4 | shared().monitor.figure(Figure::RootTables) >> 12);
+    let root = SV39X4 | shared().monitor.figure(Figure::RootTables) >> 12;
+    csr::HGATP.write(root);
+    // Both may drop bits. A CPU with compressed code never raises cause 0.
+    if csr::HGATP.read() != root || csr::HEDELEG.read() | 1 != cpu::HOSTS_EXCEPTIONS {
+        board::fail("this CPU cannot confine the host with Sv39x4");
+    }
     csr::fence_guest();
 }
 
