@@ -171,13 +171,16 @@ impl<P: Platform> Enclave<'_, P> {
     }
 
     /// Follows a chain of enclaves from `id`, which must be short and must not have `avoided`.
+    /// Enclaves that call without waiting can serve each other, so it may end in a ring.
     fn trace(&self, mut id: u64, avoided: u64, next: impl Fn(&Self) -> u64) -> Result<(), Error> {
-        for _ in 0..=MAX_DEPTH {
-            let Some(enclave) = self.peer(id) else { return Ok(()) };
+        let mut seen = [0; MAX_DEPTH + 1];
+        for step in 0..=MAX_DEPTH {
+            let enclave = self.peer(id).filter(|_| !seen[..step].contains(&id));
+            let Some(enclave) = enclave else { return Ok(()) };
             if id == avoided {
                 return Err(Error::Cycle);
             }
-            id = next(&enclave);
+            (seen[step], id) = (id, next(&enclave));
         }
         Err(Error::TooDeep)
     }

@@ -138,6 +138,21 @@ fn calls_nest_to_the_stated_depth_and_never_in_a_cycle() {
 }
 
 #[test]
+fn two_enclaves_that_serve_each_other_can_call_a_third() {
+    with_enclaves(|system, [first, second, third]| {
+        let [one, other, _] = &mut system.harts;
+        one.run(first).unwrap();
+        other.run(second).unwrap();
+        assert_eq!(one.enclave(call(NO_WAIT, second, 1)), Ok(0));
+        assert_eq!(other.enclave(call(NO_WAIT, first, 2)), Ok(0));
+        assert_eq!(one.enclave(Receive { slot: 1 }), Ok(second));
+        assert_eq!(other.enclave(Receive { slot: 1 }), Ok(first));
+        assert_eq!(one.enclave(call(2 | NO_WAIT, second, 3)), Err(Error::Cycle));
+        assert_eq!(one.enclave(call(2 | NO_WAIT, third, 3)), Ok(0));
+    });
+}
+
+#[test]
 fn a_busy_server_takes_calls_in_order_and_each_slot_has_its_own_reply() {
     with_enclaves(|system, [client, server]| {
         let [caller, callee, _] = &mut system.harts;
