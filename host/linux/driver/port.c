@@ -249,6 +249,9 @@ int port_mmap(struct port *port, struct vm_area_struct *vma)
 {
 	if (vma->vm_flags & VM_EXEC)
 		return -EPERM;
+	/* A signal can leave a call open, and its end replaces the pages. */
+	if (port->calling)
+		return -EBUSY;
 	vm_flags_mod(vma, VM_PFNMAP | VM_IO | VM_DONTDUMP, VM_MAYEXEC);
 	vma->vm_ops = &relay_operations;
 	vma->vm_private_data = port;
