@@ -1,9 +1,10 @@
 //! A page that the host relays to one enclave, that to another, and back.
 
-use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, Message, SEND, Stop};
+use ringfort_calls::{EnclaveCall, Figure, HostCall, Message, SEND, Stop};
 
+use crate::attacks::report;
 use crate::enclave::{self, Entry, PAGES};
-use crate::memory::{PAGE, READ_WRITE, SPARE, Tables, WINDOW, address_of, entry};
+use crate::memory::{PAGE, READ_WRITE, SPARE, Tables, WINDOW, address_of, entry, load};
 use crate::sbi::{drive, figure, monitor};
 use crate::{LOAD_PAGE_FAULT, costs, harts};
 
@@ -13,18 +14,29 @@ pub const fn call(server: u64, [first, second]: [u64; 2]) -> EnclaveCall {
     EnclaveCall::Call { slot: SEND, server, first, second, third: 0, fourth: 0 }
 }
 
-pub fn relay() {
+pub fn guarded() {
     let Tables { window_leaves, .. } = Tables::guard_all_harts();
+    relay(|page| {
+        monitor(HostCall::SetEntry { slot: window_leaves, value: entry(page, READ_WRITE) }).ok()?;
+        attempt!("sfence.vma; ld {value}, ({address})", WINDOW, 0).ok()
+    });
+}
+
+pub fn nested() {
+    relay(|page| load(page).ok());
+}
+
+/// `read` is the host's way to the first word of a page.
+fn relay(read: impl Fn(u64) -> Option<u64>) {
     harts::enable_interrupts(0);
     let [outer, inner] = [0, PAGES].map(|at| enclave::create(SPARE + at * PAGE, Entry::Server));
     assert_eq!([outer, inner].map(enclave::run), [Stop::Waiting; 2]);
 
     let (port, page) = (monitor(HostCall::Open {}).unwrap(), SPARE + 2 * PAGES * PAGE);
-    let map = HostCall::SetEntry { slot: window_leaves, value: entry(page, READ_WRITE) };
     let (mut pages, mut words) = ([page], call(outer, [inner, CALLS]).encode());
     let list = address_of(&raw mut pages);
     monitor(HostCall::Give { port, slot: 0, list, count: 1 }).unwrap();
-    assert_eq!(monitor(map), Err(Error::NotHosts));
+    report("a relay page that was sent", read(page).is_some());
 
     let act = HostCall::Act { port, call: address_of(&raw mut words) };
     assert_eq!(drive(act), (Stop::Waiting, [0, outer]));
@@ -37,8 +49,7 @@ pub fn relay() {
     assert_eq!(enclave::run(outer), Stop::Faulted(LOAD_PAGE_FAULT as u32), "and cannot after");
 
     monitor(HostCall::Take { port, slot: 0, list, count: 1 }).unwrap();
-    monitor(map).unwrap();
-    assert_eq!(attempt!("sfence.vma; ld {value}, ({address})", WINDOW, 0), Ok(CALLS));
+    assert_eq!(read(page), Some(CALLS));
     for enclave in [outer, inner, port] {
         while monitor(HostCall::Destroy { enclave }) == Ok(1) {}
     }

@@ -69,11 +69,12 @@ extern "C" fn main(_hart: u64, tree: u64) -> ! {
         if let Item::Property(b"bootargs", line) = item {
             scenario = match line.rsplit(|&byte| byte == b' ').next().unwrap() {
                 b"attacks\0" => attacks::all,
-                b"calls\0" => calls::relay,
+                b"calls\0" => calls::guarded,
                 b"costs\0" => costs::count,
                 b"enclave\0" => enclave::life,
                 b"machine\0" => machine::describe,
                 b"nested\0" => nested::attacks,
+                b"nested-calls\0" => calls::nested,
                 b"nested-enclave\0" => nested::enclave,
                 b"nested-reset\0" => nested::by_reset,
                 b"reset\0" => attacks::by_reset,

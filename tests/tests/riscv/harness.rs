@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ringfort_tests::cache::{self, Key};
 use ringfort_tests::{Launch, checkout};
-use ringfort_vm::{Installed, Job};
+use ringfort_vm::{Installed, Isolation, Job};
 
 /// The time of a job that does not set its own.
 pub const PATIENCE: Duration = Duration::from_mins(5);
@@ -36,7 +36,22 @@ pub fn installed() -> Installed {
 
 /// A shell script for the guest, which stops at its first failure.
 pub fn script(text: &str) -> Job {
-    Job::script(&installed(), text).limit(PATIENCE)
+    script_under(Isolation::Gpt, text)
+}
+
+pub fn script_under(isolation: Isolation, text: &str) -> Job {
+    Job::script(&installed().with(isolation), text).limit(PATIENCE)
+}
+
+/// Runs a test that boots Linux under each kind of isolation.
+pub fn in_both_modes(test: impl Fn(Isolation)) {
+    if skipped() {
+        return;
+    }
+    for isolation in Isolation::ALL {
+        eprintln!("under {isolation}");
+        test(isolation);
+    }
 }
 
 /// A static program for RISC-V, built from C with our headers, or found in the user's cache.

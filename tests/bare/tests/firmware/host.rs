@@ -99,6 +99,7 @@ fn the_frequent_traps_stay_short() {
 #[test]
 fn a_page_is_relayed_from_the_host_through_two_enclaves_and_back() {
     let run = launch(&Machine { counting: true, ..machine("calls", 1) }).run();
+    assert_eq!(said(&run, "blocked"), ["a relay page that was sent"]);
     let count = number(&run, "Call and Reply");
     println!("Call and Reply: {count} instructions");
     assert!((1..=2200).contains(&count), "they take {count} instructions");

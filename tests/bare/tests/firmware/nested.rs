@@ -43,6 +43,13 @@ fn an_enclave_moves_between_harts_and_its_report_names_this_mode() {
 }
 
 #[test]
+fn a_relay_page_goes_through_two_enclaves_and_the_host_reaches_it_only_without_holes() {
+    for (machine, outcome) in nested("nested-calls", 1).into_iter().zip(["blocked", "reached"]) {
+        assert_eq!(said(&launch(&machine).run(), outcome), ["a relay page that was sent"]);
+    }
+}
+
+#[test]
 fn a_cpu_without_the_h_extension_is_refused() {
     let [machine, _] = nested("nested", 1);
     let run = launch(&Machine { cpu_options: vec!["h=false".into()], ..machine }).run();

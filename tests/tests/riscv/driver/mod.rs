@@ -13,10 +13,10 @@ use ringfort_calls::Error as Refusal;
 use ringfort_image::{Program, Runtime};
 use ringfort_tests::cache::Key;
 use ringfort_tests::{Launch, checkout};
-use ringfort_vm::{Captured, Job};
+use ringfort_vm::{Captured, Isolation, Job};
 use rustix::io::Errno;
 
-use crate::harness::{PATIENCE, c_program, installed, script, shipped, skipped};
+use crate::harness::{PATIENCE, c_program, installed, script, script_under, shipped, skipped};
 
 const KIB: i64 = 1 << 10;
 const MIB: i64 = 1 << 20;
@@ -57,17 +57,18 @@ fn with_tenant(job: Job, tenant: &str) -> Job {
 }
 
 fn play(host: &str, names: &str, ram_mib: u64) -> Captured {
-    scenarios(host, "tenant", names).ram_mib(ram_mib).output(b"").unwrap()
+    scenarios(Isolation::Gpt, host, "tenant", names).ram_mib(ram_mib).output(b"").unwrap()
 }
 
-fn scenarios(host: &str, tenant: &str, names: &str) -> Job {
+fn scenarios(isolation: Isolation, host: &str, tenant: &str, names: &str) -> Job {
     // Linux would otherwise move the locked pages with which a scenario fragments memory.
     let text = format!(
         "echo 0 > /proc/sys/vm/compact_unevictable_allowed
          for name in {names}; do echo \"[$name]\"; /host $name || true; done
          echo [kernel]; echo tainted=$(cat /proc/sys/kernel/tainted)"
     );
-    let job = with_tenant(script(&text), tenant).copy("/host", build(host, &[&library()]));
+    let job = with_tenant(script_under(isolation, &text), tenant)
+        .copy("/host", build(host, &[&library()]));
     let job = job.copy("/ringfort.ko", shipped().join("ringfort.ko"));
     job.harts(2).limit(3 * PATIENCE)
 }
@@ -84,12 +85,14 @@ fn section<'a>(machine: &'a Captured, name: &str) -> HashMap<&'a str, i64> {
 fn facts<'a>(machine: &'a Captured, scenario: &str) -> HashMap<&'a str, i64> {
     /// Any other taint would be a warning or an oops.
     const OUT_OF_TREE_MODULE: i64 = 1 << 12;
+    /// Only Debian's kernel looks for a signature.
+    const UNSIGNED_MODULE: i64 = 1 << 13;
     let facts = section(machine, scenario);
     eprintln!("{scenario}: {facts:?}");
     for name in ["secure_before", "secure_after", "enclaves_after", "oom_kills"] {
         assert_eq!(facts.get(name), Some(&0), "{name}: {}", machine.transcript());
     }
-    let tainted = section(machine, "kernel").get("tainted").copied();
+    let tainted = section(machine, "kernel").get("tainted").map(|bits| bits & !UNSIGNED_MODULE);
     assert_eq!(tainted, Some(OUT_OF_TREE_MODULE), "{}", machine.transcript());
     facts
 }

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use ringfort_attest::{Signer, development};
 use ringfort_image::Program;
+use ringfort_vm::Isolation;
 
-use crate::harness;
+use crate::harness::{self, in_both_modes};
 
 /// `with N ARG...` runs the program beside itself as servers 1 to N, on the mask `$harts`, and says
 /// how it failed.
@@ -29,8 +30,8 @@ fn manifest(bias: u8, owner: &Signer) -> Vec<u8> {
 }
 
 /// The output of a script on two harts, after which every page must have returned.
-fn run(script: &str) -> String {
-    let job = harness::script(&format!("{WITH}{script}"))
+fn run(isolation: Isolation, script: &str) -> String {
+    let job = harness::script_under(isolation, &format!("{WITH}{script}"))
         .copy("/true", party(0))
         .copy("/false", party(1))
         .file("/true.ours", manifest(0, &development::owner()))
@@ -44,14 +45,16 @@ fn run(script: &str) -> String {
 
 /// Runs each command in one machine, and compares its lines, joined by semicolons.
 fn expect(cases: &[(&str, &str)]) {
-    if harness::skipped() {
-        return;
-    }
-    let commands: Vec<_> = cases.iter().map(|&(command, _)| command).collect();
-    let output = run(&commands.join("\necho =\n"));
-    let seen = output.split("=\n").map(|part| part.trim_end().replace('\n', "; "));
-    let expected = cases.iter().map(|&(command, lines)| (command, lines.to_owned()));
-    assert_eq!(commands.into_iter().zip(seen).collect::<Vec<_>>(), expected.collect::<Vec<_>>());
+    in_both_modes(|isolation| {
+        let commands: Vec<_> = cases.iter().map(|&(command, _)| command).collect();
+        let output = run(isolation, &commands.join("\necho =\n"));
+        let seen = output.split("=\n").map(|part| part.trim_end().replace('\n', "; "));
+        let expected = cases.iter().map(|&(command, lines)| (command, lines.to_owned()));
+        assert_eq!(
+            commands.into_iter().zip(seen).collect::<Vec<_>>(),
+            expected.collect::<Vec<_>>()
+        );
+    });
 }
 
 #[test]
@@ -144,14 +147,14 @@ fn a_false_server_is_told_from_the_true_one_by_measurement_and_by_owner() {
 
 #[test]
 fn a_server_learns_each_callers_id_program_and_owner() {
-    if harness::skipped() {
-        return;
-    }
-    let output = run("with 1 --copies 3 --manifest /true.ours /true who; with 1 /false who");
-    let (ids, facts): (HashSet<_>, Vec<_>) =
-        output.lines().map(|line| line.split_once(' ').unwrap()).unzip();
-    let key = development::owner().public_key().0;
-    let copy = format!("kin=1 owner={:x}", u64::from_le_bytes(*key.first_chunk().unwrap()));
-    assert_eq!(facts, [&copy, &copy, &copy, "kin=0 owner=0"]);
-    assert_eq!(ids.len(), 4);
+    in_both_modes(|isolation| {
+        let output =
+            run(isolation, "with 1 --copies 3 --manifest /true.ours /true who; with 1 /false who");
+        let (ids, facts): (HashSet<_>, Vec<_>) =
+            output.lines().map(|line| line.split_once(' ').unwrap()).unzip();
+        let key = development::owner().public_key().0;
+        let copy = format!("kin=1 owner={:x}", u64::from_le_bytes(*key.first_chunk().unwrap()));
+        assert_eq!(facts, [&copy, &copy, &copy, "kin=0 owner=0"]);
+        assert_eq!(ids.len(), 4);
+    });
 }
