@@ -4,7 +4,7 @@
 //! Requests are the host's, but pass in a region that only the two enclaves ever hold.
 
 use ringfort_base::{PAGE_SIZE, Perm};
-use ringfort_calls::{EnclaveCall, Extent, Message, SEND, STORAGE_KEY};
+use ringfort_calls::{EnclaveCall, Error, Extent, Message, SEND, STORAGE_KEY};
 use ringfort_requests::layout::{self, CHANNEL};
 use ringfort_requests::storage::{Binding, Failure, Order, PROGRAM_ORDERS, PROTOCOL, Refusal};
 use ringfort_requests::{Clock, Ending, Errno, Request};
@@ -92,6 +92,7 @@ fn call(
                 Err(Failure::decode(answer))
             }
         }
+        Err(Error::TooDeep) => Err(Errno::LOOP.into()),
         _ => {
             renew_region(machine);
             Err(Errno::CONNRESET.into())
@@ -157,11 +158,13 @@ impl<M: Machine> Runtime<M> {
         require(source != Source::Random, otherwise).map(|()| (self.peer(source), file))
     }
 
-    /// Ends the program once its changes are committed. Those that a dead server had are lost.
+    /// Ends the program once its changes are committed. A dead server may have lost some, so a
+    /// program that outlives it can fail, but not succeed.
     pub(crate) fn exit(&self, status: u8) -> ! {
         let goodbye = |server| call(self.machine, server, Order::Goodbye {}.encode(), 0);
         self.machine.end(match self.server.map(goodbye) {
-            None | Some(Ok(_) | Err(Failure::Errno(Errno::CONNRESET))) => Ending::Exited(status),
+            None | Some(Ok(_)) => Ending::Exited(status),
+            Some(Err(Failure::Errno(Errno::CONNRESET))) if status != 0 => Ending::Exited(status),
             Some(Err(_)) => Ending::NoStorage(Refusal::Unsaved),
         })
     }

@@ -161,7 +161,8 @@ impl<W: World> Server<W> {
             Session::new(caller, store)
         });
         store.volume.check()?;
-        require(pin.is_none_or(|pin| pin == store.volume.root()), Refusal::RolledBack)?;
+        let is_at = |root| root == store.volume.root() && !store.has_changes();
+        require(pin.is_none_or(is_at), Refusal::RolledBack)?;
         Ok(Visit { session, store })
     }
 

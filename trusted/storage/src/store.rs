@@ -38,12 +38,15 @@ pub struct Store<W: World> {
     names: BTreeMap<Link, Id>,
     /// The blocks of the table that the volume has yet to get.
     changed: BTreeSet<usize>,
+    /// Dropped nodes that still have their room. It is given back only with some other change, or
+    /// closing a temporary file would outdate the root that a program has just saved.
+    dropped: Vec<Id>,
 }
 
 impl<W: World> Store<W> {
     pub fn open(volume: Volume<W>) -> Result<Self> {
-        let (locks, names, changed) = Default::default();
-        let mut store = Self { volume, locks, nodes: Vec::new(), names, changed };
+        let (locks, names, changed, dropped) = Default::default();
+        let mut store = Self { volume, locks, nodes: Vec::new(), names, changed, dropped };
         if store.volume.is_published() {
             store.load()?;
         } else {
@@ -84,8 +87,16 @@ impl<W: World> Store<W> {
         Ok(())
     }
 
+    /// Whether it differs from its latest commit.
+    pub fn has_changes(&self) -> bool {
+        !self.changed.is_empty() || self.volume.has_changes()
+    }
+
     /// Makes every change so far survive a crash, all at once.
     pub fn commit(&mut self) -> Result<()> {
+        if self.has_changes() {
+            self.sweep();
+        }
         while let Some(&index) = self.changed.first() {
             let mut block = [0; BLOCK];
             for (node, record) in self.nodes[index * RECORDS..].iter().zip(block.as_chunks_mut().0)
@@ -145,6 +156,7 @@ impl<W: World> Store<W> {
     pub fn add(&mut self, kind: Kind, mode: u64) -> Result<Id> {
         let id = self.nodes.iter().position(Option::is_none).unwrap_or(self.nodes.len());
         require(id < MAX_NODES, Errno::NOSPC)?;
+        self.sweep();
         if id == self.nodes.len() {
             self.nodes.push(None);
         }
@@ -194,6 +206,15 @@ impl<W: World> Store<W> {
 
     fn collect(&mut self, id: Id) {
         if self.nodes[id].take_if(|node| node.link.is_none() && node.holds == 0).is_some() {
+            self.dropped.push(id);
+        }
+        if self.has_changes() {
+            self.sweep();
+        }
+    }
+
+    fn sweep(&mut self) {
+        while let Some(id) = self.dropped.pop() {
             self.trim(id, 0);
         }
     }

@@ -76,6 +76,10 @@ impl<W: World> Volume<W> {
         self.vault.root()
     }
 
+    pub fn has_changes(&self) -> bool {
+        self.vault.has_changes()
+    }
+
     /// Fails if the host has been caught.
     pub fn check(&self) -> Result<()> {
         self.refusal.map_or(Ok(()), |refusal| Err(refusal.into()))

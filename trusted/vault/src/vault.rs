@@ -101,6 +101,11 @@ impl<D: Disk, M: DerefMut<Target = [u8]>> Vault<D, M> {
         self.header.closed
     }
 
+    /// Whether the next commit will have a new root.
+    pub fn has_changes(&self) -> bool {
+        self.stage == Stage::Changed
+    }
+
     /// As `pread`.
     ///
     /// # Errors

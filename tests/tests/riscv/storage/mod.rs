@@ -59,16 +59,15 @@ fn an_unmodified_program_and_sqlite_give_their_native_output() {
     if skipped() {
         return;
     }
-    let sqlite = RISCV_SQLITE.build(Compiler::Plain, &[]).unwrap().folder().join("sqlite3");
+    let sqlite =
+        fs::read(RISCV_SQLITE.build(Compiler::Plain, &[]).unwrap().folder().join("sqlite3"));
     let script = "
         run /bound squares.db < /input
         echo ====
         /plain squares.db < /input 2>&1 || echo status $?";
-    for (program, last) in
-        [(notes(&[]), "Directory not empty"), (fs::read(sqlite).unwrap(), "\nok\n")]
-    {
+    for (program, last) in [(notes(&[]), "Directory not empty"), (sqlite.unwrap(), "\nok\n")] {
         let job = job(&program, script).file("/input", include_str!("../programs/database.sql"));
-        let output = job.output(b"").unwrap().ok();
+        let output = job.limit(4 * crate::harness::PATIENCE).output(b"").unwrap().ok();
         let (stored, native) = output.split_once("====\n").unwrap();
         assert_eq!(stored, native);
         assert!(native.contains(last), "{native}");

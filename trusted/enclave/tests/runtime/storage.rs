@@ -130,6 +130,27 @@ fn a_server_that_dies_with_the_region_gives_errors_and_the_program_goes_on() {
 }
 
 #[test]
+fn a_program_cannot_succeed_if_its_server_died_before_the_last_commit() {
+    for (outcome, ending) in
+        [(Ok(()), Ending::Exited(0)), (Err(Error::ServerGone), Ending::NoStorage(Refusal::Unsaved))]
+    {
+        let log = Log::default();
+        let sim = bound(BINDINGS[0], TRUE, &log, |_| outcome);
+        assert_eq!(sim.start().unwrap().call(EXIT, &[0]), Err(ending));
+    }
+}
+
+#[test]
+fn a_file_call_that_would_nest_too_deeply_gives_eloop() {
+    let log = Log::default();
+    let sim = bound(BINDINGS[0], TRUE, &log, |_| Err(Error::TooDeep));
+    let mut guest = sim.start().unwrap();
+    guest.store(GLOBALS, b"a\0").unwrap();
+    let refused = Ok(Errno::LOOP.negated().cast_signed());
+    assert_eq!(guest.call(OPENAT, &[CURRENT_FOLDER, GLOBALS]), refused);
+}
+
+#[test]
 fn a_refused_store_stops_the_program_and_so_does_a_last_commit_that_fails() {
     for (failure, call, refusal) in [
         (Failure::Refused(Refusal::RolledBack), OPENAT, Refusal::RolledBack),

@@ -7,7 +7,7 @@ use ringfort_requests::storage::{Order, Refusal};
 use ringfort_vault::{BLOCK, Root};
 
 use crate::rig::{
-    Answer, Client, FIRST, Files, Rig, file_name, pattern, script, secret, store_name,
+    Answer, Client, FIRST, Files, O_RDWR, Rig, file_name, pattern, script, secret, store_name,
 };
 
 /// The folder and the root after program 1 has saved a file.
@@ -67,6 +67,27 @@ fn a_pin_catches_rollback_and_deletion_which_pass_without_one() {
     let client = rig.start(1);
     assert_eq!([client.pin(root), client.pin(old_root)], [Err(Refusal::RolledBack.into()), Ok(())]);
     assert_eq!(client.root(), Ok(old_root));
+}
+
+#[test]
+fn a_pin_fails_while_another_caller_has_changes_that_no_root_names() {
+    let (files, root) = saved(Files::new(), b"100");
+    let rig = Rig::over(files);
+    let paused = rig.start(1);
+    assert_eq!([paused.pin(root), rig.start(1).pin(root)], [Ok(()); 2]);
+    paused.remove("balance", 0).unwrap();
+    assert_eq!(rig.start(1).pin(root), Err(Refusal::RolledBack.into()));
+}
+
+#[test]
+fn an_exit_with_a_temporary_file_open_keeps_the_root() {
+    let rig = Rig::over(saved(Files::new(), b"100").0);
+    let client = rig.start(1);
+    client.open("balance", O_RDWR, 3).unwrap();
+    client.remove("balance", 0).unwrap();
+    let root = client.root().unwrap();
+    client.exit().unwrap();
+    assert_eq!(Rig::over(rig.host.files()).start(1).pin(root), Ok(()));
 }
 
 #[test]
