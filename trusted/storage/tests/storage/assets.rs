@@ -49,12 +49,12 @@ fn expected(slot: &mut Option<Asset>, step: Step, data: &[u8]) -> Result<Vec<u8>
             return Err(Errno::PERM);
         }
         (Step::Set(capacity, flags), _) => {
-            *slot = Some(Asset { value: data.into(), capacity, flags })
+            *slot = Some(Asset { value: data.into(), capacity, flags });
         }
         (Step::Create(..), Some(_)) => return Err(Errno::EXIST),
         (Step::Create(16_321, _), None) => return Err(Errno::NOSPC),
         (Step::Create(capacity, flags), None) => {
-            *slot = Some(Asset { value: vec![], capacity, flags })
+            *slot = Some(Asset { value: vec![], capacity, flags });
         }
         (_, None) => return Err(Errno::NOENT),
         (Step::Get(offset, room), Some(Asset { value, .. })) => {

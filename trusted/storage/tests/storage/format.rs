@@ -7,8 +7,8 @@ use crate::rig::{Rig, file_name, pattern};
 
 /// The first release wrote it. Every later one must read it, so it is never made again.
 const SAMPLE: &[u8] = include_bytes!("../samples/version-1.store");
-const SAMPLE_NAME: &str = "NAME.store";
-const SAMPLE_ROOT: &str = "ROOT";
+const SAMPLE_NAME: &str = "0e5fc0c32222bd9410501234cd4df775.store";
+const SAMPLE_ROOT: &str = "4d38510046e476e7fc9512fc4e990ac23c5f38f1e5f17d049328e035503c571a";
 
 #[test]
 fn a_store_of_version_1_opens_whole() {
@@ -56,19 +56,4 @@ fn a_table_is_read_as_it_is_documented_and_is_checked_even_if_it_is_authentic() 
     for table in tables.into_iter().chain([vec![], record(1, 0, 0, "top"), record(2, 0, 0, "a")]) {
         assert_eq!(load(&table), Err(Refusal::Altered.into()));
     }
-}
-
-#[test]
-#[ignore]
-fn make() {
-    let rig = Rig::over(Default::default());
-    let client = rig.start(1);
-    client.make_folder("notes").unwrap();
-    client.save("/notes/first", &pattern(1, 5000)).unwrap();
-    client.set(0, 7, 0, b"protected").unwrap();
-    client.set(1, 7, 1, b"internal").unwrap();
-    client.exit().unwrap();
-    std::fs::write("tests/samples/version-1.store", &rig.host.files()[&file_name(1)]).unwrap();
-    let (name, root) = rig.host.state().closed[0];
-    println!("MADE {name} {root}");
 }

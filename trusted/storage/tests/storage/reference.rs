@@ -167,7 +167,16 @@ fn follow(steps: Vec<Step>) {
                 agree(client.remove(&path, AT_REMOVEDIR).map(drop), fs::remove_dir(plain(&path)));
             }
             Step::Rename(from, to) => {
-                agree(client.rename(&from, &to).map(drop), fs::rename(plain(&from), plain(&to)));
+                let ours = client.rename(&from, &to).map(drop);
+                let linux = fs::rename(plain(&from), plain(&to));
+                // Kernels differ in whether a stray slash or a folder above is refused first.
+                let has_slash = from.ends_with('/') || to.ends_with('/');
+                if !(has_slash
+                    && ours == Err(ringfort_requests::Errno::NOTDIR.into())
+                    && linux.is_err())
+                {
+                    agree(ours, linux);
+                }
             }
             Step::File(file, how) => {
                 open.get(&file).inspect(|plain| use_file(client, file, plain, how));

@@ -106,7 +106,7 @@ fn a_running_server_catches_rollback_between_two_callers() {
 
 #[test]
 fn no_block_that_is_altered_or_put_back_gives_other_contents() {
-    let (old, _) = saved(saved(Files::new(), b"").0, &pattern(1, 9000));
+    let (old, _) = saved(saved(Files::new(), &pattern(0, 9000)).0, &pattern(1, 9000));
     let (new, _) = saved(old.clone(), &pattern(2, 9000));
     let (name, mut caught) = (file_name(1), [0; 2]);
     for start in (0..new[&name].len()).step_by(BLOCK) {
