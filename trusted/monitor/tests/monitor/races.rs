@@ -99,14 +99,14 @@ fn no_call_and_no_wake_up_is_lost() {
             thread.enclave(EnclaveCall::Grow { slot: 0, pages: role.min(1) }).unwrap();
             thread.registers.0[ASKED_AT] = if role == 0 { thread.registers.0[PC] } else { 0 };
             if role == 0 {
-                thread.post(EnclaveCall::Receive { slot: 0 })
+                thread.post(EnclaveCall::Receive { slot: 0 });
             } else {
-                thread.trap(TIMER, 0)
+                thread.trap(TIMER, 0);
             }
         }
         let (machine, finished) = (system.machine, &AtomicU64::new(0));
         let woken = &[(); HARTS].map(|()| AtomicBool::new(true));
-        let deadline = Instant::now() + Duration::from_secs(300);
+        let deadline = Instant::now() + Duration::from_mins(5);
         let drive = |hart: usize, thread: &mut Thread<true>| {
             while finished.load(SeqCst) < 2 {
                 if !woken[hart].swap(false, SeqCst) || thread.run(ids[hart]).is_err() {
@@ -155,7 +155,7 @@ fn an_enclave_can_be_destroyed_under_its_callers_and_its_server() {
         let template = system.template(32);
         let [client, server] = [(); 2].map(|()| system.fork(template).unwrap());
         let (victim, done) = (&AtomicU64::new(0), &AtomicBool::new(false));
-        let [host, caller, callee] = &mut system.harts;
+        let [host, caller, serving] = &mut system.harts;
         scope(|threads| {
             threads.spawn(|| {
                 caller.run(client).unwrap();
@@ -167,11 +167,11 @@ fn an_enclave_can_be_destroyed_under_its_callers_and_its_server() {
                 }
             });
             threads.spawn(|| {
-                callee.run(server).unwrap();
+                serving.run(server).unwrap();
                 while !done.load(SeqCst) {
-                    let _ = callee.enclave(EnclaveCall::Receive { slot: NO_WAIT });
-                    let _ = callee.enclave(reply(NO_WAIT, 0, 0));
-                    callee.enclave(EnclaveCall::Release { slot: 0 }).unwrap();
+                    let _ = serving.enclave(EnclaveCall::Receive { slot: NO_WAIT });
+                    let _ = serving.enclave(reply(NO_WAIT, 0, 0));
+                    serving.enclave(EnclaveCall::Release { slot: 0 }).unwrap();
                 }
             });
             for _ in 0..10_000 {

@@ -66,7 +66,9 @@ attack!(the_host_maps_a_page_that_it_has_relayed, |system| {
 fn the_hosts_pages_reach_a_server_and_return_in_order_without_a_copy() {
     with_enclaves(|system, [server]| {
         let pages: Vec<_> = (0..600).map(|index| SPARE + (700 - index) * PAGE).collect();
-        pages.iter().for_each(|&page| system.machine.poke(page, page));
+        for &page in &pages {
+            system.machine.poke(page, page);
+        }
         let port = system.host(HostCall::Open {}).unwrap();
         pages.chunks(400).for_each(|batch| _ = system.give(port, 2, batch).unwrap());
         assert_eq!(system.give(server, 0, &[]), Err(Error::WrongStage));

@@ -155,18 +155,18 @@ fn two_enclaves_that_serve_each_other_can_call_a_third() {
 #[test]
 fn a_busy_server_takes_calls_in_order_and_each_slot_has_its_own_reply() {
     with_enclaves(|system, [client, server]| {
-        let [caller, callee, _] = &mut system.harts;
+        let [caller, serving, _] = &mut system.harts;
         caller.run(client).unwrap();
-        callee.run(server).unwrap();
+        serving.run(server).unwrap();
         for slot in (0..SLOTS).rev() {
             assert_eq!(caller.enclave(call(slot | NO_WAIT, server, slot)), Ok(0));
         }
         assert_eq!(caller.enclave(call(SLOTS, server, 0)), Err(Error::BadAddress));
         assert_eq!(caller.enclave(Collect { slot: NO_WAIT }), Err(Error::NotReady));
         for slot in (0..SLOTS).rev() {
-            callee.post(Receive { slot: 0 });
-            assert_eq!(callee.message(), Ok(plain(client, slot)));
-            assert_eq!(callee.enclave(reply(NO_WAIT, 0, slot + 100)), Ok(0));
+            serving.post(Receive { slot: 0 });
+            assert_eq!(serving.message(), Ok(plain(client, slot)));
+            assert_eq!(serving.enclave(reply(NO_WAIT, 0, slot + 100)), Ok(0));
         }
         for slot in 0..SLOTS {
             caller.post(Collect { slot });
@@ -179,25 +179,25 @@ fn a_busy_server_takes_calls_in_order_and_each_slot_has_its_own_reply() {
 fn a_server_that_stops_in_its_callers_run_tells_its_own_thread() {
     with_enclaves(|system, [client, server]| {
         system.listen(server);
-        let [caller, callee, _] = &mut system.harts;
+        let [caller, serving, _] = &mut system.harts;
         caller.run(client).unwrap();
         caller.post(call(0, server, 1));
-        assert_eq!(callee.run(server), Err(Error::Busy));
+        assert_eq!(serving.run(server), Err(Error::Busy));
         caller.post(Yield { request: 7 });
         assert_eq!(caller.outcome(), (Stop::Waiting, vec![server]));
-        callee.run(server).unwrap();
-        assert_eq!(callee.outcome(), (Stop::Yielded(7), vec![]));
+        serving.run(server).unwrap();
+        assert_eq!(serving.outcome(), (Stop::Yielded(7), vec![]));
 
         // A needless run changes nothing.
         caller.run(client).unwrap();
         caller.repeat();
         assert_eq!(caller.outcome(), (Stop::Waiting, vec![]));
 
-        callee.run(server).unwrap();
-        callee.post(reply(0, 0, 2));
-        assert_eq!(callee.message(), Ok(plain(server, 2)));
-        callee.post(Grow { slot: 0, pages: 100 });
-        assert_eq!(callee.outcome(), (Stop::Waiting, vec![client]));
+        serving.run(server).unwrap();
+        serving.post(reply(0, 0, 2));
+        assert_eq!(serving.message(), Ok(plain(server, 2)));
+        serving.post(Grow { slot: 0, pages: 100 });
+        assert_eq!(serving.outcome(), (Stop::Waiting, vec![client]));
         caller.run(client).unwrap();
         assert_eq!(caller.outcome(), (Stop::NeedsMemory(70), vec![]));
     });
@@ -207,13 +207,13 @@ fn a_server_that_stops_in_its_callers_run_tells_its_own_thread() {
 fn a_sleeper_that_another_hart_has_is_named_and_not_run_twice() {
     with_enclaves(|system, [client, server]| {
         system.listen(server);
-        let [caller, callee, _] = &mut system.harts;
-        callee.run(server).unwrap();
+        let [caller, serving, _] = &mut system.harts;
+        serving.run(server).unwrap();
         caller.run(client).unwrap();
         caller.post(call(0, server, 1));
         assert_eq!(caller.outcome(), (Stop::Waiting, vec![server]));
-        callee.repeat();
-        assert_eq!(callee.message(), Ok(plain(client, 1)));
+        serving.repeat();
+        assert_eq!(serving.message(), Ok(plain(client, 1)));
     });
 }
 

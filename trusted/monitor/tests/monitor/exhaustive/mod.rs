@@ -37,14 +37,22 @@ fn shared_memory_between_an_enclave_and_the_host() {
 }
 
 #[test]
-fn two_slots_each_and_two_relays_among_three() {
+fn two_slots_each_between_two_and_two_relays_among_three() {
     if std::env::var_os("RINGFORT_FULL_TESTS").is_some() {
         explore(Bounds { enclaves: 2, ports: 0, slots: 2, regions: 1 });
         explore(Bounds { enclaves: 3, ports: 0, slots: 1, regions: 2 });
     }
 }
 
+/// Only a port's regions differ between the modes.
 fn explore(bounds: Bounds) {
+    explore_on(&Machine::new(80 * PAGE), bounds);
+    if bounds.ports > 0 && std::env::var_os("RINGFORT_FULL_TESTS").is_some() {
+        explore_on(&Machine::nested(2 * MIB), bounds);
+    }
+}
+
+fn explore_on(machine: &Machine, bounds: Bounds) {
     let party = |who| {
         let slots = vec![Slot::default(); bounds.slots];
         Party { is_port: who >= bounds.enclaves, slots, ..Party::default() }
@@ -52,7 +60,7 @@ fn explore(bounds: Bounds) {
     let start = Model { parties: (0..bounds.enclaves + bounds.ports).map(party).collect() };
     let (mut seen, mut steps) = (HashSet::from([start.clone()]), 0);
     let mut frontier = VecDeque::from([(start.clone(), Vec::new())]);
-    simulate_on(&Machine::new(80 * PAGE), |system| {
+    simulate_on(machine, |system| {
         system.donate_from(SPARE, 40);
         let template = system.template(32);
         while let Some((state, path)) = frontier.pop_front() {
@@ -77,7 +85,7 @@ fn explore(bounds: Bounds) {
 
 fn moves(bounds: Bounds, model: &Model) -> Vec<(usize, Op)> {
     let mut moves = Vec::new();
-    for (who, party) in model.parties.iter().enumerate().filter(|(_, party)| !party.dead) {
+    for (who, party) in model.parties.iter().enumerate().filter(|(_, party)| party.has_record()) {
         let mut ops = Vec::new();
         for slot in 0..bounds.slots {
             for (send, wait) in [(false, false), (false, true), (true, false), (true, true)] {
@@ -101,8 +109,11 @@ fn moves(bounds: Bounds, model: &Model) -> Vec<(usize, Op)> {
                 }
             }
         }
+        ops.extend((!party.is_port).then_some(Op::Exit));
         if party.waiting.is_some() {
             ops = vec![Op::Resume];
+        } else if party.lingers {
+            ops.clear();
         }
         moves.extend(ops.into_iter().chain([Op::Destroy]).map(|op| (who, op)));
     }
@@ -138,13 +149,15 @@ impl<'a, 'm> World<'a, 'm> {
         let ids = start.parties.iter().map(make).collect::<Result<_, _>>().unwrap();
         let (model, request) = (start.clone(), EnclaveCall::Random {});
         let mut world = Self { system, model, ids, request, path: Vec::new() };
-        path.iter().for_each(|&(who, op)| world.apply(who, op));
+        for &(who, op) in path {
+            world.apply(who, op);
+        }
         world
     }
 
     fn dissolve(self) {
         for (party, enclave) in self.model.parties.iter().zip(self.ids) {
-            if !party.dead {
+            if party.has_record() {
                 self.system.destroy(enclave);
             }
         }
@@ -160,6 +173,10 @@ impl<'a, 'm> World<'a, 'm> {
         let named: Vec<_> = woken.iter().map(|&who| self.ids[who]).collect();
         if op == Op::Destroy {
             self.system.destroy(self.ids[who]);
+        } else if op == Op::Exit {
+            self.enter(0, who);
+            self.system.harts[0].post(EnclaveCall::Exit { status: 0 });
+            assert_eq!(self.system.harts[0].stop(), Stop::Exited(0), "{:?}", self.path);
         } else if before.parties[who].is_port {
             self.as_host(who, op, &before, answer, &named);
         } else {
@@ -175,7 +192,7 @@ impl<'a, 'm> World<'a, 'm> {
                 None if waits || woken.is_some() => {
                     let stop = if waits { Stop::Waiting } else { Stop::Preempted };
                     assert_eq!(self.system.harts[hart].outcome(), (stop, named), "{:?}", self.path);
-                    self.system.harts[hart].run(self.ids[who]).unwrap();
+                    self.enter(hart, who);
                     if !waits {
                         self.compare(self.system.harts[hart].message(), answer);
                     }
@@ -190,9 +207,15 @@ impl<'a, 'm> World<'a, 'm> {
         }
     }
 
+    /// The registers are then the enclave's, and may hold an error of its own.
+    fn enter(&mut self, hart: usize, who: usize) {
+        self.system.harts[hart].ecall(9, HostCall::Run { enclave: self.ids[who] }.encode());
+        assert!(self.system.in_enclave(hart), "{:?}", self.path);
+    }
+
     /// Fills the hart's TLB, so that a missing flush shows, and makes the call.
     fn start(&mut self, hart: usize, who: usize, op: Op, before: &Model) {
-        self.system.harts[hart].run(self.ids[who]).unwrap();
+        self.enter(hart, who);
         self.look(hart, who, before);
         match self.encode(who, op, before) {
             Some(call) => self.system.harts[hart].post(call),
@@ -251,7 +274,7 @@ impl<'a, 'm> World<'a, 'm> {
             Op::Make { slot } => EnclaveCall::Grow { slot: slot as u64, pages: 1 },
             Op::Alias { slot, from } => EnclaveCall::Alias { slot: slot as u64, from: from as u64 },
             Op::Release { slot } => EnclaveCall::Release { slot: slot as u64 },
-            Op::Resume | Op::Destroy => return None,
+            Op::Resume | Op::Exit | Op::Destroy => return None,
         })
     }
 
@@ -278,9 +301,9 @@ impl<'a, 'm> World<'a, 'm> {
     }
 
     fn inspect(&mut self) {
-        for (who, party) in self.model.parties.iter().enumerate() {
-            if !party.dead && !party.is_port {
-                self.system.harts[0].run(self.ids[who]).unwrap();
+        for who in 0..self.ids.len() {
+            if let Party { dead: false, is_port: false, .. } = self.model.parties[who] {
+                self.enter(0, who);
                 self.look(0, who, &self.model);
                 self.system.harts[0].trap(TIMER, 0);
             }

@@ -15,6 +15,7 @@ pub enum Op {
     Alias { slot: usize, from: usize },
     Release { slot: usize },
     Resume,
+    Exit,
     Destroy,
 }
 
@@ -38,12 +39,20 @@ pub struct Slot {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Party {
     pub dead: bool,
+    /// Whether it has exited, and keeps its slots until it is destroyed.
+    pub lingers: bool,
     pub is_port: bool,
     pub slots: Vec<Slot>,
     pub queue: Vec<Place>,
     pub serving: Option<Place>,
     /// The wait that it is stopped in, and whether nothing has woken it yet.
     pub waiting: Option<(Op, bool)>,
+}
+
+impl Party {
+    pub const fn has_record(&self) -> bool {
+        !self.dead || self.lingers
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -144,6 +153,10 @@ impl Model {
                     refuse(self.holders(self.held((who, slot))?) > 1, Error::Aliased)?;
                 }
                 self.slot((who, slot)).region = None;
+            }
+            Op::Exit => {
+                let slots = std::mem::take(&mut self.parties[who].slots);
+                self.parties[who] = Party { dead: true, lingers: true, slots, ..Party::default() };
             }
             _ => {
                 let slots = vec![Slot::default(); self.parties[who].slots.len()];
