@@ -42,10 +42,8 @@ fn every_example_with_a_makefile_passes_its_check() {
     assert!(!makefiles.is_empty());
     for example in makefiles.iter().map(|makefile| makefile.parent().unwrap()) {
         let goal = match example.file_name().unwrap().to_str() {
-            // It fetches and optimises SQLite. The tests of `programs` check a quicker build of it.
-            Some("sqlite") if !full() => continue,
-            // It boots Linux.
-            Some("tls") if !full() => continue,
+            // One optimises SQLite, of which `programs` tests a quicker build. The other boots Linux.
+            Some("sqlite" | "tls") if !full() => continue,
             // A store in Rust means building the runtime again.
             Some("stores") if !full() => "check-c",
             _ => "check",

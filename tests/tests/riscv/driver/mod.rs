@@ -254,8 +254,6 @@ fn the_library_exports_only_its_interface() {
                      load load_template make_relay message open_port report run share start wait";
     let mut found: Vec<_> = symbols.lines().collect();
     found.sort_unstable();
-    assert_eq!(
-        found,
-        Vec::from_iter(functions.split(' ').map(|name| format!("ringfort_host_{name}")))
-    );
+    let expected = functions.split(' ').map(|name| format!("ringfort_host_{name}"));
+    assert_eq!(found, expected.collect::<Vec<_>>());
 }

@@ -202,7 +202,7 @@ fn the_psa_calls_give_their_statuses_and_a_programs_own_pin_catches_rollback() {
     if skipped() {
         return;
     }
-    let script = r#"
+    let script = r"
         run /bound
         run /plain count
         set -- $(run /bound count)
@@ -213,7 +213,7 @@ fn the_psa_calls_give_their_statuses_and_a_programs_own_pin_catches_rollback() {
         run /bound count $3
         run /bound count | cut -c -5
         rm *.store
-        run /bound count $3"#;
+        run /bound count $3";
     let program = fs::read(c_program("assets", include_str!("assets.c"), &[])).unwrap();
     let caught = "Stale file handle, status -149";
     let expected = ["0 failures", "status -134", "run 2", caught, "run 2", caught];

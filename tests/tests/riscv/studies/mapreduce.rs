@@ -34,14 +34,14 @@ fn forks_creations_and_processes_give_the_references_counts() {
         format!("The the THE, na\u{ef}ve @[`{{\0{} {}z", "y".repeat(40_000), "y".repeat(24));
     let license = include_bytes!("../../../../LICENSE");
     let texts = [prose(200_000, 1), license.into(), Vec::new(), awkward.into()];
-    let script = r#"for reducers in 1 4; do
+    let script = r"for reducers in 1 4; do
             for way in /plain '/wordcount /worker' '/wordcount --create /worker'; do
                 $way $reducers /texts0 /texts1 /texts2 /texts3 > /dev/null
                 sort part-* | cmp /expected
                 echo $(ls) $(cat part-* | md5sum)
                 rm part-*
             done
-        done | uniq -c | sed 's/ [0-9a-f]* -$//'"#;
+        done | uniq -c | sed 's/ [0-9a-f]* -$//'";
     let add = |job: Job, (index, text)| job.file(format!("/texts{index}"), text);
     let job = job(script).file("/expected", reference(&texts));
     let run = texts.into_iter().enumerate().fold(job, add).output(b"").unwrap();

@@ -109,13 +109,13 @@ impl<M: Machine> Runtime<M> {
     fn reply(&mut self, gate: &mut Gate, flags: u64) -> Result {
         let [_, _, first, second, third, fourth, region, _] = *gate;
         let (sent, waits) = (self.outgoing(region)?, flags == 0);
-        let (next, send) = match sent {
+        let (next, how) = match sent {
             Some(slot) => (slot, SEND),
             None if waits => (self.memory.regions.vacant()?, 0),
             None => (0, 0),
         };
         let reply =
-            EnclaveCall::Reply { slot: next | send | flags, next, first, second, third, fourth };
+            EnclaveCall::Reply { slot: next | how | flags, next, first, second, third, fourth };
         match self.machine.post(reply) {
             Ok(registers) if waits => Ok(self.deliver(gate, next, Message::decode(registers))),
             Ok(_) => {

@@ -180,8 +180,8 @@ fn an_honest_host_gives_linuxs_results_even_if_it_changes_each_byte_once_it_is_r
 fn a_lie_in_any_answer_stops_the_enclave_before_its_next_request() {
     let log = honest();
     let numbers: BTreeSet<_> = log.iter().map(|(request, _)| request.encode().0).collect();
-    let all = (0..).take_while(|&number| Request::decode(number, [0; _]).is_some());
-    assert_eq!(numbers, all.collect());
+    // The tests of services lie to the later ones.
+    assert_eq!(numbers, (0..Request::Publish { name: 0 }.encode().0).collect());
 
     for (place, (request, channel)) in log.iter().enumerate() {
         for (offset, value, lie) in lies(*request, channel) {

@@ -35,6 +35,7 @@ const NAME: u64 = GLOBALS;
 const EXPECTED: u64 = GLOBALS + 128;
 const OUT: u64 = GLOBALS + 256;
 
+#[expect(clippy::unnecessary_wraps, reason = "it is compared with the result of a call")]
 fn failure(error: Errno) -> Result<i64, Ending> {
     Ok(error.negated().cast_signed())
 }
