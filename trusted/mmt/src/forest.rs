@@ -80,6 +80,14 @@ impl<const SETS: usize> Forest<SETS> {
         self.with_root(on, subtree, |_, _, root| Ok((Root::default(), address_of(root)?)))
     }
 
+    /// The address of a subtree's nodes.
+    ///
+    /// # Errors
+    /// Any but [`Error::Allocated`].
+    pub fn nodes(&mut self, on: &mut impl Platform, subtree: u64) -> Result<u64> {
+        self.with_root(on, subtree, |_, _, root| Ok((root, address_of(root)?)))
+    }
+
     /// The leaf that has the item's counter.
     ///
     /// # Errors
@@ -105,6 +113,20 @@ impl<const SETS: usize> Forest<SETS> {
             }
             path.last = new.0;
             Ok((Root { stamp: tree.write(&path, stamps)?, ..root }, Advanced { item, old, new }))
+        })
+    }
+
+    /// Makes every item of this item's leaf unwritten. The leaf's next write renews it, so none of
+    /// its counters returns.
+    ///
+    /// # Errors
+    /// Any but [`Error::Allocated`].
+    pub fn clear_leaf(&mut self, on: &mut impl Platform, item: u64) -> Result<()> {
+        self.with_root(on, item / SUBTREE_ITEMS, |on, stamps, root| {
+            let mut tree = subtree_of(on, item, root)?;
+            let mut path = tree.read(root.stamp, leaf_of(item))?;
+            path.last = Leaf::default().0;
+            Ok((Root { stamp: tree.write(&path, stamps)?, ..root }, ()))
         })
     }
 

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ringfort_mmt::{
-    Counter, Error, Forest, Key, META_ZONE_BYTES, Platform, SUBTREE_BYTES, SUBTREE_ITEMS, SUBTREES,
+    Counter, Error, Forest, Key, LEAF_ITEMS, META_ZONE_BYTES, Platform, SUBTREE_BYTES,
+    SUBTREE_ITEMS, SUBTREES,
 };
 
 /// Words by their addresses. What was never written is rubbish.
@@ -74,8 +75,14 @@ impl World {
 
     fn revoke(&mut self, subtree: u64) {
         let expected = self.subtrees.take(&subtree).map(nodes_of).ok_or(Error::Unallocated);
+        assert_eq!(self.forest.nodes(&mut self.memory, subtree), expected);
         assert_eq!(self.forest.revoke(&mut self.memory, subtree), expected);
         self.sealed.retain(|item, _| item / SUBTREE_ITEMS != subtree);
+    }
+
+    fn clear_leaf(&mut self, item: u64) {
+        assert_eq!(self.forest.clear_leaf(&mut self.memory, item), self.outcome(item));
+        self.sealed.retain(|other, _| other / LEAF_ITEMS != item / LEAF_ITEMS);
     }
 
     fn write(&mut self, item: u64) -> Result<(), Error> {
@@ -118,6 +125,7 @@ enum Step {
     Revoke(u64),
     Write(u64, u32),
     Check(u64),
+    ClearLeaf(u64),
     UnmountAll,
     NewKey(u8),
 }
@@ -134,6 +142,7 @@ fn step() -> impl Strategy<Value = Step> {
         1 => subtree().prop_map(Step::Revoke),
         12 => (item(), times).prop_map(|(item, times)| Step::Write(item, times)),
         6 => item().prop_map(Step::Check),
+        1 => item().prop_map(Step::ClearLeaf),
         1 => Just(Step::UnmountAll),
         1 => any::<u8>().prop_map(Step::NewKey),
     ]
@@ -155,6 +164,7 @@ proptest! {
                 Step::Revoke(subtree) => world.revoke(subtree),
                 Step::Write(item, times) => world.repeat(item, times),
                 Step::Check(item) => assert_eq!(world.check(item), world.outcome(item)),
+                Step::ClearLeaf(item) => world.clear_leaf(item),
                 Step::UnmountAll => world.unmount_all(),
                 Step::NewKey(byte) => world.new_key(byte),
             }
