@@ -1,0 +1,5 @@
+//! Rust references for the hardware blocks in `hw/rtl`.
+//!
+//! Internal to Ringfort: this crate is unpublished and its interface may change.
+
+pub mod engine;
