@@ -42,7 +42,7 @@ pub fn of(runs: &[Run]) -> impl Iterator<Item = Page<'_>> {
 pub fn measure(runs: &[Run], entry: u64) -> Measurement {
     let mut measurer = Measurer::new();
     for Page { address, perm, contents } in of(runs) {
-        measurer.page(ringfort_base::Page::containing(address), perm, contents);
+        measurer.page(address, perm, contents);
     }
     measurer.finish(entry)
 }

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use ringfort_attest::{Error, Measurer, Role, development};
-use ringfort_base::{Page, Perm};
+use ringfort_base::Perm;
 use ringfort_image::{Binding, MAX_LOADED, NotAProgram, NotARuntime, Program, Runtime, bind};
 use ringfort_requests::layout::{MANIFEST, RUNTIME, SEGMENTS};
 
@@ -94,7 +94,7 @@ fn a_program_is_its_loaded_bytes_then_its_manifest() {
     assert!(pages == expected);
     let mut measurer = Measurer::new();
     for (address, perm, contents) in &expected {
-        measurer.page(Page::containing(*address), *perm, contents[..].try_into().unwrap());
+        measurer.page(*address, *perm, contents[..].try_into().unwrap());
     }
     assert_eq!(program.measure(), measurer.finish(0x1_1000));
 }

@@ -231,7 +231,7 @@ pub fn create(first: u64, entry: Entry) -> u64 {
         monitor(HostCall::AddPage { enclave, address, source, perm, program }).unwrap();
     }
     let (mut measurer, runtime_entry) = (Measurer::new(), CODE + entry as u64);
-    measurer.page(ringfort_base::Page::containing(CODE), Perm::EXEC, &ENCLAVE_CODE);
+    measurer.page(CODE, Perm::EXEC, &ENCLAVE_CODE);
     let signed = development::test_signer().sign_runtime(1, measurer.finish(runtime_entry), 0);
     let words: [u64; Header::LEN / 8] =
         core::array::from_fn(|at| u64::from_le_bytes(signed.as_chunks().0[at]));

@@ -3,7 +3,7 @@
 //! The hash is SHA-512/256. Ed25519 needs its compression function anyway, and it works on 64-bit
 //! words. The first byte of each input says what is hashed, and so how the rest is laid out.
 
-use ringfort_base::{Page, Perm};
+use ringfort_mmu::{PAGE_SIZE, Perm};
 use sha2::{Digest, Sha512_256};
 
 /// The name of a monitor, a runtime or a program: only the same code has the same one.
@@ -30,19 +30,19 @@ impl Measurer {
         Self([0; 32])
     }
 
-    /// Adds the virtual page `page`.
-    pub fn page(&mut self, page: Page, perm: Perm, contents: &[u8; 4096]) {
+    /// Adds the page that holds the virtual `address`.
+    pub fn page(&mut self, address: u64, perm: Perm, contents: &[u8; 4096]) {
         // Zeros have one measurement, however a loader supplies them.
         if contents == &[0; 4096] {
-            self.zero_page(page, perm);
+            self.zero_page(address, perm);
         } else {
-            self.0 = hash(b'P', &[&self.0, &page.0.to_le_bytes(), &[perm.bits()], contents]);
+            self.0 = hash(b'P', &[&self.0, &number(address), &[perm.bits()], contents]);
         }
     }
 
     /// Adds a page of zeros, as [`Self::page`] would, without reading or hashing them.
-    pub fn zero_page(&mut self, page: Page, perm: Perm) {
-        self.0 = hash(b'Z', &[&self.0, &page.0.to_le_bytes(), &[perm.bits()]]);
+    pub fn zero_page(&mut self, address: u64, perm: Perm) {
+        self.0 = hash(b'Z', &[&self.0, &number(address), &[perm.bits()]]);
     }
 
     /// Ends with the address of the first instruction.
@@ -59,6 +59,10 @@ impl Measurer {
     pub const fn from_bytes(state: [u8; 32]) -> Self {
         Self(state)
     }
+}
+
+const fn number(address: u64) -> [u8; 8] {
+    (address / PAGE_SIZE).to_le_bytes()
 }
 
 fn hash(kind: u8, fields: &[&[u8]]) -> [u8; 32] {

@@ -7,9 +7,8 @@
 #![deny(clippy::unwrap_used, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
 
 mod page;
-mod perm;
 mod size;
 
-pub use page::{PAGE_SIZE, Page, PageRange, Pages};
-pub use perm::Perm;
+pub use page::{Page, PageRange, Pages};
+pub use ringfort_mmu::{PAGE_SIZE, Perm};
 pub use size::{SizeError, parse_bytes};

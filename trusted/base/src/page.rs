@@ -6,8 +6,7 @@
 use core::iter::Sum;
 use core::ops::{Add, AddAssign, Range, Sub, SubAssign};
 
-/// The bytes in a page.
-pub const PAGE_SIZE: u64 = 4096;
+use crate::PAGE_SIZE;
 
 /// A virtual page number: an address divided by [`PAGE_SIZE`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use ringfort_base::PAGE_SIZE;
+use ringfort_mmu::PAGE_SIZE;
 
 /// The most items in a list, and the most pages in a range. It bounds the time of a call.
 pub const MAX_BATCH: u64 = 512;

@@ -6,8 +6,8 @@
 
 use core::ops::Range;
 
-use ringfort_base::PAGE_SIZE;
 use ringfort_boot::layout::{KERNEL, MAX_TREE, RAM};
+use ringfort_mmu::PAGE_SIZE;
 
 /// The bounds are aligned to this, so that the kernel can map either side with huge pages.
 const HUGE_PAGE: u64 = 2 << 20;

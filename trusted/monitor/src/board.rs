@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use ringfort_base::{PAGE_SIZE, Perm};
+use ringfort_mmu::{PAGE_SIZE, Perm};
 
 use crate::sv39::Level;
 

@@ -2,8 +2,8 @@
 
 use core::ops::Range;
 
-use ringfort_base::PAGE_SIZE;
 use ringfort_calls::{Error, MAX_BATCH};
+use ringfort_mmu::PAGE_SIZE;
 
 use crate::board::covers;
 use crate::owners::Pages;

@@ -5,7 +5,7 @@
 //! huge leaf until its first hole, and from then on points to its leaf table, which boot has filled.
 //! Only the holder of a page writes its leaf.
 
-use ringfort_base::{PAGE_SIZE, Perm};
+use ringfort_mmu::{PAGE_SIZE, Perm};
 
 use crate::sv39::{Entry, Level, Level::Leaf, Level::Middle, Level::Root, WORD};
 use crate::{Board, Frame, Monitor, Owner, Platform};

@@ -8,8 +8,8 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use ringfort_base::{PAGE_SIZE, Perm};
 use ringfort_calls::Error;
+use ringfort_mmu::{PAGE_SIZE, Perm};
 
 use crate::buffer::Buffer;
 use crate::sv39::{self, Entry, Level, WORD};

@@ -5,8 +5,8 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
 use ringfort_attest::MonitorKeys;
-use ringfort_base::PAGE_SIZE;
 use ringfort_calls::{Figure, VERSION};
+use ringfort_mmu::PAGE_SIZE;
 use spin::mutex::SpinMutex;
 
 use crate::enclave::INDEX_BITS;

@@ -7,8 +7,8 @@ use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use ringfort_base::PAGE_SIZE;
 use ringfort_calls::Error;
+use ringfort_mmu::PAGE_SIZE;
 
 use crate::Frame;
 

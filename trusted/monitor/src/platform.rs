@@ -1,7 +1,7 @@
 //! What the monitor needs of the hardware. The firmware implements it, and so does the tests'
 //! machine.
 
-use ringfort_base::PAGE_SIZE;
+use ringfort_mmu::PAGE_SIZE;
 
 use crate::PmpEntry;
 use crate::sv39::WORD;

@@ -1,7 +1,7 @@
 //! The formats of Sv39's entries and of `satp` (Privileged ISA, "Sv39" and "Supervisor Address
 //! Translation and Protection").
 
-use ringfort_base::{PAGE_SIZE, Perm};
+use ringfort_mmu::{PAGE_SIZE, Perm};
 
 use crate::Frame;
 use crate::owners::Pages;

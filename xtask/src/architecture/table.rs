@@ -16,6 +16,7 @@ pub struct Budget {
     pub unsafe_uses: usize,
 }
 
+const MMU: &str = "ringfort-mmu";
 const BASE: &str = "ringfort-base";
 const PAGES: &str = "ringfort-pages";
 const SGX: &str = "ringfort-sgx";
@@ -47,19 +48,22 @@ const LIVE: &str = "ringfort-sgx-live";
 const RECORD: &str = "ringfort-record";
 const CONFIG: &str = "ringfort-config";
 const TUNE: &str = "ringfort-tune";
+const HW: &str = "ringfort-hw";
+const HW_MODEL: &str = "ringfort-hw-model";
 
 /// The command-line program, which is the only crate that may be published.
 pub const CLI: &str = "ringfort";
 
 /// The crates that run in RISC-V's machine mode, and the most lines that they may have together.
-pub const MACHINE_MODE: &[&str] = &[BASE, ATTEST, CALLS, MONITOR, BOOT, FIRMWARE];
+pub const MACHINE_MODE: &[&str] = &[MMU, ATTEST, CALLS, MONITOR, BOOT, FIRMWARE];
 pub const MACHINE_MODE_LINES: usize = 5000;
 
 /// The trusted crates that run in an enclave as any program does, and so have `std` and a heap.
 pub const PROGRAMS: &[&str] = &[STORAGE];
 
 pub const CRATES: &[Row] = &[
-    trusted(BASE, &[], Budget { lines: 500, unsafe_uses: 0 }),
+    trusted(MMU, &[], Budget { lines: 30, unsafe_uses: 0 }),
+    trusted(BASE, &[MMU], Budget { lines: 500, unsafe_uses: 0 }),
     trusted(PAGES, &[BASE], Budget { lines: 1800, unsafe_uses: 0 }),
     trusted(SGX, &[BASE, PAGES], Budget { lines: 500, unsafe_uses: 8 }),
     trusted("ringfort-preload", &[BASE, PAGES], Budget { lines: 1700, unsafe_uses: 150 }),
@@ -71,13 +75,13 @@ pub const CRATES: &[Row] = &[
     trusted(STORES, &[ABI, MMT, ORAM], Budget { lines: 3400, unsafe_uses: 200 }),
     trusted(EDGE, &[ABI], Budget { lines: 3000, unsafe_uses: 300 }),
     trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6400, unsafe_uses: 460 }),
-    trusted(ATTEST, &[BASE], Budget { lines: 650, unsafe_uses: 0 }),
-    trusted(CALLS, &[BASE], Budget { lines: 300, unsafe_uses: 0 }),
-    trusted(MONITOR, &[BASE, ATTEST, CALLS], Budget { lines: 2310, unsafe_uses: 0 }),
+    trusted(ATTEST, &[MMU], Budget { lines: 650, unsafe_uses: 0 }),
+    trusted(CALLS, &[MMU], Budget { lines: 300, unsafe_uses: 0 }),
+    trusted(MONITOR, &[MMU, ATTEST, CALLS], Budget { lines: 2310, unsafe_uses: 0 }),
     trusted(BOOT, &[ATTEST], Budget { lines: 450, unsafe_uses: 20 }),
     trusted(
         FIRMWARE,
-        &[BASE, ATTEST, CALLS, MONITOR, BOOT],
+        &[MMU, ATTEST, CALLS, MONITOR, BOOT],
         Budget { lines: 1130, unsafe_uses: 30 },
     ),
     trusted(REQUESTS, &[BASE, CALLS], Budget { lines: 450, unsafe_uses: 0 }),
@@ -96,6 +100,8 @@ pub const CRATES: &[Row] = &[
     tool(SUMMARIES, &[ABI, EDGE]),
     tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
     tool(TESTS, &[]),
+    tool(HW_MODEL, &[]),
+    tool(HW, &[HW_MODEL, TESTS]),
     tool(HOST, &[BASE]),
     tool(MODEL, &[BASE, SGX]),
     tool(LIVE, &[BASE, MODEL]),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 
 use ringfort_attest::{Accept, Error, Expected, Header, Measurer, Report, Role, development};
-use ringfort_base::{Page, Perm};
+use ringfort_base::Perm;
 use ringfort_vm::Machine;
 
 use crate::harness::{launch, machine, number, said, unguarded};
@@ -61,7 +61,7 @@ fn a_report_names_the_monitor_that_booted_and_not_the_other_build() {
     assert_ne!(monitor.measurement, other_monitor.measurement);
 
     let mut program = Measurer::new();
-    program.zero_page(Page::containing(DATA), Perm::RW);
+    program.zero_page(DATA, Perm::RW);
     let verify = |report: &[u8], monitor| {
         let expected = Expected {
             device: development::device().public_key(),

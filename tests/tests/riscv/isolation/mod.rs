@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
 use ringfort_attest::{Header, Measurement, Measurer, Role, development};
-use ringfort_base::{Page, Perm};
+use ringfort_base::Perm;
 use ringfort_calls::Error::{self, BadTable, NotHosts, StillMapped};
 use ringfort_guest::Archive;
 use ringfort_tests::{Launch, checkout};
@@ -49,7 +49,7 @@ fn victim(folder: &Path) -> Vec<u8> {
     let (code, mut page) = (fs::read(folder.join("victim")).unwrap(), [0; 4096]);
     page[..code.len()].copy_from_slice(&code);
     let mut measurer = Measurer::new();
-    measurer.page(Page::containing(CODE), Perm::READ | Perm::EXEC, &page);
+    measurer.page(CODE, Perm::READ | Perm::EXEC, &page);
     [&page[..], &development::test_signer().sign_runtime(0, measurer.finish(CODE), 0)].concat()
 }
 

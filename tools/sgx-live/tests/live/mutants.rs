@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use ringfort_tests::{Launch, Run, checkout, library};
 
-const CRATES: [&str; 4] = ["base", "pages", "sgx", "sgx-mm"];
+const CRATES: [&str; 5] = ["mmu", "base", "pages", "sgx", "sgx-mm"];
 
 struct Mutant {
     check: &'static str,

@@ -8,7 +8,7 @@ use crate::world::{Code, RX, seeded};
 
 fn code() -> impl Strategy<Value = Code> {
     let perm = (0..8u8).prop_map(Perm::from_bits_truncate);
-    let page = (any::<u64>().prop_map(Page), perm, 0..3u8);
+    let page = ((0..=Page::LIMIT.0).prop_map(Page), perm, 0..3u8);
     (prop::collection::vec(page, 1..6), any::<u64>())
         .prop_map(|(pages, entry)| Code { pages, entry })
 }
@@ -17,7 +17,7 @@ fn code() -> impl Strategy<Value = Code> {
 fn every_byte_of_a_page_counts() {
     let measure = |contents: &[u8; 4096]| {
         let mut measurer = Measurer::new();
-        measurer.page(Page(1), RX, contents);
+        measurer.page(4096, RX, contents);
         measurer.finish(0).0
     };
     let mut seen = std::collections::HashSet::from([measure(&[0; 4096])]);
@@ -38,7 +38,7 @@ proptest! {
     ) {
         let (mut edited, at) = (code.clone(), at.index(code.pages.len()));
         match edit {
-            0 => edited.pages[at].0.0 ^= 1 << bit,
+            0 => edited.pages[at].0.0 ^= 1 << (bit % 52),
             1 => edited.pages[at].1 ^= Perm::from_bits_truncate(1 << (bit % 3)),
             2 => edited.pages[at].2 ^= 1 << (bit % 8),
             3 => edited.entry ^= 1 << bit,
@@ -55,8 +55,8 @@ proptest! {
         for &(page, perm, fill) in &code.pages {
             let mut measurer = Measurer::from_bytes(stored);
             match fill {
-                0 => measurer.zero_page(page, perm),
-                _ => measurer.page(page, perm, &[fill; 4096]),
+                0 => measurer.zero_page(page.address(), perm),
+                _ => measurer.page(page.address(), perm, &[fill; 4096]),
             }
             stored = measurer.to_bytes();
         }

@@ -39,7 +39,7 @@ impl Code {
     pub fn measure(&self) -> Measurement {
         let mut measurer = Measurer::new();
         for &(page, perm, fill) in &self.pages {
-            measurer.page(page, perm, &[fill; 4096]);
+            measurer.page(page.address(), perm, &[fill; 4096]);
         }
         measurer.finish(self.entry)
     }

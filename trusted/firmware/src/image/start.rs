@@ -6,11 +6,11 @@ use core::sync::atomic::AtomicU64;
 use core::{ptr, slice};
 
 use ringfort_attest::MonitorKeys;
-use ringfort_base::PAGE_SIZE;
 use ringfort_boot::Hardware;
 use ringfort_boot::board::{fail, memory};
 use ringfort_boot::layout::{CLINT, FINISHER, HANDOFF, KERNEL, MAX_TREE, PLIC, RAM, UART, USED};
 use ringfort_firmware::{Plan, prune_for_host};
+use ringfort_mmu::PAGE_SIZE;
 use ringfort_monitor::{Board, Device, Monitor, Power};
 
 use super::cpu::Cpu;

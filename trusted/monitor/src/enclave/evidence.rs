@@ -1,8 +1,8 @@
 //! Reports and sealing keys. Only the enclave itself can put data in a report, or get a key.
 
 use ringfort_attest::{MonitorKeys, Versions};
-use ringfort_base::Perm;
 use ringfort_calls::{Error, ITSELF, STORAGE_KEY};
+use ringfort_mmu::Perm;
 
 use super::{Enclave, Field, Stage, to_bytes, to_words};
 use crate::buffer::Buffer;

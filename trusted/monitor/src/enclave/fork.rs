@@ -8,8 +8,8 @@
 //! A borrowed page counts against the limit, so a copy meets its limit where a created enclave would.
 
 use ringfort_attest::Manifest;
-use ringfort_base::PAGE_SIZE;
 use ringfort_calls::{Error, MAX_BATCH, Registers};
+use ringfort_mmu::PAGE_SIZE;
 
 use super::life::Entries;
 use super::space::Span;

@@ -3,8 +3,8 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use ringfort_attest::{Enclave as Identity, Header, Measurer, Role};
-use ringfort_base::{PAGE_SIZE, Page, Perm};
 use ringfort_calls::{Error, MAX_BATCH, PRIVATE, Registers, SHARED, ZEROS};
+use ringfort_mmu::{PAGE_SIZE, Perm};
 
 use super::space::{Span, permissions};
 use super::{Enclave, Field, INDEX_BITS, Lease, Stage, to_bytes};
@@ -82,9 +82,9 @@ impl<P: Platform> Enclave<'_, P> {
                     self.platform.store(frame.address() + index * WORD, word);
                     word
                 });
-                measurer.page(Page::containing(address), perm, &contents);
+                measurer.page(address, perm, &contents);
             }
-            None => measurer.zero_page(Page::containing(address), perm),
+            None => measurer.zero_page(address, perm),
         }
         self.set_bytes(part, &measurer.to_bytes());
         self.attach(&mut purse, address, Entry::user(frame, perm));

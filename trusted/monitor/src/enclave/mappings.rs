@@ -2,8 +2,8 @@
 //!
 //! A change gives the number of pages that the pool is short of, which is zero if it was made.
 
-use ringfort_base::Perm;
 use ringfort_calls::{Error, PRIVATE};
+use ringfort_mmu::Perm;
 
 use super::space::{Span, permissions};
 use super::{Enclave, Field};

@@ -3,8 +3,8 @@
 //!
 //! Only a sole holder changes a region's tables, so no other hart has them in its TLB.
 
-use ringfort_base::{PAGE_SIZE, Perm};
 use ringfort_calls::{Error, Extent, MAX_BATCH, SLOT_BYTES};
+use ringfort_mmu::{PAGE_SIZE, Perm};
 
 use super::slots::{Part, Slot};
 use super::{Enclave, Field, Stage};

@@ -1,7 +1,7 @@
 //! A running enclave: its saved state, its calls, and the exceptions that go back to it.
 
-use ringfort_base::Perm;
 use ringfort_calls::{EnclaveCall, Error, Registers, Stop, Upcall};
+use ringfort_mmu::Perm;
 
 use super::{Enclave, Field, Stage};
 use crate::hart::answer;

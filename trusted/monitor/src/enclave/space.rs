@@ -2,8 +2,8 @@
 
 use core::ops::Range;
 
-use ringfort_base::{PAGE_SIZE, Perm};
 use ringfort_calls::{Error, MAX_BATCH, PRIVATE};
+use ringfort_mmu::{PAGE_SIZE, Perm};
 
 use super::{Enclave, Field};
 use crate::board::covers;

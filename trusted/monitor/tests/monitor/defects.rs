@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use ringfort_attest::{Accept, Expected, Header, Report, Role};
-use ringfort_base::Perm;
 use ringfort_calls::{EnclaveCall, HostCall, ZEROS};
+use ringfort_mmu::Perm;
 
 use crate::attack;
 use crate::sim::*;

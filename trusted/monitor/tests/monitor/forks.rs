@@ -1,8 +1,8 @@
 //! Templates and their copies.
 
 use ringfort_attest::{Expected, Measurement, Measurer, Report};
-use ringfort_base::{Page, Perm};
 use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, SHARED, Stop, ZEROS};
+use ringfort_mmu::Perm;
 
 use crate::defects::{expected, report};
 use crate::sim::*;
@@ -181,12 +181,12 @@ fn much_writable_data_is_copied_in_batches() {
     simulate_on::<true, _>(&Machine::new(16 * MIB), |system| {
         system.donate_from(SPARE, 2300);
         let (template, mut measurer) = (system.load(2000, DATA, ZEROS, RW), Measurer::new());
-        measurer.zero_page(Page::containing(DATA), Perm::RW);
+        measurer.zero_page(DATA, Perm::RW);
         let (addresses, source) = ((1..1100).map(|page| DATA + page * PAGE), RAM + 15 * MIB);
         for address in addresses.clone() {
             let mut contents = [0; 4096];
             contents[4088..].copy_from_slice(&address.to_le_bytes());
-            measurer.page(Page::containing(address), Perm::RW, &contents);
+            measurer.page(address, Perm::RW, &contents);
             system.write_bytes(source, &contents);
             let add =
                 HostCall::AddPage { enclave: template, address, source, perm: RW, program: 1 };

@@ -1,10 +1,10 @@
 //! Servers: calls, who is at each end, and what the host is told.
 
 use ringfort_attest::{Enclave, Measurer};
-use ringfort_base::{Page, Perm};
 use ringfort_calls::EnclaveCall::{Collect, Exit, Grow, Identify, Receive, Yield};
 use ringfort_calls::{Error, Extent, Figure, HOST, HostCall, ITSELF, Message, Stop, ZEROS};
 use ringfort_calls::{MAX_DEPTH, NO_WAIT, SEND, SHARED, SLOTS};
+use ringfort_mmu::Perm;
 
 use crate::sim::*;
 
@@ -76,7 +76,7 @@ fn a_false_server_is_told_from_the_true_one_by_its_measurement() {
             Ok(Enclave::from_bytes(&std::array::from_fn(byte)))
         };
         let mut expected = Measurer::new();
-        expected.zero_page(Page::containing(DATA), Perm::RW);
+        expected.zero_page(DATA, Perm::RW);
         assert_eq!(identify(honest).unwrap().program, expected.finish(DATA));
         assert_ne!(identify(impostor).unwrap().program, expected.finish(DATA));
         assert_eq!(identify(ITSELF), identify(honest));

@@ -1,8 +1,8 @@
 //! The test template, and its copies.
 
 use ringfort_attest::{Manifest, Measurement, Measurer, Secret, Signer};
-use ringfort_base::{Page, Perm};
 use ringfort_calls::{Error, HostCall, ZEROS};
+use ringfort_mmu::Perm;
 use ringfort_monitor::Owner;
 
 use super::{CODE, DATA, KERNEL, LIST, PAGE, READ, RW, System, header};
@@ -23,10 +23,10 @@ pub fn owner() -> Signer {
 
 pub fn template_measurement() -> Measurement {
     let (mut measurer, mut contents) = (Measurer::new(), [0; 4096]);
-    measurer.zero_page(Page::containing(DATA), Perm::RW);
+    measurer.zero_page(DATA, Perm::RW);
     contents[..8].copy_from_slice(&CONSTANT.to_le_bytes());
     for address in CONSTANTS {
-        measurer.page(Page::containing(address), Perm::READ, &contents);
+        measurer.page(address, Perm::READ, &contents);
     }
     measurer.finish(DATA)
 }

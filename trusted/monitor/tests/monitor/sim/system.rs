@@ -1,8 +1,8 @@
 //! The parts of firmware, kernel and runtime that tests need: traps, and the usual runs of calls.
 
 use ringfort_attest::{Measurement, Measurer};
-use ringfort_base::{Page, Perm};
 use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, Registers, Stop, ZEROS};
+use ringfort_mmu::Perm;
 use ringfort_monitor::{Frame, Hart, Monitor, Owner, Trap, World};
 
 use super::{Cpu, HARTS, KERNEL, LEAVES, MIB, MIDDLES, Machine, PAGE, RAM, ROOTS, V};
@@ -100,7 +100,7 @@ pub fn simulate_on<const GUARDED: bool, T>(
 /// The measurement of one page of zeros, entered at its start.
 pub fn measure(address: u64, perm: Perm) -> Measurement {
     let mut measurer = Measurer::new();
-    measurer.page(Page::containing(address), perm, &[0; 4096]);
+    measurer.page(address, perm, &[0; 4096]);
     measurer.finish(address)
 }
 

@@ -1,4 +1,14 @@
-//! Page permissions.
+//! What an MMU fixes about a page: its size and its permissions.
+//!
+//! Machine mode needs no more of `ringfort-base`, which exports these again for all other code.
+//!
+//! Internal to Ringfort: this crate is unpublished and its interface may change.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+/// The bytes in a page.
+pub const PAGE_SIZE: u64 = 4096;
 
 bitflags::bitflags! {
     /// What may be done with a page. The bits are those of `PROT_*` and of SGX's `SECINFO`.
