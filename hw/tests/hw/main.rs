@@ -1,0 +1,4 @@
+//! Each block of `hw/rtl` under Verilator, beside its reference.
+
+mod engine;
+mod harness;
