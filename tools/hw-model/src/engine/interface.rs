@@ -90,7 +90,7 @@ pub enum Error {
     /// Only the hardware's bus can ask for anything else.
     #[error("the engine only reads and writes whole lines")]
     Unsupported = 4,
-    /// See [`MEMORY_BYTES`].
+    /// See [`MEMORY_BYTES`]. The hardware also gives it for a plain access that memory denies.
     #[error("the address is beyond physical memory")]
     OutOfRange = 5,
     /// See [`LINE_BYTES`].
@@ -108,6 +108,22 @@ pub enum Error {
     /// See [`Command::Revoke`].
     #[error("the subtree is allocated already")]
     Allocated = 10,
+}
+
+impl Error {
+    /// In the order of their codes.
+    pub const ALL: [Self; 10] = [
+        Self::Tampered,
+        Self::Exhausted,
+        Self::UnknownCommand,
+        Self::Unsupported,
+        Self::OutOfRange,
+        Self::Misaligned,
+        Self::Uninitialised,
+        Self::Initialised,
+        Self::Unallocated,
+        Self::Allocated,
+    ];
 }
 
 impl From<ringfort_mmt::Error> for Error {
