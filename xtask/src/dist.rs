@@ -32,7 +32,7 @@ pub fn run(workspace: &Workspace) -> Result<()> {
         "Package: {CLI}\nVersion: {version}\nArchitecture: {machine}\nSection: devel\n\
          Priority: optional\nMaintainer: The Ringfort project\n\
          Depends: libc6 (>= {libc}), libgcc-s1, clang-{LLVM}, lld-{LLVM}\n\
-         Recommends: qemu-system-misc\nSuggests: cargo, gcc-riscv64-linux-gnu\n\
+         Recommends: qemu-system-misc, qemu-user\nSuggests: cargo, gcc-riscv64-linux-gnu\n\
          Description: memory tuner, compiler and stores for hardware enclaves\n {summary}\n"
     );
     sh.write_file(root.join("DEBIAN/control"), control)?;

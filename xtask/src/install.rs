@@ -8,7 +8,7 @@ use xshell::cmd;
 use crate::cargo::Artifacts;
 use crate::files::{copy, mirror};
 use crate::workspace::Workspace;
-use crate::{riscv, stage};
+use crate::{packages, riscv, stage};
 
 /// Where each shell looks for completions, under `share`.
 const COMPLETIONS: [(&str, &str); 3] = [
@@ -21,6 +21,7 @@ const COMPLETIONS: [(&str, &str); 3] = [
 pub fn run(workspace: &Workspace, prefix: &Path, with_vm: bool) -> Result<()> {
     // A prefix that cannot be made should not cost a build first.
     workspace.shell.create_dir(prefix.join("bin"))?;
+    packages::ensure(&workspace.shell, &[packages::TRACER])?;
     if with_vm {
         riscv::build(workspace, &[riscv::SHIPPED])?;
     }

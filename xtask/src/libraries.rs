@@ -1,4 +1,5 @@
-//! Builds the libraries that put the page manager into an enclave. None needs the compiler.
+//! Builds the libraries that need no compiler of ours: those that put the page manager into an
+//! enclave, and the plugin for QEMU.
 
 use std::path::Path;
 
@@ -28,6 +29,8 @@ pub enum Library {
     SgxMm,
     /// The host's hook for it
     SgxMmHost,
+    /// The plugin with which `ringfort tree compare` traces a program
+    TreePlugin,
 }
 
 impl Library {
@@ -46,6 +49,12 @@ impl Library {
                 stage::seal(workspace, programs, built.file("ringfort_sgx_mm")?, &sealed)
             }
             Self::SgxMmHost => hook(workspace, &folder.join("libsgx_mm_host.a")),
+            Self::TreePlugin => {
+                let build =
+                    cmd!(sh, "cargo build --package=ringfort-tree-plugin --profile=runtime");
+                let installed = folder.join("libringfort-tree-plugin.so");
+                copy(Artifacts::of(build)?.file("ringfort_tree_plugin")?, &installed)
+            }
         }
     }
 

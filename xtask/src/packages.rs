@@ -78,6 +78,7 @@ pub const WORKLOADS: &[Package] = &[
     Package("redis-server", Program("redis-server")),
     Package("default-jdk-headless", Program("javac")),
     Package("nodejs", Program("node")),
+    QEMU_USER,
     GO,
     OPENSSL,
     LIBSVM,
@@ -100,6 +101,9 @@ pub const RISCV: &[Package] = &[
     Package("libc6-dev-riscv64-cross", File("/usr/riscv64-linux-gnu/lib/libc.a")),
     LLD,
 ];
+
+/// For tracing programs with `ringfort tree compare`.
+pub const TRACER: &[Package] = &[QEMU_USER];
 
 /// For C++ on RISC-V. Clang needs only the library, but its package has a version in its name.
 pub const RISCV_CXX: &[Package] =
@@ -142,6 +146,7 @@ const SYSTEM_PYTHON: &str = "/usr/bin/python3";
 const BINUTILS: Package = Package("binutils", Program("objcopy"));
 const LLD: Package = Package("lld-19", Program("ld.lld-19"));
 const GO: Package = Package("golang-go", Program("go"));
+const QEMU_USER: Package = Package("qemu-user", Program("qemu-x86_64"));
 const JEMALLOC: Package = Package("libjemalloc2", Library("libjemalloc.so.2"));
 const OPENSSL: Package = Package("libssl-dev", Header("openssl/evp.h"));
 const LIBSVM: Package = Package("libsvm-dev", Header("libsvm/svm.h"));

@@ -15,6 +15,11 @@ pub fn preload() -> Result<PathBuf> {
     find(name, name)
 }
 
+/// The plugin with which QEMU traces a program.
+pub fn tree_plugin() -> Result<PathBuf> {
+    find(ringfort_tree_model::PLUGIN, "Ringfort's QEMU plugin")
+}
+
 /// The files of the RISC-V machine.
 pub fn riscv() -> Result<Installed> {
     Ok(Installed::at(&find("riscv", "the RISC-V machine")?)?)

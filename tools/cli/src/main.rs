@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod commands;
+mod comparison;
 mod html;
 mod input;
 mod json;
@@ -25,7 +26,7 @@ use crate::commands::Command;
 
 /// Record a program natively, and tune the memory of its SGX enclave
 ///
-/// `vm`, `attest` and `storage` are for enclaves on RISC-V.
+/// `vm`, `attest` and `storage` are for enclaves on RISC-V, and `tree` models their hardware.
 ///
 /// The exit status is 0 for success, 1 when a check finds a problem, and 2 for a wrong call or
 /// unreadable input. Sizes are written as 64M or 1.5G, and times as 500ms or 30s.

@@ -111,8 +111,13 @@ pub fn hex32(text: &str) -> Result<[u8; 32]> {
     bytes.context("expected 64 hexadecimal digits, as `openssl rand -hex 32` prints")
 }
 
-fn margin(text: &str) -> Result<Margin> {
+/// Reads a percentage, with or without its sign.
+pub fn percent(text: &str, most: u16) -> Result<u16> {
     let percent = text.trim().trim_end_matches('%').trim_end().parse().ok();
-    let percent = percent.filter(|percent| (0..=1000).contains(percent));
-    percent.map(Margin).context("expected a whole percentage from 0% to 1000%")
+    let percent = percent.filter(|&percent| percent <= most);
+    percent.with_context(|| format!("expected a whole percentage from 0% to {most}%"))
+}
+
+fn margin(text: &str) -> Result<Margin> {
+    percent(text, 1000).map(Margin)
 }

@@ -58,7 +58,8 @@ pub fn obstacle(command: &OsStr) -> Option<(PathBuf, Obstacle)> {
     None
 }
 
-fn locate(command: &OsStr) -> Option<PathBuf> {
+/// The file that a shell would run for `command`.
+pub fn locate(command: &OsStr) -> Option<PathBuf> {
     let runs = |path: &PathBuf| path.is_file() && access(path, Access::EXEC_OK).is_ok();
     if command.as_bytes().contains(&b'/') {
         return Some(Path::new(command).into()).filter(runs);

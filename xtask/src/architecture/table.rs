@@ -48,6 +48,8 @@ const LIVE: &str = "ringfort-sgx-live";
 const RECORD: &str = "ringfort-record";
 const CONFIG: &str = "ringfort-config";
 const TUNE: &str = "ringfort-tune";
+const TRACE: &str = "ringfort-tree-trace";
+const TREES: &str = "ringfort-tree-model";
 const HW: &str = "ringfort-hw";
 const HW_MODEL: &str = "ringfort-hw-model";
 
@@ -77,7 +79,7 @@ pub const CRATES: &[Row] = &[
     trusted(RUNTIME, &[BASE, ABI, STORES, EDGE, VAULT], Budget { lines: 6400, unsafe_uses: 460 }),
     trusted(ATTEST, &[MMU], Budget { lines: 650, unsafe_uses: 0 }),
     trusted(CALLS, &[MMU], Budget { lines: 300, unsafe_uses: 0 }),
-    trusted(MONITOR, &[MMU, ATTEST, CALLS], Budget { lines: 2310, unsafe_uses: 0 }),
+    trusted(MONITOR, &[MMU, ATTEST, CALLS], Budget { lines: 2560, unsafe_uses: 0 }),
     trusted(BOOT, &[ATTEST], Budget { lines: 450, unsafe_uses: 20 }),
     trusted(
         FIRMWARE,
@@ -108,8 +110,14 @@ pub const CRATES: &[Row] = &[
     tool(RECORD, &[BASE]),
     tool(CONFIG, &[BASE, PAGES]),
     tool(TUNE, &[BASE, PAGES, SGX, MODEL, RECORD, CONFIG]),
-    tool(CLI, &[BASE, PAGES, HOST, MODEL, RECORD, CONFIG, TUNE, VAULT, ATTEST, IMAGE, VM]),
-    tool("ringfort-bench", &[BASE, PAGES, SGX, MODEL, LIVE, RECORD, CONFIG, TUNE, CLI, TESTS, VM]),
+    tool(TRACE, &[]),
+    tool("ringfort-tree-plugin", &[TRACE]),
+    tool(TREES, &[MMT, TRACE]),
+    tool(CLI, &[BASE, PAGES, HOST, MODEL, RECORD, CONFIG, TUNE, VAULT, ATTEST, IMAGE, VM, TREES]),
+    tool(
+        "ringfort-bench",
+        &[BASE, PAGES, SGX, MODEL, LIVE, RECORD, CONFIG, TUNE, CLI, TESTS, VM, HW, HW_MODEL, TREES],
+    ),
     tool("xtask", &[ABI, ATTEST, BOOT, IMAGE, GUEST, TESTS]),
 ];
 

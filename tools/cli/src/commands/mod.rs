@@ -10,6 +10,7 @@ mod record;
 mod replay;
 mod run;
 mod storage;
+mod tree;
 mod tune;
 mod verify;
 mod vm;
@@ -36,6 +37,8 @@ pub enum Command {
     Attest(attest::Attest),
     #[command(subcommand)]
     Storage(storage::Storage),
+    #[command(subcommand)]
+    Tree(Box<tree::Tree>),
     Completions(manual::Completions),
     Manual(manual::Manual),
 }
@@ -56,6 +59,7 @@ impl Command {
             Self::Vm(command) => command.run(),
             Self::Attest(command) => command.run(),
             Self::Storage(command) => command.run(),
+            Self::Tree(command) => command.run(),
             Self::Completions(command) => command.run(),
             Self::Manual(command) => command.run(),
         }

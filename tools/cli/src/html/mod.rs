@@ -1,22 +1,22 @@
-//! The report: one file that loads nothing and runs no script.
+//! The pages. Each is one file that loads nothing and runs no script.
 //!
-//! The template escapes every value, and the page's own policy forbids every request, so a name
+//! The templates escape every value, and a page's own policy forbids every request, so a name
 //! that a user chose can only ever be text.
 
 mod bars;
 mod charts;
 mod plot;
+mod tree;
 
 use anyhow::Result;
 use minijinja::{Environment, UndefinedBehavior};
 use ringfort_tune::human;
 use serde_json::{Value, json};
 
+pub use self::tree::comparison;
 use crate::report::{Change, Report};
 use crate::text;
 
-/// The name's ending is what turns escaping on.
-const TEMPLATE: (&str, &str) = ("report.html", include_str!("report.html"));
 const STYLE: &str = include_str!("report.css");
 
 pub fn render(report: &Report) -> Result<String> {
@@ -24,7 +24,6 @@ pub fn render(report: &Report) -> Result<String> {
     let (peaks, runtime) = (advice.program.peaks, question.runtime);
     let offer = text::Offer::new(report);
     let context = json!({
-        "style": STYLE,
         "program": report.program(),
         "runs": text::runs(report),
         "runtime": runtime.title(),
@@ -48,11 +47,19 @@ pub fn render(report: &Report) -> Result<String> {
         "findings": report.findings,
         "change": report.change.as_ref().map(|it| change(it, &runtime.signing_note())),
     });
+    page("report.html", include_str!("report.html"), &context)
+}
+
+/// The name's ending is what turns escaping on.
+fn page(name: &str, template: &str, context: &Value) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.set_trim_blocks(true);
     templates.set_lstrip_blocks(true);
-    Ok(templates.render_named_str(TEMPLATE.0, TEMPLATE.1, context)? + "\n")
+    templates.add_global("style", STYLE);
+    templates.add_template("layout.html", include_str!("layout.html"))?;
+    templates.add_template("parts.html", include_str!("parts.html"))?;
+    Ok(templates.render_named_str(name, template, context)? + "\n")
 }
 
 fn change(change: &Change, signing_note: &str) -> Value {

@@ -3,6 +3,7 @@
 mod library;
 mod page;
 mod replay;
+mod tree;
 mod tune;
 
 use std::fmt::Display;
@@ -15,6 +16,7 @@ use ringfort_tune::{Estimate, Finding, Severity};
 pub use self::library::Offer;
 pub use self::page::Page;
 pub use self::replay::{Replayed, method, replay};
+pub use self::tree::comparison;
 pub use self::tune::{runs, tune};
 
 const BOLD: Style = Style::new().bold();

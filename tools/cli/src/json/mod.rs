@@ -1,6 +1,8 @@
 //! The JSON documents. Scripts rely on these names: add to them, and never change one.
 //! `docs/commands.md` describes each.
 
+mod tree;
+
 use anyhow::Result;
 use ringfort_config::{Limits, Runtime};
 use ringfort_record::{LimitHit, Peaks};
@@ -8,6 +10,7 @@ use ringfort_tune::stock::Plan;
 use ringfort_tune::{Estimate, Finding, Goal, Library, Tally, Worth};
 use serde_json::{Map, Value, json};
 
+pub use self::tree::comparison;
 use crate::output::Output;
 use crate::report::{Change, Report, Trial};
 

@@ -1,0 +1,115 @@
+//! A thread of the traced program: its core, and the misses that it has not sent yet.
+//!
+//! QEMU runs each of the program's threads on one of its own.
+
+use std::cell::RefCell;
+
+use ringfort_tree_trace::{Batch, Core, Event, LINE_BYTES, PAGE_BYTES};
+
+use crate::calls::Call;
+use crate::{channel, plugin};
+
+/// Straight-line code, packed into the one word that QEMU keeps for a callback: its first line, its
+/// lines and its instructions. QEMU ends a block after 512 instructions, and within two pages.
+#[derive(Clone, Copy)]
+pub struct Block(pub u64);
+
+impl Block {
+    pub fn new(address: u64, bytes: u64, instructions: u64) -> Self {
+        let lines = (address % LINE_BYTES + bytes).div_ceil(LINE_BYTES);
+        Self((address / LINE_BYTES) << 18 | lines << 10 | instructions)
+    }
+}
+
+pub struct Thread {
+    core: Core,
+    batch: Batch,
+    process: u32,
+    /// The system call that it is in.
+    pub call: Option<Call>,
+}
+
+thread_local! {
+    static THREAD: RefCell<Option<Thread>> = const { RefCell::new(None) };
+}
+
+/// Gives this thread a new core, and tells the model why.
+pub fn begin(why: Event) {
+    THREAD.set(Some(Thread::new(why)));
+}
+
+#[inline]
+pub fn with<R>(work: impl FnOnce(&mut Thread) -> R) -> R {
+    THREAD.with_borrow_mut(|it| work(it.get_or_insert_with(|| Thread::new(Event::Thread))))
+}
+
+impl Thread {
+    #[cold]
+    fn new(why: Event) -> Self {
+        let (core, process) = (Core::new(plugin().setup.core), std::process::id());
+        let mut thread = Self { core, batch: Batch::default(), process, call: None };
+        thread.tell(why);
+        thread
+    }
+
+    #[inline]
+    pub fn run(&mut self, Block(word): Block) {
+        let (first, lines) = (word >> 18, word >> 10 & 0xff);
+        self.batch.run(word & 0x3ff);
+        for line in first..first + lines {
+            self.core.fetch(line, &mut |miss| self.batch.push(Event::Miss(miss)));
+        }
+        self.flush_if_full();
+    }
+
+    #[inline]
+    pub fn access(&mut self, line: u64, and_next: bool, write: bool) {
+        let mut out = |miss| self.batch.push(Event::Miss(miss));
+        self.core.access(line, write, &mut out);
+        if and_next {
+            self.core.access(line + 1, write, &mut out);
+        }
+        self.flush_if_full();
+    }
+
+    /// The program has given up the pages that start in these bytes.
+    pub fn release(&mut self, start: u64, end: u64) {
+        let pages = start.div_ceil(PAGE_BYTES)..end.div_ceil(PAGE_BYTES);
+        if !pages.is_empty() {
+            self.core.forget(&pages);
+            self.tell(Event::Release { page: pages.start, count: pages.end - pages.start });
+        }
+    }
+
+    /// The program has moved the pages of these bytes.
+    pub fn relocate(&mut self, from: u64, bytes: u64, to: u64) {
+        let (page, count) = (from / PAGE_BYTES, bytes.div_ceil(PAGE_BYTES));
+        let to = to / PAGE_BYTES;
+        for first in [page, to] {
+            self.core.forget(&(first..first + count));
+        }
+        self.tell(Event::Move { page, count, to });
+    }
+
+    pub fn process(&self) -> u32 {
+        self.process
+    }
+
+    /// Sends an event at once, so that it comes before what other threads do about it.
+    pub fn tell(&mut self, event: Event) {
+        self.batch.push(event);
+        self.flush();
+    }
+
+    #[inline(never)]
+    pub fn flush(&mut self) {
+        self.batch.flush(self.process, channel::send);
+    }
+
+    #[inline]
+    fn flush_if_full(&mut self) {
+        if self.batch.is_full() {
+            self.flush();
+        }
+    }
+}
