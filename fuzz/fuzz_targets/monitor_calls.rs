@@ -1,4 +1,5 @@
-//! No sequence of calls panics the RISC-V monitor, or breaks an invariant of ownership.
+//! No sequence of calls panics the RISC-V monitor, or breaks an invariant of ownership or
+//! of its hardware.
 
 #![no_main]
 
@@ -9,4 +10,5 @@ mod sim;
 
 libfuzzer_sys::fuzz_target!(|script: &[u8]| {
     sim::script::play(script);
+    sim::script::play_on_chips(script);
 });

@@ -3,7 +3,7 @@
 use crate::certificate::Certificate;
 use crate::ladder::Rung;
 use crate::wire::PREAMBLE;
-use crate::{Enclave, Error, Format, Identity, Report, Role, Secret, Signer, report};
+use crate::{Enclave, Error, Format, Identity, Protections, Report, Role, Secret, Signer, report};
 
 /// The security versions that a sealing key is for. Store them beside the sealed data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,7 @@ pub struct MonitorKeys {
     certificate: [u8; Certificate::LEN],
     signer: Signer,
     rung: Rung,
+    protections: Protections,
 }
 
 impl MonitorKeys {
@@ -42,7 +43,12 @@ impl MonitorKeys {
             return Err(Error::Malformed(Format::Handoff));
         }
         let rung = Rung { version: monitor.version, secret };
-        Ok(Self { identity: monitor, certificate, signer, rung })
+        Ok(Self { identity: monitor, certificate, signer, rung, protections: Protections::empty() })
+    }
+
+    /// The same keys, for a machine whose reports claim `protections` and not none.
+    pub fn claiming(self, protections: Protections) -> Self {
+        Self { protections, ..self }
     }
 
     /// The monitor, as the first stage found it.
@@ -59,7 +65,13 @@ impl MonitorKeys {
         nonce: &[u8; 32],
         data: Option<&[u8; 32]>,
     ) -> [u8; Report::LEN] {
-        self.signer.sign(report::unsigned(&self.certificate, enclave, nonce, data))
+        self.signer.sign(report::unsigned(
+            &self.certificate,
+            enclave,
+            self.protections,
+            nonce,
+            data,
+        ))
     }
 
     /// The versions that run, which are those that new data should be sealed with.

@@ -78,14 +78,15 @@ impl Report {
     }
 }
 
-/// A report that lacks only its signature. It claims no protection.
+/// A report that lacks only its signature.
 pub fn unsigned(
     certificate: &[u8; Certificate::LEN],
     enclave: &Enclave,
+    protections: Protections,
     nonce: &[u8; 32],
     data: Option<&[u8; 32]>,
 ) -> [u8; Report::LEN] {
     let (has_data, data) = (u8::from(data.is_some()), data.unwrap_or(&[0; 32]));
-    let (enclave, protections) = (enclave.to_bytes(), Protections::empty().bits().to_le_bytes());
+    let (enclave, protections) = (enclave.to_bytes(), protections.bits().to_le_bytes());
     Format::Report.write(&[certificate, &enclave, &protections, nonce, &[has_data], data])
 }

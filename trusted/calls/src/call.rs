@@ -102,6 +102,14 @@ calls! {
         19 => Give { port, slot, list, count },
         /// Returns the last `count` pages of that region with their contents, and lists them in order.
         20 => Take { port, slot, list, count },
+        /// Lends the tree engine the [`ROOM_PAGES`](crate::ROOM_PAGES) unmapped pages from `room` on.
+        /// `Donate` and `Give` need a room for each subtree that has no secure page yet.
+        21 => Lend { room },
+        /// Returns a room that no subtree uses, wiped, and gives its address.
+        22 => Recall {},
+        /// Names the virtual `address` at which this hart reads the table area, which the engine
+        /// must decrypt for it.
+        23 => View { address },
     }
 }
 
@@ -155,5 +163,9 @@ calls! {
         19 => Release { slot },
         /// Writes to `out` the 129 bytes that name a live enclave's runtime, program and owner in reports.
         20 => Identify { enclave, out },
+        /// Reserves `ways` of the shared cache. Until `Unlock`, the enclave runs only with them.
+        21 => Lock { ways },
+        /// Empties those ways, and gives them up.
+        22 => Unlock {},
     }
 }

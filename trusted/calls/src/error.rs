@@ -57,4 +57,7 @@ errors! {
     -127 => NotHeld: "the slot holds no such pages",
     -128 => NotReady: "no message has come yet",
     -129 => Aliased: "the region is shared",
+    -130 => Absent: "the machine lacks the hardware for this",
+    -131 => NoRoom: "no room for a subtree is spare",
+    -132 => NoWays: "the cache cannot spare that number of ways",
 }

@@ -7,6 +7,11 @@ use ringfort_mmu::PAGE_SIZE;
 /// The most items in a list, and the most pages in a range. It bounds the time of a call.
 pub const MAX_BATCH: u64 = 512;
 
+/// The aligned pages that one subtree of the tree engine protects.
+pub const SUBTREE_PAGES: u64 = 1024;
+/// The adjacent pages of a *room*, which holds one subtree's nodes and tags.
+pub const ROOM_PAGES: u64 = 145;
+
 /// The `source` of a page that starts as zeros.
 pub const ZEROS: u64 = u64::MAX;
 
@@ -44,9 +49,9 @@ pub enum Figure {
     Version = 0,
     /// The bytes of the monitor, its metadata and the table area.
     FixedBytes = 1,
-    /// The pages that the host has donated and not reclaimed.
+    /// The pages that the host has donated or lent, and not got back.
     SecurePages = 2,
-    /// Those of them that no enclave holds.
+    /// The donated pages that no enclave holds.
     FreePages = 3,
     /// The enclaves that exist.
     Enclaves = 4,

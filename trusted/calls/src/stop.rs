@@ -7,7 +7,7 @@ pub enum Stop {
     Exited(u32),
     /// It ended on an exception of this cause, which it had no handler or no stack for.
     Faulted(u32),
-    /// An interrupt came. Run it again, on any hart.
+    /// An interrupt came, or the ways that it has locked were not free. Run it again, on any hart.
     Preempted,
     /// It has this request. Run it again when that is served.
     Yielded(u32),

@@ -42,6 +42,9 @@ pub struct Board<'a> {
     pub ram: Range<u64>,
     /// The monitor's own parts of it: its code and stacks, and its metadata.
     pub monitor: [Range<u64>; 2],
+    /// With a tree engine, the part of the second that holds its root tree, and a room for each
+    /// subtree of the rest and of the table area.
+    pub zone: Range<u64>,
     /// The bounds of the table area's three parts: leaf tables, middle tables and roots.
     pub tables: [u64; 4],
     /// The devices. One that is not listed is denied to the host.
@@ -60,8 +63,11 @@ pub enum BootError {
     #[error("the board's ranges are empty, misaligned, overlapping or outside its memory")]
     Layout,
     /// The slice of metadata has the wrong length.
-    #[error("the metadata does not have one word for each page of RAM")]
+    #[error("the metadata does not have one word for each page and subtree of RAM")]
     Metadata,
+    /// The engine has nowhere to start.
+    #[error("the tree engine's zone is too small, or outside the monitor's memory")]
+    Zone,
     /// The regions do not fit.
     #[error("the host's devices need more than 16 PMP entries")]
     TooManyDevices,
@@ -147,11 +153,11 @@ pub(crate) fn covers(outer: &Range<u64>, inner: &Range<u64>) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
 
-fn overlap(one: &Range<u64>, other: &Range<u64>) -> bool {
+pub(crate) fn overlap(one: &Range<u64>, other: &Range<u64>) -> bool {
     one.start < other.end && other.start < one.end
 }
 
-fn is_pages(range: &Range<u64>) -> bool {
+pub(crate) fn is_pages(range: &Range<u64>) -> bool {
     let aligned = (range.start | range.end).is_multiple_of(PAGE_SIZE);
     aligned && !range.is_empty() && range.end <= ADDRESS_LIMIT
 }

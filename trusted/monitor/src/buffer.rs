@@ -6,6 +6,7 @@ use ringfort_calls::{Error, MAX_BATCH};
 use ringfort_mmu::PAGE_SIZE;
 
 use crate::board::covers;
+use crate::hardware::plain;
 use crate::owners::Pages;
 use crate::sv39::WORD;
 use crate::{Frame, Monitor, Platform};
@@ -57,17 +58,17 @@ impl<'a, P: Platform> Buffer<'a, P> {
     /// The address of each item of `words` words.
     #[inline]
     pub fn items(&self, words: u64) -> impl Iterator<Item = u64> {
-        let (start, bytes) = (self.range.start, words * WORD);
+        let (start, bytes) = (self.range.start | plain(self.platform), words * WORD);
         // They lie within the range, so this cannot wrap, and a check would slow each entry write.
         let address = move |index: u64| start.wrapping_add(index.wrapping_mul(bytes));
-        (0..(self.range.end - start) / bytes).map(address)
+        (0..(self.range.end - self.range.start) / bytes).map(address)
     }
 
     #[inline]
     fn at(&self, index: u64) -> u64 {
         let address = self.range.start + index * WORD;
         assert!(address < self.range.end, "the index is within the checked words");
-        address
+        address | plain(self.platform)
     }
 }
 

@@ -52,7 +52,9 @@ impl Monitor<'_> {
         self.lockdown.0.fetch_update(AcqRel, Acquire, join).map_err(|_| Error::LockedDown)?;
         platform.protect(&self.board.pmp(P::GUARDED));
         platform.set_satp(0);
-        Ok(Hart::new(self, platform))
+        let hart = Hart::new(self, platform);
+        hart.configure(World::Host);
+        Ok(hart)
     }
 
     /// Whether [`Self::admit`] refuses every hart from now on.
@@ -89,6 +91,7 @@ impl<P: Platform> Hart<'_, P> {
     pub(crate) fn guard(&mut self, satp: u64) -> Result<(), Error> {
         self.install(satp)?;
         self.platform.switch(World::Host);
+        self.configure(World::Host);
         // Whatever the hart translated before came from tables that nobody checked.
         self.platform.flush();
         self.monitor.lockdown.excuse(&self.platform);

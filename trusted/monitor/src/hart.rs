@@ -26,6 +26,8 @@ pub struct Hart<'a, P> {
     pub(crate) platform: P,
     /// The host's `satp`, once the hart is guarded.
     pub(crate) satp: Option<u64>,
+    /// The virtual address at which the host reads the table area, if it has said.
+    pub(crate) view: Option<u64>,
     running: Option<Lease<'a>>,
     /// The id that the host gave to `Run`. The hart may have passed to another enclave since.
     entered: u64,
@@ -38,7 +40,7 @@ pub struct Hart<'a, P> {
 impl<'a, P: Platform> Hart<'a, P> {
     pub(crate) fn new(monitor: &'a Monitor<'a>, platform: P) -> Self {
         let (host, float) = (Registers::default(), [0; _]);
-        Self { monitor, platform, satp: None, running: None, entered: 0, host, float }
+        Self { monitor, platform, satp: None, view: None, running: None, entered: 0, host, float }
     }
 
     /// Takes a trap from a lower mode, given its `mcause` and `mtval`. `registers` are those of
@@ -100,6 +102,7 @@ impl<'a, P: Platform> Hart<'a, P> {
             }
             HostCall::Run { enclave } => match self.enter(registers, enclave) {
                 Ok(()) => return,
+                Err(Error::NoWays) => return stopped(registers, Stop::Preempted, [0; 2]),
                 Err(error) => Err(error),
             },
             HostCall::Destroy { enclave } => self.with(enclave, |it| it.destroy()),
@@ -122,6 +125,9 @@ impl<'a, P: Platform> Hart<'a, P> {
             HostCall::Take { port, slot, list, count } => {
                 self.with(port, |it| it.take(slot, list, count)).map(|()| 0)
             }
+            HostCall::Lend { room } => self.lend(room).map(|()| 0),
+            HostCall::Recall {} => self.recall(),
+            HostCall::View { address } => self.view(address).map(|()| 0),
         };
         answer(registers, result);
     }
@@ -160,6 +166,7 @@ impl<'a, P: Platform> Hart<'a, P> {
         let next = enclave.runnable(woken).filter(|_| waits);
         if let Some(next) = next
             && let Ok(lease) = Lease::take(self.monitor, woken)
+            && next.relock().is_ok()
         {
             enclave.hand_over(&next, registers, &switchboard);
             self.running = Some(lease);
@@ -191,6 +198,7 @@ impl<'a, P: Platform> Hart<'a, P> {
         self.platform.set_satp(satp);
         self.platform.flush();
         self.platform.switch(world);
+        self.configure(world);
     }
 }
 

@@ -10,10 +10,12 @@
 //! - a region is mapped only by its holders, and only a holder can make another;
 //! - a refused call changes nothing, except that a batch of entries keeps those before the
 //!   refusal, and that a call between enclaves ends when either side is found gone;
+//! - with [`Hardware`], every secure page is under a subtree, and an enclave that has locked ways of
+//!   the cache runs only with them;
 //! - nothing panics.
 //!
-//! There are two locks, the pool's and the switchboard of calls between enclaves, and they never
-//! nest. Entry writes, upcalls and switches to and from the host take neither.
+//! There are three locks, the pool's, the subtrees' and the switchboard of calls between enclaves,
+//! and they never nest. Entry writes, upcalls and switches to and from the host take none.
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change.
 
@@ -24,8 +26,10 @@
 mod board;
 mod buffer;
 mod enclave;
+mod forest;
 mod gstage;
 mod guard;
+mod hardware;
 mod hart;
 mod monitor;
 mod owners;
@@ -34,6 +38,8 @@ mod pool;
 mod sv39;
 
 pub use board::{Board, BootError, Device, MAX_HARTS, PmpEntry, Power};
+pub use forest::META_ZONE_PAGES;
+pub use hardware::{Hardware, PLAIN};
 pub use hart::{Hart, Trap};
 pub use monitor::Monitor;
 pub use owners::Owner;

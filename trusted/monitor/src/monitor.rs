@@ -10,7 +10,9 @@ use ringfort_mmu::PAGE_SIZE;
 use spin::mutex::SpinMutex;
 
 use crate::enclave::INDEX_BITS;
+use crate::forest::Forest;
 use crate::guard::Lockdown;
+use crate::hardware::protections;
 use crate::owners::Owners;
 use crate::pool::Pool;
 use crate::{Board, BootError, Frame, Owner, Platform};
@@ -20,6 +22,7 @@ pub struct Monitor<'a> {
     pub(crate) board: Board<'a>,
     pub(crate) owners: Owners<'a>,
     pub(crate) pool: Pool,
+    pub(crate) forest: Forest<'a>,
     pub(crate) lockdown: Lockdown,
     pub(crate) keys: MonitorKeys,
     /// The lock of calls between enclaves. Its holder takes no other.
@@ -30,7 +33,8 @@ pub struct Monitor<'a> {
 
 impl<'a> Monitor<'a> {
     /// Takes charge of a machine on which the host has not run yet. `metadata` has a word for each
-    /// page of RAM, and lies in the monitor's own memory.
+    /// page of RAM, and lies in the monitor's own memory. With [`Hardware`](crate::Hardware), it
+    /// has another for each subtree, and [`Board::plant`] must have come first.
     ///
     /// RAM survives a reset, so the caller must have wiped whatever an earlier boot left in it.
     ///
@@ -47,9 +51,11 @@ impl<'a> Monitor<'a> {
         }
         board.check(platform.is_nested())?;
         let pages = (board.ram.end - board.ram.start) / PAGE_SIZE;
-        if pages != metadata.len() as u64 || pages > 1 << INDEX_BITS {
+        let subtrees = platform.hardware().map_or(0, |_| board.subtrees().count());
+        if pages + subtrees as u64 != metadata.len() as u64 || pages > 1 << INDEX_BITS {
             return Err(BootError::Metadata);
         }
+        let (subtrees, metadata) = metadata.split_at(subtrees);
         let owners = Owners { first: Frame::containing(board.ram.start), words: metadata };
         let frames =
             |range: &Range<u64>| (range.start / PAGE_SIZE..range.end / PAGE_SIZE).map(Frame);
@@ -68,11 +74,12 @@ impl<'a> Monitor<'a> {
             fixed.filter(|_| P::GUARDED).for_each(|frame| board.hide(platform, frame));
         }
         Ok(Self {
+            forest: Forest::new(&board, subtrees),
             board,
             owners,
             pool: Pool::default(),
             lockdown: Lockdown::default(),
-            keys,
+            keys: keys.claiming(protections(platform)),
             switchboard: SpinMutex::new(()),
             serial: AtomicU64::new(1),
             enclaves: AtomicU64::new(0),

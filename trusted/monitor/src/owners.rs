@@ -26,7 +26,7 @@ pub enum Owner {
     TableArea,
     /// A call that is moving the page between owners.
     Moving,
-    /// The pool, where it holds zeros, or a call's own list of pages.
+    /// The pool, where it holds zeros, a call's own list of pages, or the list of spare rooms.
     Free {
         /// The next free page, or this one if it is the last.
         next: Frame,
@@ -52,6 +52,8 @@ pub enum Owner {
     },
     /// A region, as a leaf table or as data.
     InRegion,
+    /// The tree engine, as part of a room. The first page of a spare one is `Free`.
+    Room,
 }
 
 /// The kind of owner starts at this bit. The host's kind is zero, so its word is its count.
@@ -72,6 +74,7 @@ impl Owner {
             Self::Enclave { record } => 6 << KIND | record.0,
             Self::Region { holders, pages } => 7 << KIND | holders << HOLDERS | pages,
             Self::InRegion => 8 << KIND,
+            Self::Room => 9 << KIND,
         }
     }
 
@@ -87,6 +90,7 @@ impl Owner {
             6 => Self::Enclave { record: Frame(rest) },
             7 => Self::Region { holders: rest >> HOLDERS, pages: rest % (1 << HOLDERS) },
             8 => Self::InRegion,
+            9 => Self::Room,
             _ => Self::Monitor,
         }
     }

@@ -3,8 +3,8 @@
 
 use ringfort_mmu::PAGE_SIZE;
 
-use crate::PmpEntry;
 use crate::sv39::WORD;
+use crate::{Hardware, PmpEntry};
 
 /// A physical page number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -50,6 +50,10 @@ pub trait Platform {
     /// part. Otherwise its own tables are guarded. The answer never changes.
     fn is_nested(&self) -> bool;
 
+    /// The tree engine, the walker check and the cache's locks, if the machine has them. Addresses
+    /// and frames may then have [`PLAIN`](crate::PLAIN). The answer never changes.
+    fn hardware(&self) -> Option<&dyn Hardware>;
+
     /// This hart's number, below [`MAX_HARTS`](crate::MAX_HARTS).
     fn hart(&self) -> u32;
 
@@ -81,7 +85,7 @@ pub trait Platform {
     /// Zeroes a page.
     fn wipe(&self, frame: Frame);
 
-    /// Copies a page that nothing is changing.
+    /// Copies a page that nothing is changing. It reads each line whole before it writes any of it.
     fn copy(&self, from: Frame, to: Frame) {
         let mut words = [0; 16];
         for offset in (0..PAGE_SIZE).step_by(size_of_val(&words)) {

@@ -9,25 +9,26 @@ use ringfort_calls::Error;
 use spin::mutex::SpinMutex;
 
 use crate::buffer::{Buffer, whole_page};
+use crate::forest::conceal;
 use crate::owners::Owners;
-use crate::{Frame, Hart, Monitor, Owner, Platform};
+use crate::{Frame, Hardware, Hart, Monitor, Owner, Platform};
 
 /// A stack of pages, linked through their owners' words.
 #[derive(Default)]
-struct Chain {
+pub struct Chain {
     /// The top and the bottom.
     ends: Option<(Frame, Frame)>,
     len: u64,
 }
 
 impl Chain {
-    fn push(&mut self, owners: &Owners, frame: Frame) {
+    pub fn push(&mut self, owners: &Owners, frame: Frame) {
         let (next, bottom) = self.ends.unwrap_or((frame, frame));
         owners.set(frame, Owner::Free { next });
         *self = Self { ends: Some((frame, bottom)), len: self.len + 1 };
     }
 
-    fn pop(&mut self, owners: &Owners, owner: Owner) -> Option<Frame> {
+    pub fn pop(&mut self, owners: &Owners, owner: Owner) -> Option<Frame> {
         let (top, bottom) = self.ends?;
         let next = below(owners, top).expect("a chain holds only free pages");
         owners.set(top, owner);
@@ -58,6 +59,12 @@ impl Pool {
 
     pub fn donated(&self) -> u64 {
         self.0.lock().donated
+    }
+
+    /// Takes a free page that is to go back to the host.
+    fn withdraw(&self, owners: &Owners) -> Option<Frame> {
+        let mut stock = self.0.lock();
+        stock.free.pop(owners, Owner::Moving).inspect(|_| stock.donated -= 1)
     }
 
     /// Stops counting pages that have gone back to the host from outside the pool.
@@ -112,10 +119,11 @@ impl Drop for Purse<'_> {
 }
 
 /// Takes the host's unused pages at `addresses`, all or none, and gives them last first. They still
-/// have their contents, and no hart can reach them.
+/// have their contents, and no hart can reach them. With an `engine`, they are under its protection.
 pub fn claim<P: Platform>(
     monitor: &Monitor,
     platform: &P,
+    engine: Option<&dyn Hardware>,
     mut addresses: impl Iterator<Item = u64>,
 ) -> Result<impl Iterator<Item = Frame>, Error> {
     const UNUSED: Owner = Owner::Host { uses: 0 };
@@ -128,12 +136,18 @@ pub fn claim<P: Platform>(
             Some(Owner::Host { .. }) => Error::StillMapped,
             _ => Error::NotHosts,
         })?;
+        let covered = engine.map_or(Ok(()), |engine| monitor.cover(engine, frame));
+        covered.inspect_err(|_| owners.set(frame, UNUSED))?;
         taken.push(owners, frame);
         Ok(())
     });
     let must_lock = P::GUARDED && !platform.is_nested();
     let claimed = claimed.and_then(|()| if must_lock { lockdown.lock() } else { Ok(()) });
-    claimed.inspect_err(|_| while taken.pop(owners, UNUSED).is_some() {})?;
+    claimed.inspect_err(|_| {
+        while let Some(frame) = taken.pop(owners, UNUSED) {
+            engine.inspect(|&engine| monitor.uncover(engine, frame));
+        }
+    })?;
     if P::GUARDED {
         let frames = successors(taken.ends.map(|(top, _)| top), |&frame| below(owners, frame));
         let holes = if platform.is_nested() { taken.len } else { 0 };
@@ -142,14 +156,16 @@ pub fn claim<P: Platform>(
         platform.shoot_down();
     }
     pool.0.lock().donated += taken.len;
-    Ok(from_fn(move || taken.pop(owners, Owner::Moving)))
+    let frames = from_fn(move || taken.pop(owners, Owner::Moving));
+    Ok(frames.inspect(move |&frame| _ = engine.inspect(|&engine| conceal(platform, engine, frame))))
 }
 
 impl<P: Platform> Hart<'_, P> {
     #[inline(never)]
     pub(crate) fn donate(&self, list: u64, count: u64) -> Result<(), Error> {
         let list = Buffer::list(self.monitor, &self.platform, list, count, 1)?;
-        let pages = claim(self.monitor, &self.platform, (0..count).map(|at| list.get(at)))?;
+        let addresses = (0..count).map(|at| list.get(at));
+        let pages = claim(self.monitor, &self.platform, self.platform.hardware(), addresses)?;
         let mut purse = Purse::empty(self.monitor);
         pages.for_each(|frame| purse.put(&self.platform, frame));
         Ok(())
@@ -158,18 +174,15 @@ impl<P: Platform> Hart<'_, P> {
     #[inline(never)]
     pub(crate) fn reclaim(&self, list: u64, count: u64) -> Result<u64, Error> {
         let list = Buffer::list(self.monitor, &self.platform, list, count, 1)?;
-        let mut stock = self.monitor.pool.0.lock();
-        let count = count.min(stock.free.len);
-        stock.donated -= count;
-        let pop = || stock.free.pop(&self.monitor.owners, Owner::Moving);
-        for (index, frame) in (0..count).zip(from_fn(pop)) {
-            list.set(index, frame.address());
-            self.monitor.give_back(&self.platform, frame);
+        let mut returned = 0;
+        for frame in (0..count).map_while(|_| self.monitor.pool.withdraw(&self.monitor.owners)) {
+            list.set(returned, frame.address());
+            self.monitor.surrender(&self.platform, frame);
+            returned += 1;
         }
-        drop(stock);
         if self.platform.is_nested() {
             self.platform.shoot_down();
         }
-        Ok(count)
+        Ok(returned)
     }
 }

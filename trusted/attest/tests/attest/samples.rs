@@ -62,6 +62,8 @@ fn a_report_can_name_an_owner_and_protections_known_or_not() {
     assert_eq!(report.enclave.owner, Some(signer(6).public_key()));
     let known = Protections::all().difference(Protections::MEMORY_INTEGRITY);
     assert_eq!(report.protections, known | Protections::from_bits_retain(1 << 31));
+    let keys = MonitorKeys::from_handoff(HANDOFF).unwrap().claiming(report.protections);
+    assert_eq!(keys.report(&report.enclave, &NONCE, report.data.as_ref()), OWNED_REPORT);
 }
 
 #[test]

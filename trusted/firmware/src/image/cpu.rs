@@ -10,7 +10,7 @@ use core::sync::atomic::Ordering::{AcqRel, Relaxed};
 use ringfort_boot::board;
 use ringfort_firmware::Entropy;
 use ringfort_firmware::sbi::Harts;
-use ringfort_monitor::{Float, Frame, Platform, PmpEntry, World};
+use ringfort_monitor::{Float, Frame, Hardware, Platform, PmpEntry, World};
 
 use super::csr::{self, interrupt, status};
 use super::{nested, shared, signals};
@@ -91,6 +91,11 @@ impl Platform for Cpu {
 
     fn is_nested(&self) -> bool {
         NESTED
+    }
+
+    /// QEMU's board has none of it.
+    fn hardware(&self) -> Option<&dyn Hardware> {
+        None
     }
 
     fn hart(&self) -> u32 {

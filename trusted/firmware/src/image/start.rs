@@ -39,6 +39,7 @@ pub extern "C" fn boot(tree: u64) {
     let board = Board {
         ram: plan.ram,
         monitor: [RAM..KERNEL, plan.metadata],
+        zone: 0..0,
         tables: plan.tables,
         // A nested host reaches the PLIC only through the firmware.
         devices: &DEVICES[usize::from(NESTED)..],

@@ -14,6 +14,7 @@ mod regions;
 mod running;
 mod slots;
 mod space;
+mod ways;
 
 pub use exchange::Step;
 use ringfort_calls::Error;
@@ -95,6 +96,8 @@ enum Field {
     /// The complement of a stop that came in another's run, which its own next run gives.
     KeptStop = 31,
     Identity = 32,
+    /// The ways of the cache that it has locked, or zero.
+    Ways = 55,
     /// The head of the calls that wait for it.
     Queue = 56,
     Registers = 64,

@@ -85,7 +85,8 @@ impl<P: Platform> Enclave<'_, P> {
         let list = Buffer::list(self.monitor, self.platform, list, count, 1)?;
         let slot = self.slot(slot)?;
         let purse = Purse::reserve(self.monitor, self.tables_to_append(&slot, count)?)?;
-        let pages = claim(self.monitor, self.platform, (0..count).rev().map(|at| list.get(at)))?;
+        let addresses = (0..count).rev().map(|at| list.get(at));
+        let pages = claim(self.monitor, self.platform, self.platform.hardware(), addresses)?;
         self.append(&slot, purse, pages.map(Some));
         Ok(())
     }
@@ -98,7 +99,7 @@ impl<P: Platform> Enclave<'_, P> {
         self.sole(&slot)?.checked_sub(count).ok_or(Error::NotHeld)?;
         self.remove(&slot, count, |_, index, frame| {
             list.set(index, frame.address());
-            self.monitor.give_back(self.platform, frame);
+            self.monitor.surrender(self.platform, frame);
         });
         if self.platform.is_nested() {
             self.platform.shoot_down();

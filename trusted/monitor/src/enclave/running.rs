@@ -29,6 +29,7 @@ impl<P: Platform> Enclave<'_, P> {
         float: &mut Float,
     ) -> Result<(), Error> {
         self.require(Stage::Runnable)?;
+        self.relock()?;
         *host = *registers;
         self.load(Field::Registers, &mut registers.0);
         self.load(Field::Float, float);
@@ -95,6 +96,8 @@ impl<P: Platform> Enclave<'_, P> {
             Asked::Alias { slot, from } => self.alias(slot, from).map(|()| 0),
             Asked::Release { slot } => self.slot(slot).and_then(|it| self.release(&it)),
             Asked::Identify { enclave, out } => self.name(enclave, out).map(|()| 0),
+            Asked::Lock { ways } => self.lock(ways).map(|()| 0),
+            Asked::Unlock {} => self.unlock().map(|()| 0),
             _ => return Next::Exchange,
         };
         answer(registers, result);

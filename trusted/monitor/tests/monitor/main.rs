@@ -3,12 +3,15 @@
 mod boot;
 mod defects;
 mod enclaves;
+mod engine;
 mod exhaustive;
 mod forks;
 mod gstage;
 mod hostile;
+mod locks;
 mod races;
 mod regions;
+mod rooms;
 mod scale;
 mod sequences;
 mod services;

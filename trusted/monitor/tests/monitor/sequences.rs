@@ -4,10 +4,10 @@ use ringfort_calls::{EnclaveCall, Error, HostCall, NO_WAIT, REGIONS, SEND};
 use ringfort_monitor::Owner;
 
 use crate::services::with_enclaves;
-use crate::sim::script::{Outcomes, play};
+use crate::sim::script::{Outcomes, play, play_on_chips};
 use crate::sim::{LEAVES, PAGE, R, SPARE, V, call, pte, simulate};
 
-fn bytes(seed: u64) -> Vec<u8> {
+pub fn bytes(seed: u64) -> Vec<u8> {
     let step = |state: &u64| Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
     std::iter::successors(Some(seed), step).map(|state| (state >> 56) as u8).take(8000).collect()
 }
@@ -16,7 +16,8 @@ fn bytes(seed: u64) -> Vec<u8> {
 fn the_invariants_hold_after_every_step_and_every_outcome_is_reached() {
     let seeds = if std::env::var_os("RINGFORT_FULL_TESTS").is_some() { 2000 } else { 100 };
     let (mut outcomes, mut nested) = (Outcomes::new(), Outcomes::new());
-    for [first, second] in (0..seeds).map(|seed| play(&bytes(seed))) {
+    let on_chips = (0..seeds / 10).map(|seed| play_on_chips(&bytes(seed)));
+    for [first, second] in (0..seeds).map(|seed| play(&bytes(seed))).chain(on_chips) {
         outcomes.extend(first);
         nested.extend(second);
     }

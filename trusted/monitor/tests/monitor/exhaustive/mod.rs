@@ -44,6 +44,15 @@ fn two_slots_each_between_two_and_two_relays_among_three() {
     }
 }
 
+#[test]
+fn locks_between_two_on_the_hardware() {
+    let machine = || Machine::new(4 * MIB).with_chip();
+    explore_on(&machine(), Bounds { enclaves: 1, ports: 1, slots: 1, regions: 1 });
+    if std::env::var_os("RINGFORT_FULL_TESTS").is_some() {
+        explore_on(&machine(), Bounds { enclaves: 2, ports: 0, slots: 1, regions: 0 });
+    }
+}
+
 /// Only a port's regions differ between the modes.
 fn explore(bounds: Bounds) {
     explore_on(&Machine::new(80 * PAGE), bounds);
@@ -65,7 +74,7 @@ fn explore_on(machine: &Machine, bounds: Bounds) {
         let template = system.template(32);
         while let Some((state, path)) = frontier.pop_front() {
             let mut world = World::reach(system, template, &start, &path);
-            for (who, op) in moves(bounds, &state) {
+            for (who, op) in moves(bounds, machine.has_chip(), &state) {
                 if world.model != state {
                     world.dissolve();
                     world = World::reach(system, template, &start, &path);
@@ -83,7 +92,7 @@ fn explore_on(machine: &Machine, bounds: Bounds) {
     println!("{bounds:?}: {} states, {steps} steps", seen.len());
 }
 
-fn moves(bounds: Bounds, model: &Model) -> Vec<(usize, Op)> {
+fn moves(bounds: Bounds, locks: bool, model: &Model) -> Vec<(usize, Op)> {
     let mut moves = Vec::new();
     for (who, party) in model.parties.iter().enumerate().filter(|(_, party)| party.has_record()) {
         let mut ops = Vec::new();
@@ -110,6 +119,10 @@ fn moves(bounds: Bounds, model: &Model) -> Vec<(usize, Op)> {
             }
         }
         ops.extend((!party.is_port).then_some(Op::Exit));
+        if locks && !party.is_port {
+            // Two locks do not fit together, so a switch must release before it restores.
+            ops.extend([Op::Lock { ways: 2 + who as u64 }, Op::Lock { ways: 4 }, Op::Unlock]);
+        }
         if party.waiting.is_some() {
             ops = vec![Op::Resume];
         } else if party.lingers {
@@ -187,6 +200,7 @@ impl<'a, 'm> World<'a, 'm> {
                 Some(next) => {
                     let answer = self.model.step(next, Op::Resume, &mut None);
                     assert!(self.system.runs(hart, self.ids[next]), "{:?}", self.path);
+                    self.look(hart, next, &self.model);
                     self.compare(self.system.harts[hart].message(), answer);
                 }
                 None if waits || woken.is_some() => {
@@ -274,6 +288,8 @@ impl<'a, 'm> World<'a, 'm> {
             Op::Make { slot } => EnclaveCall::Grow { slot: slot as u64, pages: 1 },
             Op::Alias { slot, from } => EnclaveCall::Alias { slot: slot as u64, from: from as u64 },
             Op::Release { slot } => EnclaveCall::Release { slot: slot as u64 },
+            Op::Lock { ways } => EnclaveCall::Lock { ways },
+            Op::Unlock => EnclaveCall::Unlock {},
             Op::Resume | Op::Exit | Op::Destroy => return None,
         })
     }
@@ -294,6 +310,12 @@ impl<'a, 'm> World<'a, 'm> {
 
     /// The first word of a region is its number in the model.
     fn look(&self, hart: usize, who: usize, model: &Model) {
+        assert_eq!(
+            self.system.machine.locked_ways(hart),
+            model.parties[who].ways,
+            "{:?}",
+            self.path
+        );
         for slot in 0..model.parties[who].slots.len() {
             let seen = self.system.machine.load(hart, slot_address(slot as u64));
             assert_eq!(seen.ok(), model.usable((who, slot)), "{:?}", self.path);

@@ -14,6 +14,8 @@ pub enum Op {
     Make { slot: usize },
     Alias { slot: usize, from: usize },
     Release { slot: usize },
+    Lock { ways: u64 },
+    Unlock,
     Resume,
     Exit,
     Destroy,
@@ -45,6 +47,8 @@ pub struct Party {
     pub slots: Vec<Slot>,
     pub queue: Vec<Place>,
     pub serving: Option<Place>,
+    /// The ways that any hart has while it runs this party.
+    pub ways: u64,
     /// The wait that it is stopped in, and whether nothing has woken it yet.
     pub waiting: Option<(Op, bool)>,
 }
@@ -153,6 +157,15 @@ impl Model {
                     refuse(self.holders(self.held((who, slot))?) > 1, Error::Aliased)?;
                 }
                 self.slot((who, slot)).region = None;
+            }
+            Op::Lock { ways } => {
+                refuse(self.parties[who].ways != 0, Error::WrongStage)?;
+                refuse(!(1..4).contains(&ways), Error::NoWays)?;
+                self.parties[who].ways = ways;
+            }
+            Op::Unlock => {
+                refuse(self.parties[who].ways == 0, Error::WrongStage)?;
+                self.parties[who].ways = 0;
             }
             Op::Exit => {
                 let slots = std::mem::take(&mut self.parties[who].slots);

@@ -33,7 +33,14 @@ pub(super) struct Findings {
 
 impl System<'_, true> {
     pub(super) fn pages(&self) -> impl Iterator<Item = (u64, Owner)> {
-        self.machine.ram().step_by(PAGE as usize).map(|page| (page, self.owner(page).unwrap()))
+        self.machine.ram().step_by(PAGE as usize).map(|page| (page, self.holder(page)))
+    }
+
+    pub(super) fn holder(&self, page: u64) -> Owner {
+        match self.owner(page).unwrap() {
+            Owner::Free { .. } if self.starts_spare_room(page) => Owner::Room,
+            owner => owner,
+        }
     }
 
     /// Everything that a refused call must leave as it was, but for the order of the free list.
@@ -81,7 +88,7 @@ impl System<'_, true> {
         }
         assert!(found.copies.values().all(|&count| count == 0), "a template's count");
         self.audit_slots(&mut found);
-        let mut free = 0;
+        let (mut free, mut lent) = (0, 0);
         for (page, owner) in self.pages() {
             let mut contents = self.machine.contents(page);
             match owner {
@@ -93,7 +100,11 @@ impl System<'_, true> {
                     assert_eq!(contents.next(), None, "free page {page:#x} is not wiped");
                     free += 1;
                 }
-                Owner::Monitor => assert!(page < LEAVES && contents.next().is_none()),
+                Owner::Monitor => {
+                    let is_fixed = page < LEAVES || self.machine.zone().contains(&page);
+                    assert!(is_fixed && contents.next().is_none());
+                }
+                Owner::Room => lent += 1,
                 Owner::TableArea => assert!((LEAVES..KERNEL.start).contains(&page)),
                 Owner::Enclave { .. } | Owner::Region { .. } | Owner::InRegion => {
                     assert!(found.held.contains(&page), "{page:#x} leaked");
@@ -103,9 +114,12 @@ impl System<'_, true> {
             }
         }
         let figures = [Figure::Enclaves, Figure::FreePages, Figure::SecurePages];
-        let counted = [enclaves, free, free + enclaves + found.held.len() as u64];
+        let counted = [enclaves, free, free + lent + enclaves + found.held.len() as u64];
         assert_eq!(figures.map(|figure| self.monitor.figure(figure)), counted);
         (0..HARTS).for_each(|hart| self.audit_hart(&found, hart));
+        if self.machine.has_chip() {
+            self.audit_chip();
+        }
     }
 
     /// The host reaches exactly its own pages, each at its own address, and no hart thinks otherwise.

@@ -7,11 +7,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use ringfort_attest::{MonitorKeys, PublicKey, Secret, Signer};
+use ringfort_calls::ROOM_PAGES;
+use ringfort_hw_model::engine::{self, PROTECTED, SUBTREE_SPAN};
 use ringfort_monitor::{
     Board, BootError, Device, Float, Frame, Monitor, Platform, PmpEntry, Power, World,
 };
+use ringfort_monitor::{Hardware, META_ZONE_PAGES, PLAIN};
 
-use super::Translation;
+use super::{Chip, LINE, Translation, or_halt};
 
 pub const HARTS: usize = 3;
 pub const PAGE: u64 = 4096;
@@ -57,6 +60,7 @@ pub struct Machine {
     ram: Vec<OnceLock<Contents>>,
     metadata: Vec<AtomicU64>,
     cores: [Mutex<Core>; HARTS],
+    chip: Option<Mutex<Chip>>,
     pub shootdowns: AtomicU64,
     /// What other harts do in the last moment before a shootdown reaches them.
     pub before_shootdown: Mutex<Option<Hook>>,
@@ -75,6 +79,7 @@ impl Machine {
             ram: (0..bytes / PAGE).map(|_| OnceLock::new()).collect(),
             metadata: (0..bytes / PAGE).map(|_| AtomicU64::new(u64::MAX)).collect(),
             cores: std::array::from_fn(core),
+            chip: None,
             shootdowns: AtomicU64::new(0),
             before_shootdown: Mutex::new(None),
             entropy: AtomicU64::new(0),
@@ -85,14 +90,42 @@ impl Machine {
         Self { nested: true, ..Self::new(bytes) }
     }
 
+    /// The same machine with the tree engine, the walker check and the cache's locks.
+    pub fn with_chip(mut self) -> Self {
+        let bytes = self.ram().end - RAM;
+        self.metadata.extend((0..bytes.div_ceil(SUBTREE_SPAN)).map(|_| AtomicU64::new(u64::MAX)));
+        Self { chip: Some(Mutex::new(Chip::new(bytes))), ..self }
+    }
+
+    pub fn has_chip(&self) -> bool {
+        self.chip.is_some()
+    }
+
+    pub fn chip(&self) -> MutexGuard<'_, Chip> {
+        self.chip.as_ref().unwrap().lock().unwrap()
+    }
+
+    pub fn locked_ways(&self, hart: usize) -> u64 {
+        if self.has_chip() { self.chip().cache.locked_ways(hart) as u64 } else { 0 }
+    }
+
+    /// The engine's zone ends RAM, and has a room for the first subtree.
+    pub fn zone(&self) -> Range<u64> {
+        let pages = if self.has_chip() { META_ZONE_PAGES + ROOM_PAGES } else { 0 };
+        self.ram().end - pages * PAGE..self.ram().end
+    }
+
     pub fn ram(&self) -> Range<u64> {
         RAM..RAM + self.ram.len() as u64 * PAGE
     }
 
     pub fn board(&self) -> Board<'static> {
+        let (code, data) =
+            if self.has_chip() { (LEAVES, self.zone()) } else { (RAM + PAGE, RAM + PAGE..LEAVES) };
         Board {
             ram: self.ram(),
-            monitor: [RAM..RAM + PAGE, RAM + PAGE..LEAVES],
+            monitor: [RAM..code, data],
+            zone: self.zone(),
             tables: [LEAVES, MIDDLES, ROOTS, KERNEL.start],
             devices: DEVICES,
             hypervisor: self.nested,
@@ -110,7 +143,9 @@ impl Machine {
             core.tlb.clear();
             core.gstage_tlb.clear();
         }
-        Monitor::boot(&Cpu::<GUARDED>(self, 0), board, &self.metadata, keys())
+        let cpu = Cpu::<GUARDED>(self, 0);
+        cpu.hardware().map(|hardware| board.plant(hardware)).transpose()?;
+        Monitor::boot(&cpu, board, &self.metadata, keys())
     }
 
     pub fn core(&self, hart: usize) -> MutexGuard<'_, Core> {
@@ -132,8 +167,27 @@ impl Machine {
         self.page(address).get().map_or(0, |_| self.word(address).load(SeqCst))
     }
 
+    /// Writes RAM without any check, and without protection.
     pub fn poke(&self, address: u64, value: u64) {
-        self.word(address).store(value, SeqCst);
+        or_halt(self.put(address, value));
+    }
+
+    /// A load on the bus, whose address may have [`PROTECTED`] if there is a chip.
+    pub fn get(&self, address: u64) -> Result<u64, engine::Error> {
+        if self.has_chip() { self.chip().read(address) } else { Ok(self.peek(address)) }
+    }
+
+    pub fn put(&self, address: u64, value: u64) -> Result<(), engine::Error> {
+        if self.has_chip() {
+            self.chip().write(address, &[value])?;
+        }
+        self.word(address & !self.protection(true)).store(value, SeqCst);
+        Ok(())
+    }
+
+    /// The bit to add to an address, for an access that is `protected` or not.
+    pub fn protection(&self, protected: bool) -> u64 {
+        if protected && self.has_chip() { PROTECTED } else { 0 }
     }
 
     /// The index and value of each word of a page that is not zero.
@@ -146,6 +200,13 @@ impl Machine {
 /// A hart in machine mode.
 pub struct Cpu<'a, const GUARDED: bool>(pub &'a Machine, pub usize);
 
+impl<const GUARDED: bool> Cpu<'_, GUARDED> {
+    fn on_bus(&self, address: u64) -> u64 {
+        let protected = engine::Registers::protects_in_machine_mode(address);
+        if self.0.has_chip() { address & !PLAIN | self.0.protection(protected) } else { address }
+    }
+}
+
 impl<const GUARDED: bool> Platform for Cpu<'_, GUARDED> {
     const GUARDED: bool = GUARDED;
 
@@ -153,25 +214,39 @@ impl<const GUARDED: bool> Platform for Cpu<'_, GUARDED> {
         self.0.nested
     }
 
+    fn hardware(&self) -> Option<&dyn Hardware> {
+        self.0.has_chip().then_some(self)
+    }
+
     fn hart(&self) -> u32 {
         self.1 as u32
     }
 
     fn load(&self, address: u64) -> u64 {
-        self.0.peek(address)
+        or_halt(self.0.get(self.on_bus(address)))
     }
 
     fn store(&self, address: u64, value: u64) {
-        self.0.poke(address, value);
+        or_halt(self.0.put(self.on_bus(address), value));
     }
 
     fn swap(&self, address: u64, value: u64) -> u64 {
-        self.0.word(address).swap(value, SeqCst)
+        if !self.0.has_chip() {
+            return self.0.word(address).swap(value, SeqCst);
+        }
+        let old = self.load(address);
+        self.store(address, value);
+        old
     }
 
     fn wipe(&self, frame: Frame) {
-        for (index, _) in self.0.contents(frame.address()) {
-            self.0.poke(frame.address() + index * 8, 0);
+        let (page, on_bus) = (frame.address() & !PLAIN, self.on_bus(frame.address()));
+        for offset in (0..PAGE).step_by(LINE as usize).filter(|_| self.0.has_chip()) {
+            let written = self.0.chip().write(on_bus + offset, &[0; 8]);
+            or_halt(written);
+        }
+        for (index, _) in self.0.contents(page) {
+            self.0.word(page + index * 8).store(0, SeqCst);
         }
     }
 

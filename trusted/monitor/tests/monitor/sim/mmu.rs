@@ -4,9 +4,12 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use ringfort_hw_model::engine;
+use ringfort_hw_model::memory::Memory;
+use ringfort_hw_model::walker::{self, Access, Privilege, Register, Request};
 use ringfort_monitor::World;
 
-use super::{Core, DMA, KERNEL, Machine, PAGE, ROOTS};
+use super::{Core, DMA, KERNEL, LEAVES, Machine, PAGE, ROOTS};
 
 pub const V: u64 = 1;
 pub const R: u64 = 1 << 1;
@@ -34,6 +37,9 @@ pub const fn sv39(root: u64) -> u64 {
 pub enum Fault {
     Page,
     Access,
+    /// The walker check's.
+    Guard,
+    Engine(engine::Error),
 }
 
 #[derive(Clone, Copy)]
@@ -46,31 +52,71 @@ impl Machine {
     /// A load by whatever runs on `hart`.
     pub fn load(&self, hart: usize, address: u64) -> Result<u64, Fault> {
         let mut core = self.core(hart);
-        let address = self.resolve(&mut core, address, R)?;
-        Ok(if self.ram().contains(&address) { self.peek(address) } else { 0 })
+        let physical = self.resolve(hart, &mut core, address, R)?;
+        if !self.ram().contains(&physical) {
+            return Ok(0);
+        }
+        self.get(self.on_bus(hart, address, physical)).map_err(Fault::Engine)
     }
 
     pub fn store(&self, hart: usize, address: u64, value: u64) -> Result<(), Fault> {
         let mut core = self.core(hart);
-        match self.resolve(&mut core, address, W)? {
+        match self.resolve(hart, &mut core, address, W)? {
             DMA if self.ram().contains(&value) => self.poke(KERNEL.start, self.peek(value & !7)),
-            address if self.ram().contains(&address) => self.poke(address, value),
+            physical if self.ram().contains(&physical) => {
+                self.put(self.on_bus(hart, address, physical), value).map_err(Fault::Engine)?;
+            }
             _ => {}
         }
         Ok(())
     }
 
-    fn resolve(&self, core: &mut Core, address: u64, need: u64) -> Result<u64, Fault> {
+    /// Whether the mode and hole registers ask for protection.
+    pub fn protects(&self, hart: usize, address: u64) -> bool {
+        self.has_chip() && self.chip().modes[hart].protects(address)
+    }
+
+    fn on_bus(&self, hart: usize, address: u64, physical: u64) -> u64 {
+        if self.has_chip() {
+            let cache = &mut self.chip().cache;
+            cache.read(hart, physical).unwrap();
+            cache.memory.take_log();
+        }
+        physical | self.protection(self.protects(hart, address))
+    }
+
+    /// Asks the walker's reference about a walk that has read these entries.
+    fn check(&self, hart: usize, core: &Core, address: u64, slots: &[u64]) -> Result<(), Fault> {
+        if !self.has_chip() {
+            return Ok(());
+        }
+        let mut memory = Memory::default();
+        for &slot in slots {
+            memory.poke(slot, self.peek(slot));
+        }
+        let user = core.world == Some(World::Enclave);
+        let privilege = if user { Privilege::User } else { Privilege::Supervisor };
+        let request = Request::new(privilege, Access::Load, address);
+        let walker = &mut self.chip().walkers[hart];
+        walker.write(Privilege::Machine, Register::Satp, core.satp).unwrap();
+        let found = walker.translate(Request { sum: true, mxr: true, ..request }, &mut memory);
+        if found == Err(walker::Fault::Guard) { Err(Fault::Guard) } else { Ok(()) }
+    }
+
+    fn resolve(&self, hart: usize, core: &mut Core, address: u64, need: u64) -> Result<u64, Fault> {
         let mut physical = address;
-        if core.satp >> 60 != 0 {
+        if core.satp >> 60 == 0 {
+            self.check(hart, core, address, &[])?;
+        } else {
             let (page, asid) = (address / PAGE, core.satp >> 44 & 0xffff);
             let cached = core.tlb.get(&(page, None)).or(core.tlb.get(&(page, Some(asid))));
             let user = core.world == Some(World::Enclave);
-            let found = match cached.copied().map_or_else(|| self.walk(core, address, need), Ok) {
-                // A TLB may keep an invalid entry too. The monitor must flush an enclave's.
-                Err(Fault::Page) if user => Translation { page: 0, pte: 0 },
-                found => found?,
-            };
+            let found =
+                match cached.copied().map_or_else(|| self.walk(hart, core, address, need), Ok) {
+                    // A TLB may keep an invalid entry too. The monitor must flush an enclave's.
+                    Err(Fault::Page) if user => Translation { page: 0, pte: 0 },
+                    found => found?,
+                };
             core.tlb.insert((page, (found.pte & G == 0).then_some(asid)), found);
             // The host runs with `sstatus.SUM` set.
             if found.pte & need == 0 || user && found.pte & U == 0 {
@@ -104,17 +150,27 @@ impl Machine {
     }
 
     /// "Virtual Address Translation Process".
-    fn walk(&self, core: &Core, address: u64, need: u64) -> Result<Translation, Fault> {
+    fn walk(
+        &self,
+        hart: usize,
+        core: &Core,
+        address: u64,
+        need: u64,
+    ) -> Result<Translation, Fault> {
         if !matches!(address.cast_signed() >> 38, 0 | -1) {
             return Err(Fault::Page);
         }
         let mut table = core.satp % (1 << 44) * PAGE;
+        let mut slots = [0; 3];
         for level in (0..3).rev() {
             let slot = table + (address >> (12 + 9 * level)) % 512 * 8;
             if !self.ram().contains(&slot) || !pmp_allows(core, slot, R) {
                 return Err(Fault::Access);
             }
-            let pte = self.peek(slot);
+            slots[level] = slot;
+            let in_area = (LEAVES..KERNEL.start).contains(&slot);
+            let on_bus = slot | self.protection(in_area || core.world == Some(World::Enclave));
+            let pte = self.get(on_bus).map_err(Fault::Engine)?;
             if pte & V == 0 || pte & (R | W) == W || pte >> 54 & 0x7f != 0 {
                 return Err(Fault::Page);
             }
@@ -130,6 +186,10 @@ impl Machine {
             let marked = pte | A | if need & pte == W { D } else { 0 };
             // If it fails, the entry changed just after this walk.
             let _ = self.word(slot).compare_exchange(pte, marked, SeqCst, SeqCst);
+            if self.has_chip() && marked != pte {
+                self.put(on_bus, marked).map_err(Fault::Engine)?;
+            }
+            self.check(hart, core, address, &slots[level..])?;
             let page = target(pte) / size * size + address % size / PAGE * PAGE;
             return Ok(Translation { page, pte });
         }

@@ -11,7 +11,7 @@ use ringfort_calls::{ITSELF, NO_WAIT, SEND, STORAGE_KEY};
 use ringfort_monitor::Owner;
 
 use super::{CODE, DATA, DMA, G, HARTS, HUGE, LEAVES, LIST, MIDDLES, PAGE, R, RAM, ROOTS, RW, RX};
-use super::{MIB, Machine, simulate_on};
+use super::{FAR, MIB, Machine, room_address, simulate_on};
 use super::{PC, SECRET, SPARE, System, TIMER, U, UART, V, W, X, header, pte, sv39};
 use super::{TEMPLATE_PAGES, call, owner, reply, slot_address, template_measurement};
 
@@ -23,6 +23,11 @@ pub fn play(bytes: &[u8]) -> [Outcomes; 2] {
     [Machine::new, Machine::nested].map(|machine| play_on(&machine(4 * MIB), bytes))
 }
 
+/// The same, on machines that have the hardware. Their second subtree comes and goes.
+pub fn play_on_chips(bytes: &[u8]) -> [Outcomes; 2] {
+    [Machine::new, Machine::nested].map(|machine| play_on(&machine(8 * MIB).with_chip(), bytes))
+}
+
 fn play_on(machine: &Machine, bytes: &[u8]) -> Outcomes {
     simulate_on(machine, |system| {
         system.donate_from(SPARE + 32 * PAGE, 60);
@@ -31,8 +36,9 @@ fn play_on(machine: &Machine, bytes: &[u8]) -> Outcomes {
         let copy = system.fork(template).unwrap();
         let enclaves = vec![template, system.launch(40), system.launch(12), copy];
         let ports = vec![system.host(HostCall::Open {}).unwrap()];
+        let (has_chip, outcomes) = (machine.has_chip(), Outcomes::new());
         let mut script =
-            Script { bytes: bytes.iter(), enclaves, ports, frozen, outcomes: Outcomes::new() };
+            Script { bytes: bytes.iter(), has_chip, enclaves, ports, frozen, outcomes };
         while script.bytes.len() > 0 {
             let hart = usize::from(script.byte()) % HARTS;
             if system.in_enclave(hart) {
@@ -55,6 +61,13 @@ fn play_on(machine: &Machine, bytes: &[u8]) -> Outcomes {
             while system.host(HostCall::Destroy { enclave }) == Ok(1) {}
         }
         system.audit();
+        if has_chip {
+            let is_hosts = |&(_, owner): &(u64, Owner)| matches!(owner, Owner::Host { .. });
+            let (list, _) = system.pages().find(is_hosts).unwrap();
+            while system.host(HostCall::Reclaim { list, count: 512 }) != Ok(0) {}
+            while system.host(HostCall::Recall {}).is_ok() {}
+            system.audit();
+        }
         let [free, secure] = [Figure::FreePages, Figure::SecurePages].map(|it| system.figure(it));
         assert_eq!(free, secure, "every page comes back");
         script.outcomes
@@ -63,6 +76,7 @@ fn play_on(machine: &Machine, bytes: &[u8]) -> Outcomes {
 
 struct Script<'a> {
     bytes: std::slice::Iter<'a, u8>,
+    has_chip: bool,
     /// All that were ever made.
     enclaves: Vec<u64>,
     ports: Vec<u64>,
@@ -87,7 +101,8 @@ impl Script<'_> {
     fn page(&mut self) -> u64 {
         let (near, far) = (SPARE + self.below(64) * PAGE, HUGE + self.below(4) * 170 * PAGE);
         let guarded = RAM + self.below(16) * PAGE;
-        self.one_of(&[near, near, near, near, near, far, far, guarded])
+        let next = if self.has_chip { FAR + self.below(8) * PAGE } else { near };
+        self.one_of(&[near, near, near, next, next, far, far, guarded])
     }
 
     fn buffer(&mut self) -> u64 {
@@ -146,7 +161,7 @@ impl Script<'_> {
         let (enclave, count, list) = (self.recent(), self.below(4), self.buffer());
         let fill = |words: &[u64]| fill(system, list, words);
         let satp = sv39(ROOTS + self.below(2) * self.below(6) * PAGE) | self.below(2) << 44;
-        let call = match self.below(32) {
+        let call = match self.below(if self.has_chip { 36 } else { 33 }) {
             0 => HostCall::Query { figure: self.below(6) },
             1..=3 => {
                 let [slot, value] = self.entry();
@@ -194,10 +209,19 @@ impl Script<'_> {
             }
             24..=26 => self.fork_call(system, hart, enclave),
             29..=31 => self.port_call(system, list, count),
+            32.. => match self.below(4) {
+                0 => HostCall::Recall {},
+                1 => HostCall::View { address: self.one_of(&[0, 1 << 38, 8]) },
+                _ => HostCall::Lend { room: room_address(count) + self.below(2) * count * PAGE },
+            },
             _ => {
                 for index in 0..16 {
                     let mapped = ((index / 4) << 21) + index % 4 * PAGE;
                     let address = if system.machine.nested { self.page() } else { mapped };
+                    // A host that uses its own pages both ways stops the machine, as is its right.
+                    if system.machine.protects(hart, address) {
+                        continue;
+                    }
                     assert_ne!(system.machine.load(hart, address), Ok(SECRET));
                     let _ = system.machine.store(hart, address, 1);
                 }
@@ -233,7 +257,7 @@ impl Script<'_> {
         }
         let (address, pages) = (self.address(), self.one_of(&[1, 1, 1, 2, 3, 0, 512]));
         let (perm, out) = (self.one_of(&[RW, RW, RW, RX, 0, 2, 8]), self.address() + PAGE - 16);
-        let call = match self.below(36) {
+        let call = match self.below(if self.has_chip { 42 } else { 37 }) {
             0 if pages == 0 => EnclaveCall::Exit { status: 0 },
             1 => EnclaveCall::Yield { request: 1 },
             2 => EnclaveCall::SetHandler { entry: CODE, stack: address + PAGE },
@@ -261,6 +285,10 @@ impl Script<'_> {
                     out: address,
                 }
             }
+            36.. => match self.below(6) {
+                ways @ ..5 => EnclaveCall::Lock { ways },
+                _ => EnclaveCall::Unlock {},
+            },
             15 => return system.harts[hart].trap(self.one_of(&[TIMER, TIMER, 13, 2]), address),
             _ => {
                 system.harts[hart].registers.0[20] = SECRET;
@@ -268,6 +296,7 @@ impl Script<'_> {
                 let value = if PRIVATE.contains(&address) { SECRET } else { 1 };
                 let _ = system.machine.store(hart, address, value);
                 let _ = system.machine.store(hart, slot_address(self.below(3)), 1);
+                let _ = system.machine.store(hart, SHARED.start + pages * PAGE, 1);
                 return;
             }
         };

@@ -14,6 +14,8 @@ pub const LIST: u64 = KERNEL.start + PAGE;
 pub const SPARE: u64 = KERNEL.end;
 /// A 2 MiB page of the host's.
 pub const HUGE: u64 = RAM + 2 * MIB;
+/// The first page of the second subtree.
+pub const FAR: u64 = RAM + 4 * MIB;
 
 /// A test enclave's runtime is one page here, and its program one page of data.
 pub const CODE: u64 = 0x1_0000;
@@ -97,6 +99,10 @@ pub fn simulate_on<const GUARDED: bool, T>(
     test(&mut system)
 }
 
+pub const fn room_address(room: u64) -> u64 {
+    HUGE + room * 170 * PAGE
+}
+
 /// The measurement of one page of zeros, entered at its start.
 pub fn measure(address: u64, perm: Perm) -> Measurement {
     let mut measurer = Measurer::new();
@@ -156,6 +162,11 @@ impl<'a, const GUARDED: bool> System<'a, GUARDED> {
         for batch in pages.chunks(512) {
             self.donate(batch).unwrap();
         }
+    }
+
+    /// Lends one of three rooms, which lie in [`HUGE`].
+    pub fn lend(&mut self, room: u64) -> Result<u64, Error> {
+        self.host(HostCall::Lend { room: room_address(room) })
     }
 
     pub fn reclaim_all(&mut self) -> Vec<u64> {
