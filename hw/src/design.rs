@@ -15,6 +15,7 @@ pub struct Design {
     pub(crate) top: &'static str,
     pub(crate) parameters: Vec<(&'static str, String)>,
     bugs: Vec<Bug>,
+    pub(crate) through_yosys: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -30,7 +31,7 @@ pub type Source = (String, String);
 impl Design {
     /// The module `top`, among the `.sv` files in `hw/rtl/{block}`.
     pub fn new(block: &'static str, top: &'static str) -> Self {
-        Self { block, top, parameters: Vec::new(), bugs: Vec::new() }
+        Self { block, top, parameters: Vec::new(), bugs: Vec::new(), through_yosys: false }
     }
 
     /// Overrides a parameter of the top module. A `bit` takes `1'b0` or `1'b1`.
@@ -44,6 +45,11 @@ impl Design {
     pub fn plant(mut self, file: &str, right: &str, wrong: &str) -> Self {
         self.bugs.push(Bug { file: file.into(), right: right.into(), wrong: wrong.into() });
         self
+    }
+
+    /// Simulates the netlist that Yosys makes of the design, to show that both tools read it alike.
+    pub fn through_yosys(self) -> Self {
+        Self { through_yosys: true, ..self }
     }
 
     pub(crate) fn has_bugs(&self) -> bool {

@@ -19,10 +19,15 @@
 #![expect(clippy::missing_errors_doc, reason = "each fails as its tool or the cache does")]
 #![expect(clippy::missing_panics_doc, reason = "a harness fails a test by panicking")]
 
+pub mod cache;
 mod design;
 pub mod engine;
+pub mod rig;
+pub mod rocket;
 mod sim;
 mod verilator;
+mod yosys;
 
 pub use design::Design;
 pub use sim::{Port, Sim};
+pub use yosys::{Area, synthesiser};

@@ -102,6 +102,11 @@ impl Sim {
         *self.names.get(name).unwrap_or_else(|| panic!("there is no port `{name}`"))
     }
 
+    /// The name, handle and width of each port.
+    pub fn ports(&self) -> impl Iterator<Item = (&str, Port, usize)> {
+        self.names.iter().map(|(name, &port)| (name.as_str(), port, self.wires[port.0].bits))
+    }
+
     /// Drives an input of at most 64 bits with a value that fits it.
     #[inline]
     #[track_caller]

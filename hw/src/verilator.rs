@@ -54,10 +54,15 @@ pub struct Declaration {
 
 /// The library, and its ports in the order in which `model_new` lists them.
 pub fn build(design: &Design) -> Result<(PathBuf, Vec<Declaration>)> {
-    let sources = design.sources()?;
-    // A planted bug may leave a signal unused, and soon shows, so it is worth no optimising.
-    let (lint, level) = if design.has_bugs() { ("-Wno-fatal", "-O0") } else { ("-Wall", "-O1") };
-    let overrides = design.parameters.iter().map(|(name, value)| format!("-G{name}={value}"));
+    let (sources, parameters) = if design.through_yosys {
+        (vec![design.netlist()?], &[][..])
+    } else {
+        (design.sources()?, &design.parameters[..])
+    };
+    // A planted bug may leave a signal unused. It soon shows, so it is worth no optimising.
+    let lint = if design.has_bugs() || design.through_yosys { "-Wno-fatal" } else { "-Wall" };
+    let level = if design.has_bugs() { "-O0" } else { "-O1" };
+    let overrides = parameters.iter().map(|(name, value)| format!("-G{name}={value}"));
     let overrides: Vec<_> = overrides.collect();
     let mut flags = [VERILATE, &[lint, "--top-module", design.top, "--Mdir", "."]].concat();
     flags.extend(overrides.iter().map(String::as_str));

@@ -7,12 +7,10 @@
 // - A write changes the data of every copy, but marks only the writer's as dirty or used.
 // - A fill always reads memory, but takes its data from a copy if there is one.
 //
-//                             hit
-//   Clear --> Idle --> Lookup ---> Idle           +--> Fill --> Replay --> Lookup
-//              |         | miss                   |      | error
-//              |         +-----> Select --> Evict-+      +-----> Respond --> Idle
-//              |                  ^  ^            |               ^
-//              +----> Command ----+  +- next line +--> Sweep -----+
+//   Reset            Clear, Idle
+//   Hit              Lookup
+//   Miss             Lookup, Select, Transfer, and then Replay, Lookup; or after an error, Respond
+//   Lock or unlock   Command, then Select, Transfer, Sweep for each line, and Respond
 //
 // A lock or an unlock sweeps the ways that change hands, so they are empty for their next owner.
 module rf_cache #(
@@ -22,7 +20,7 @@ module rf_cache #(
   parameter int unsigned Sets       = 64,    // A power of two, at least 2
   parameter int unsigned AddrWidth  = 40,
   // An unlock spends this long on every line, so that its time does not tell how many were dirty.
-  // It must cover the slowest write-back, and three cycles more.
+  // It must cover the slowest write-back, and two cycles more.
   parameter int unsigned SlotCycles = 64
 ) (
   input  logic                     clk_i,
@@ -62,15 +60,14 @@ module rf_cache #(
   localparam int unsigned TagBits    = AddrWidth - SetBits - OffsetBits;
 
   typedef enum logic [3:0] {
-    Clear,    // Empties one set a cycle, after a reset.
+    Clear,     // Empties one set a cycle.
     Idle,
-    Lookup,   // Answers a hit. While it waits to be heard, it repeats its writes.
-    Command,  // Accepts or refuses a lock or an unlock.
-    Select,   // Reads the tag and first word of the line to evict.
-    Evict,    // Writes that line back, if it is dirty.
-    Fill,
-    Replay,   // Reads the new line, for Lookup.
-    Sweep,    // Empties the evicted line, and moves on.
+    Lookup,    // Answers a hit. While it waits to be heard, it repeats its writes.
+    Command,   // Accepts or refuses a lock or an unlock.
+    Select,    // Reads the tag and first word of the line to evict.
+    Transfer,  // Writes that line back if it is dirty, and for a miss fills its place.
+    Replay,    // Reads the new line, for Lookup.
+    Sweep,     // Empties the evicted line, and moves on.
     Respond
   } state_e;
 
@@ -171,14 +168,13 @@ module rf_cache #(
   logic [Ways-1:0]     valid, dirty, copies, hits, victim;
   logic [Ways-1:0]     tag_we, data_we, used;
   logic [SetBits-1:0]  read_set;
-  logic [WordBits-1:0] read_word, burst_req_word, burst_rsp_word, burst_next_word;
+  logic [WordBits-1:0] read_word, bus_word, next_word, fill_word;
   logic [TagBits-1:0]  evicted_tag;
   logic [63:0]         data, fill_data;
-  logic                filling, writing_back, set_valid, burst_done, burst_failed;
+  logic                transferring, transferred, fill, fill_failed, write_failed, set_valid;
 
   assign hits         = copies & partition;
-  assign filling      = state_q == Fill;
-  assign writing_back = (state_q == Evict) & |(way_q & dirty);
+  assign transferring = state_q == Transfer;
   assign fill_data    = (Locking && |copies) ? data : mem_rdata_i;
 
   assign read_set = (state_q == Idle) ? req_set : set_q;
@@ -187,7 +183,7 @@ module rf_cache #(
     unique case (state_q)
       Idle:           read_word = req_word;
       Lookup, Replay: read_word = word_q;
-      default:        read_word = burst_next_word;
+      default:        read_word = next_word;
     endcase
   end
 
@@ -205,16 +201,16 @@ module rf_cache #(
     .copies_o  (copies),
     .tag_sel_i (way_q),
     .tag_o     (evicted_tag),
-    .data_sel_i(state_q == Evict ? way_q : copies),
+    .data_sel_i(mem_we_o ? way_q : copies),
     .data_o    (data),
     .wset_i    (set_q),
     .tag_we_i  (tag_we),
     .valid_i   (set_valid),
     .dirty_i   (state_q == Lookup),
     .data_we_i (data_we),
-    .wword_i   (filling ? burst_rsp_word : word_q),
-    .be_i      (filling ? 8'hff : be_q),
-    .data_i    (filling ? fill_data : wdata_q)
+    .wword_i   (transferring ? fill_word : word_q),
+    .be_i      (transferring ? 8'hff : be_q),
+    .data_i    (transferring ? fill_data : wdata_q)
   );
 
   rf_cache_lru #(
@@ -233,21 +229,24 @@ module rf_cache #(
   rf_cache_burst u_burst (
     .clk_i,
     .rst_ni,
-    .active_i   (writing_back | filling),
-    .write_i    (writing_back),
-    .done_o     (burst_done),
-    .failed_o   (burst_failed),
-    .req_word_o (burst_req_word),
-    .rsp_word_o (burst_rsp_word),
-    .next_word_o(burst_next_word),
+    .active_i      (transferring),
+    .write_i       (transferring & |(way_q & dirty)),
+    .read_i        (~sweeping),
+    .done_o        (transferred),
+    .req_word_o    (bus_word),
+    .next_word_o   (next_word),
+    .fill_o        (fill),
+    .fill_word_o   (fill_word),
+    .read_failed_o (fill_failed),
+    .write_failed_o(write_failed),
     .mem_req_o,
     .mem_gnt_i,
+    .mem_we_o,
     .mem_rvalid_i,
     .mem_err_i
   );
 
-  assign mem_we_o    = writing_back;
-  assign mem_addr_o  = {writing_back ? evicted_tag : tag_q, set_q, burst_req_word, {ByteBits{1'b0}}};
+  assign mem_addr_o  = {mem_we_o ? evicted_tag : tag_q, set_q, bus_word, {ByteBits{1'b0}}};
   assign mem_wdata_o = data;
 
   /////////////
@@ -314,19 +313,17 @@ module rf_cache #(
         status_d = command_status;
       end
 
-      Select: state_d = Evict;
+      Select: state_d = Transfer;
 
-      Evict: begin
-        if (!writing_back || burst_done) state_d = sweeping ? Sweep : Fill;
-      end
-
-      Fill: begin
-        if (mem_rvalid_i) data_we = way_q;
-        if (burst_done) begin
-          state_d   = burst_failed ? Respond : Replay;
+      Transfer: begin
+        if (fill) data_we = way_q;
+        if (transferred && sweeping) begin
+          state_d = Sweep;
+        end else if (transferred) begin
+          state_d   = fill_failed ? Respond : Replay;
           tag_we    = way_q;
-          set_valid = ~burst_failed;
-          if (burst_failed) status_d = rf_cache_pkg::StatusBusError;
+          set_valid = ~fill_failed;
+          if (fill_failed) status_d = rf_cache_pkg::StatusBusError;
         end
       end
 
@@ -362,7 +359,7 @@ module rf_cache #(
       set_q        <= set_d;
       way_q        <= way_d;
       status_q     <= status_d;
-      lost_write_q <= lost_write_q | (writing_back & burst_failed);
+      lost_write_q <= lost_write_q | write_failed;
     end
   end
 
@@ -381,7 +378,7 @@ module rf_cache #(
 `ifndef SYNTHESIS
   // verilator lint_off SYNCASYNCNET
   EvictsOneWay: assert property (@(posedge clk_i) disable iff (!rst_ni)
-    state_q == Evict |-> $onehot(way_q));
+    transferring |-> $onehot(way_q));
 
   RequestHoldsUntilGranted: assert property (@(posedge clk_i) disable iff (!rst_ni)
     $past(mem_req_o && !mem_gnt_i) |-> mem_req_o && $stable({mem_we_o, mem_addr_o}));

@@ -2,11 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ringfort_hw::Design;
-
-fn walker() -> Design {
-    Design::new("walker", "rf_walker")
-}
+use crate::walker::design as walker;
 
 #[test]
 fn a_bug_is_planted_only_where_its_text_is_found_once() {

@@ -1,4 +1,8 @@
 //! Each block of `hw/rtl` under Verilator, beside its reference.
 
+mod cache;
 mod engine;
 mod harness;
+mod lockstep;
+mod synthesis;
+mod walker;

@@ -1,0 +1,5 @@
+//! The cache with way locking.
+
+mod attacks;
+mod isolation;
+mod random;
