@@ -40,11 +40,19 @@ pub fn begin(why: Event) {
 
 #[inline]
 pub fn with<R>(work: impl FnOnce(&mut Thread) -> R) -> R {
-    THREAD.with_borrow_mut(|it| work(it.get_or_insert_with(|| Thread::new(Event::Thread))))
+    THREAD.with_borrow_mut(|slot| match slot {
+        Some(thread) => work(thread),
+        None => work(first_use(slot)),
+    })
+}
+
+#[cold]
+#[inline(never)]
+fn first_use(slot: &mut Option<Thread>) -> &mut Thread {
+    slot.insert(Thread::new(Event::Thread))
 }
 
 impl Thread {
-    #[cold]
     fn new(why: Event) -> Self {
         let (core, process) = (Core::new(plugin().setup.core), std::process::id());
         let mut thread = Self { core, batch: Batch::default(), process, call: None };
@@ -52,6 +60,7 @@ impl Thread {
         thread
     }
 
+    /// Only here is a full batch sent. A repeated string instruction starts a block for each turn.
     #[inline]
     pub fn run(&mut self, Block(word): Block) {
         let (first, lines) = (word >> 18, word >> 10 & 0xff);
@@ -59,7 +68,9 @@ impl Thread {
         for line in first..first + lines {
             self.core.fetch(line, &mut |miss| self.batch.push(Event::Miss(miss)));
         }
-        self.flush_if_full();
+        if self.batch.is_full() {
+            self.flush();
+        }
     }
 
     #[inline]
@@ -69,7 +80,6 @@ impl Thread {
         if and_next {
             self.core.access(line + 1, write, &mut out);
         }
-        self.flush_if_full();
     }
 
     /// The program has given up the pages that start in these bytes.
@@ -104,12 +114,5 @@ impl Thread {
     #[inline(never)]
     pub fn flush(&mut self) {
         self.batch.flush(self.process, channel::send);
-    }
-
-    #[inline]
-    fn flush_if_full(&mut self) {
-        if self.batch.is_full() {
-            self.flush();
-        }
     }
 }

@@ -69,13 +69,12 @@ impl Cache {
     /// Makes `key` the most recent of its set.
     #[inline]
     pub fn access(&mut self, key: u64, write: bool) -> Lookup {
+        if self.repeats(key, write) {
+            return Lookup::Hit;
+        }
         let wanted = key << FLAG_BITS | VALID;
         let set = self.set(key);
         let mut moving = set[0];
-        if moving & !DIRTY == wanted {
-            set[0] |= u64::from(write);
-            return Lookup::Hit;
-        }
         for way in 1..set.len() {
             moving = std::mem::replace(&mut set[way], moving);
             if moving & !DIRTY == wanted {
@@ -85,6 +84,14 @@ impl Cache {
         }
         set[0] = wanted | u64::from(write);
         Lookup::Miss { write_back: (moving & DIRTY != 0).then_some(moving >> FLAG_BITS) }
+    }
+
+    /// Makes the access only if `key` is the most recent of its set already, and says whether it is.
+    #[inline]
+    pub(crate) fn repeats(&mut self, key: u64, write: bool) -> bool {
+        let first = self.first(key);
+        let slot = self.slots.get_mut(first).filter(|it| **it & !DIRTY == key << FLAG_BITS | VALID);
+        slot.map(|slot| *slot |= u64::from(write)).is_some()
     }
 
     /// Drops these keys, written or not.
@@ -104,7 +111,12 @@ impl Cache {
 
     #[inline]
     fn set(&mut self, key: u64) -> &mut [u64] {
-        let first = ((key & self.set_mask) as usize).wrapping_mul(self.ways);
+        let first = self.first(key);
         &mut self.slots[first..][..self.ways]
+    }
+
+    #[inline]
+    fn first(&self, key: u64) -> usize {
+        ((key & self.set_mask) as usize).wrapping_mul(self.ways)
     }
 }

@@ -31,8 +31,16 @@ struct Side {
 }
 
 impl Side {
+    /// Most accesses end here.
     #[inline]
     fn access(&mut self, line: u64, write: bool, out: &mut impl FnMut(Miss)) {
+        if !(self.tlb.repeats(line / PAGE_LINES, false) && self.cache.repeats(line, write)) {
+            self.search(line, write, out);
+        }
+    }
+
+    #[inline(never)]
+    fn search(&mut self, line: u64, write: bool, out: &mut impl FnMut(Miss)) {
         let page = line / PAGE_LINES;
         if self.tlb.access(page, false) != Lookup::Hit {
             out(Miss::Walk(page));

@@ -74,8 +74,9 @@ impl Default for Batch {
 }
 
 impl Batch {
-    /// No datagram is longer, if each is sent soon after it [is full](Self::is_full).
-    pub const MOST_BYTES: usize = 64 << 10;
+    /// No datagram is longer, if each is sent within one block of code after it
+    /// [is full](Self::is_full). A block has 512 instructions, and few of them make many accesses.
+    pub const MOST_BYTES: usize = 192 << 10;
 
     /// Adds an event.
     #[inline]
@@ -115,7 +116,7 @@ impl Batch {
     /// Whether it is time to send. A thread that is killed loses no more than this.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.bytes.len() >= Self::MOST_BYTES / 2 || self.instructions >= 1 << 22
+        self.bytes.len() >= 32 << 10 || self.instructions >= 1 << 22
     }
 
     /// Gives the datagram to `send`, and starts the next.
