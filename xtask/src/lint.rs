@@ -49,6 +49,7 @@ fn all_but_tidy(workspace: &Workspace, sources: &Sources) -> Result<()> {
     lints.python(&python_bin);
     lints.shell();
     lints.go();
+    lints.system_verilog();
     lints.rust();
     lints.shipped_features();
     lints.riscv(&Cross::new(sh)?);
@@ -108,6 +109,15 @@ impl Lints<'_> {
                 Ok(())
             });
             self.on_files("go vet", cmd!(sh, "go vet"), files);
+        }
+    }
+
+    /// A folder is a block with one top module, so a module that nothing uses is a warning too.
+    fn system_verilog(&mut self) {
+        for mut block in sources::by_folder(&self.sources.with_extension(&["sv"])) {
+            block.sort_by_key(|file| !file.to_string_lossy().ends_with("_pkg.sv"));
+            let verilator = cmd!(self.sh, "verilator --lint-only -Wall --assert");
+            self.on_files("verilator", verilator, &block);
         }
     }
 

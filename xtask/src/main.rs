@@ -89,12 +89,12 @@ fn main() -> ExitCode {
 fn run(task: Task) -> Result<()> {
     use packages::{
         BROWSER, BUILD, COMPILER, DIST, FUZZ, KERNEL, LIBRARIES, LINT, MANAGER, PEERS, PROJECTS,
-        RISCV, SUITES, WORKLOADS,
+        RISCV, SIMULATION, SUITES, SYNTHESIS, WORKLOADS,
     };
 
     let workspace = Workspace::locate()?;
     let sh = &workspace.shell;
-    let quick = [BUILD, COMPILER, LINT, WORKLOADS, MANAGER, PROJECTS, BROWSER, RISCV];
+    let quick = [BUILD, COMPILER, LINT, WORKLOADS, MANAGER, PROJECTS, BROWSER, RISCV, SIMULATION];
     match task {
         Task::Test { full: false } => {
             packages::ensure(sh, &quick)?;
@@ -104,7 +104,7 @@ fn run(task: Task) -> Result<()> {
             })
         }
         Task::Test { full: true } => {
-            packages::ensure(sh, &[&quick[..], &[SUITES, KERNEL, FUZZ]].concat())?;
+            packages::ensure(sh, &[&quick[..], &[SUITES, KERNEL, SYNTHESIS, FUZZ]].concat())?;
             lint::run(&workspace, || lint::rustdoc(sh).and_then(|()| riscv::stores::lint(sh)))?;
             riscv::build(&workspace, &[riscv::SHIPPED, riscv::FOR_TESTS])?;
             test(&workspace, &[("PROPTEST_CASES", "5000"), ("RINGFORT_FULL_TESTS", "1")])?;
@@ -120,6 +120,9 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Bench { name } => {
             packages::ensure(sh, &[BUILD, COMPILER, WORKLOADS, MANAGER, PROJECTS, SUITES, PEERS])?;
+            if name.as_ref().is_none_or(|name| name.starts_with("hw")) {
+                packages::ensure(sh, &[SIMULATION, SYNTHESIS])?;
+            }
             if name.as_ref().is_none_or(|name| name.starts_with("riscv")) {
                 riscv::build(&workspace, &[riscv::SHIPPED, riscv::FOR_BENCHMARKS])?;
             }

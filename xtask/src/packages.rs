@@ -64,7 +64,8 @@ pub const LINT: &[Package] = &[
     Package("clang-format-19", Program("clang-format-19")),
     Package("clang-tidy-19", Program("clang-tidy-19")),
     Package("shellcheck", Program("shellcheck")),
-    Package("python3-venv", PythonModule("python3", "ensurepip")),
+    VENV,
+    VERILATOR,
     GO,
     OPENSSL,
     LIBSVM,
@@ -123,6 +124,12 @@ pub const KERNEL: &[Package] = &[
 /// Where Debian puts it.
 pub const LINUX_SOURCE: &str = "/usr/src/linux-source-6.12.tar.xz";
 
+/// For simulating the hardware blocks.
+pub const SIMULATION: &[Package] = &[VERILATOR, CXX];
+
+/// For synthesising them, and for fetching the core that they are compared with.
+pub const SYNTHESIS: &[Package] = &[Package("yosys", Program("yosys")), VENV];
+
 /// For the benchmarks' peers.
 pub const PEERS: &[Package] = &[
     Package("age", Program("age")),
@@ -138,12 +145,15 @@ pub const DIST: &[Package] =
     &[Package("dpkg", Program("dpkg-deb")), Package("tar", Program("tar"))];
 
 /// For building libFuzzer.
-pub const FUZZ: &[Package] = &[Package("g++", Program("c++"))];
+pub const FUZZ: &[Package] = &[CXX];
 
 /// Python's own tests run under this one, whichever is on `PATH`.
 const SYSTEM_PYTHON: &str = "/usr/bin/python3";
 
 const BINUTILS: Package = Package("binutils", Program("objcopy"));
+const CXX: Package = Package("g++", Program("c++"));
+const VENV: Package = Package("python3-venv", PythonModule("python3", "ensurepip"));
+const VERILATOR: Package = Package("verilator", Program("verilator"));
 const LLD: Package = Package("lld-19", Program("ld.lld-19"));
 const GO: Package = Package("golang-go", Program("go"));
 const QEMU_USER: Package = Package("qemu-user", Program("qemu-x86_64"));
