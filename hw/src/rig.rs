@@ -40,6 +40,8 @@ pub struct Rig {
     writes: Option<(Port, Port)>,
     /// The inputs from the core that a busy block must ignore, with their widths.
     requests: Vec<(Port, usize)>,
+    /// Those of them that make a request.
+    valids: Vec<Port>,
     timing: Timing,
     rng: Rng,
     /// Memory's answers, each with the first cycle in which it may be given.
@@ -54,6 +56,7 @@ impl Rig {
             (name.starts_with("req_") || name.starts_with("csr_")) && name.ends_with("_i")
         };
         let requests = sim.ports().filter(|(name, ..)| is_request(name));
+        let valids = sim.ports().filter(|(name, ..)| name.ends_with("_valid_i"));
         let write_enable = sim.ports().find(|(name, ..)| *name == "mem_we_o");
         let (Timing::Steady(seed) | Timing::Erratic(seed)) = timing;
         Self {
@@ -61,6 +64,7 @@ impl Rig {
             pins: Pins::of(&sim),
             writes: write_enable.map(|(_, enable, _)| (enable, sim.port("mem_wdata_o"))),
             requests: requests.map(|(_, port, bits)| (port, bits)).collect(),
+            valids: valids.map(|(_, port, _)| port).collect(),
             timing,
             rng: Rng::with_seed(seed),
             answers: VecDeque::new(),
@@ -84,8 +88,11 @@ impl Rig {
         self.sim.set(req_valid_i, true);
         self.offer(fields, req_ready_o, |_| ())?;
         if self.is_erratic() {
+            // Half keep their last values, so that the noise often makes a plausible request.
             for &(port, bits) in &self.requests {
-                self.sim.set(port, self.rng.u64(..) >> (64 - bits));
+                if self.rng.bool() {
+                    self.sim.set(port, self.rng.u64(..) >> (64 - bits));
+                }
             }
         }
         self.until(|rig| {
@@ -124,7 +131,7 @@ impl Rig {
             self.sim.tick();
             found.map(Ok)
         });
-        for &(port, _) in &self.requests {
+        for &port in &self.valids {
             self.sim.set(port, false);
         }
         outcome.expect("the block has hung")

@@ -25,7 +25,7 @@ const MISREADINGS: &str = "implicitly declared|out of bounds";
 /// What a design takes of an FPGA.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Area {
-    /// LUTs that serve as logic. Inverters are left out: a vendor's tool folds them into other cells.
+    /// LUTs that serve as logic. Inverters are left out, as a vendor's tool absorbs them.
     pub luts: u64,
     /// LUTs that serve as memory.
     pub memory_luts: u64,

@@ -1,8 +1,8 @@
 // A shared write-back cache whose ways can be locked for a core. It serves one request at a time.
 //
 // The ways form partitions: one for each core that holds a lock, and one that the others share. A
-// core hits, fills and evicts only in its own. So a line may have a copy in each, and two rules keep
-// the copies equal without letting one partition's timing depend on another's contents:
+// core hits, fills and evicts only in its own. So a line may have a copy in each, and two rules
+// keep the copies equal without letting one partition's timing depend on another's contents:
 //
 // - A write changes the data of every copy, but marks only the writer's as dirty or used.
 // - A fill always reads memory, but takes its data from a copy if there is one.
@@ -376,6 +376,10 @@ module rf_cache #(
   ////////////////
 
 `ifndef SYNTHESIS
+  if (Cores < 2 || Ways < 2 || Sets < 2 || Sets != 2**SetBits || SlotCycles < 3) begin : gen_refuse
+    $error("rf_cache needs two cores, two ways, a power of two of sets, and three cycles a slot");
+  end
+
   // verilator lint_off SYNCASYNCNET
   EvictsOneWay: assert property (@(posedge clk_i) disable iff (!rst_ni)
     transferring |-> $onehot(way_q));

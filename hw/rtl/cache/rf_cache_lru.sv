@@ -1,7 +1,7 @@
 // Chooses the way to replace: a partition's first empty one, or else its least recently used.
 //
-// A set has a bit for each pair of ways, which says which of the two was used last. The choice reads
-// only pairs within the partition, and only its own accesses write those. The bits of a tree would
+// A set has a bit for each pair of ways, which says which of the two was used last. The choice
+// reads only pairs within the partition, and only its own accesses write those. A tree's bits would
 // be fewer, but partitions would share them, and could signal through them.
 //
 // A way changes partition only when it is empty, and its next use rewrites all its pairs. So the

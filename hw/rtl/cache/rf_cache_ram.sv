@@ -1,7 +1,7 @@
 // A memory with one port for reading and one for writing, for a macro or a block RAM to replace.
 //
-// A read takes a cycle. The cache never uses a read of what is written in the same cycle, unless the
-// write repeats an earlier one.
+// A read takes a cycle. The cache never uses a read of what is written in the same cycle, unless
+// the write repeats an earlier one.
 module rf_cache_ram #(
   parameter int unsigned AddrWidth = 6,
   parameter int unsigned LaneWidth = 8,

@@ -8,8 +8,8 @@
 //   Host         in its level's part    outside the area, or read-only if control.readable
 //   Enclave      outside the area       outside the area
 //
-// A walk meets one of these at a time, and each asks whether some pages overlap a range. So one pair
-// of comparators serves them all.
+// A walk meets one of these at a time, and each asks whether some pages overlap a range. So one
+// pair of comparators serves them all.
 module rf_walker_check (
   input  rf_walker_pkg::control_t            control_i,
   input  rf_walker_pkg::area_t               area_i,

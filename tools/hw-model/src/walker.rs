@@ -6,9 +6,9 @@
 //! - translation is on;
 //! - each of the host's tables lies in its level's part of the table area, and each of an enclave's
 //!   lies outside the area;
-//! - no leaf covers any of the area, unless it is the host's, cannot write, and [`READABLE`] is set.
+//! - no leaf covers any of the area, but for the host's read-only ones under [`READABLE`].
 //!
-//! The walker never writes. It raises a page fault where an entry's A or D bit would have to change.
+//! The walker never writes. Where an A or D bit would have to change, it raises a page fault.
 
 use std::ops::Range;
 

@@ -10,7 +10,7 @@ use ringfort_hw::cache::{self, Driver, Op};
 use ringfort_hw::rig::Timing;
 use ringfort_hw_model::cache::{Geometry, LINE};
 
-use super::isolation::{EVICTS_ANYWHERE, HITS_ANYWHERE, UNLOCK_KEEPS_LINES, planted};
+use super::isolation::{FILLS_SHARED_WAYS, HITS_ANYWHERE, UNLOCK_KEEPS_LINES, planted};
 
 const VICTIM: usize = 0;
 const SPY: usize = 1;
@@ -133,7 +133,7 @@ fn each_attack_beats_a_lock_that_lacks_its_defence() {
         return;
     }
     for (leak, attack, moment) in [
-        (EVICTS_ANYWHERE, Attack::PrimeAndProbe, Moment::During),
+        (FILLS_SHARED_WAYS, Attack::PrimeAndProbe, Moment::During),
         (HITS_ANYWHERE, Attack::EvictAndReload, Moment::During),
         (UNLOCK_KEEPS_LINES, Attack::EvictAndReload, Moment::BeforeAndAfter),
     ] {
@@ -141,8 +141,8 @@ fn each_attack_beats_a_lock_that_lacks_its_defence() {
     }
 }
 
-/// Here the secret is how many lines the victim writes. The spy times the unlock, as a host can time
-/// a switch, and has first timed one of its own for each secret.
+/// Here the secret is how many lines the victim writes. The spy times the unlock, as a host can
+/// time a switch, and has first timed one of its own for each secret.
 #[test]
 fn an_unlock_takes_a_fixed_time_unless_memory_overruns_its_slot() {
     let score_at = |latency| {

@@ -14,11 +14,7 @@ use crate::lockstep::Bug;
 const VICTIM: usize = 0;
 const SPY: usize = 1;
 
-pub const EVICTS_ANYWHERE: &[Bug] = &[(
-    "rf_cache.sv",
-    ".partition_i(partition)",
-    ".partition_i(partition[Ways-1] ? partition : ~partition)",
-)];
+pub const FILLS_SHARED_WAYS: &[Bug] = &[("rf_cache_locks.sv", "holds_lock ? own : free", "free")];
 pub const HITS_ANYWHERE: &[Bug] = &[("rf_cache.sv", "= copies & partition;", "= copies;")];
 pub const UNLOCK_KEEPS_LINES: &[Bug] =
     &[("rf_cache.sv", "tag_we = way_q;", "if (op_q == rf_cache_pkg::OpLock) tag_we = way_q;")];
@@ -85,7 +81,7 @@ fn each_planted_leak_is_noticed() {
         return;
     }
     for leak in [
-        EVICTS_ANYWHERE,
+        FILLS_SHARED_WAYS,
         HITS_ANYWHERE,
         UNLOCK_KEEPS_LINES,
         UNLOCK_HURRIES,

@@ -127,12 +127,15 @@ fn compare(mut rtl: Driver, geometry: Geometry, locking: bool, operations: u64) 
         loop {
             let (core, machine) = (rng.usize(..geometry.cores), rng.u8(..8) != 0);
             let op = epoch.choose(geometry, &mut rng);
+            let is_sweep = matches!(op, Op::Lock(_) | Op::Unlock);
+            if is_sweep && rng.u8(..64) == 0 {
+                rtl.rig.reset_in(rng.u64(..50));
+            }
             let (response, bus) = (rtl.request(core, machine, op), rtl.rig.memory.take_log());
             epoch.cover(geometry, core, op, &mut coverage);
             let expected = epoch.expect(core, machine && locking, op);
             let expected_bus = epoch.model.memory.take_log();
 
-            let is_sweep = matches!(op, Op::Lock(_) | Op::Unlock);
             if response == Err(Reset) {
                 assert!(expected_bus.starts_with(&bus), "{op:x?} began with {bus:x?}");
                 coverage.count("a reset in a miss", !is_sweep && !bus.is_empty());
@@ -174,6 +177,12 @@ fn a_planted_bug_fails_the_comparison() {
         let rtl = start(&cache::design().plant(file, right, wrong));
         assert!(fails(|| compare(rtl, Geometry::PENGLAI, true, 30_000)), "`{right}` is untested");
     }
+}
+
+#[test]
+fn a_geometry_that_cannot_work_is_refused() {
+    let error = cache::design().parameter("Sets", 48).simulate().err().unwrap();
+    assert!(format!("{error:#}").contains("a power of two of sets"), "{error:#}");
 }
 
 #[test]

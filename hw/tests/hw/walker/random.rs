@@ -28,7 +28,7 @@ const BUGS: &[Bug] = &[
     ("rf_walker_csr.sv", " | (priv_i < addr_i[9:8])", ""),
     ("rf_walker.sv", "control.guard && !from_machine", "1'b0"),
     ("rf_walker.sv", "(state_q == Request) & ~violation", "state_q == Request"),
-    ("rf_walker.sv", "csr_ready_o = state_q == Idle", "csr_ready_o = 1'b1"),
+    ("rf_walker.sv", "(csr_valid_i & csr_ready_o)", "(csr_valid_i)"),
     ("rf_walker.sv", " & aligned & pte.a", " & pte.a"),
 ];
 
