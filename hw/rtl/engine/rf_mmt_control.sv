@@ -1,12 +1,10 @@
 // Serves one request at a time: mounts its subtree if need be, and then has it walked.
 //
-//                        hit
-//   Idle --> Find --> Decide ------------------------------> Serve --> Access --> Idle
-//    |                  | miss                                 ^         ^
-//    |                  +--> Sweep --> Evict -----------> Mount          |
-//    |                                   +--> Unmount -----^             |
-//    |                                  the victim's root has changed    |
-//    +---------------------------- not protected ------------------------+
+//   Idle --> Find --> Decide -- hit ------------------------------> Serve --> Access
+//    |                  |                                             ^         ^
+//    |                 miss --> Sweep --> Evict -- unchanged -----> Mount       |
+//    |                                      +----> Unmount -----------^         |
+//    +--- not protected --------------------------------------------------------+
 //
 // Unmount and Mount are walks of the root tree, and Access is one of the subtree. Any walk that
 // fails ends the request.
@@ -48,7 +46,9 @@ module rf_mmt_control (
   input  logic                walk_exhausted_i
 );
 
-  typedef enum logic [3:0] {Idle, Find, Decide, Sweep, Evict, Unmount, Mount, Serve, Access} state_e;
+  typedef enum logic [3:0] {
+    Idle, Find, Decide, Sweep, Evict, Unmount, Mount, Serve, Access
+  } state_e;
 
   state_e            state_q, state_d;
   rf_mmt_pkg::op_e   op_q;

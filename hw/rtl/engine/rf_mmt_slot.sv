@@ -1,12 +1,9 @@
 // One level of a path: a line on the chip, with the MAC that checks or tags it.
 //
-//                load_i          arrived, and the           hashed
-//          +-------------> Fetch ---- parent has too ---> Check ------+
-//          |                 | never written, or plain                v
-//   ---> Idle <--------------|------------------------------------- Finish
-//          |                 +----------------------------------------^
-//          +-------------> Seal --------------- hashed: write --------+
-//               store_i
+//   Idle -- load_i ---> Fetch -- it and its parent have arrived --> Check ---> Idle
+//                         +----- it is plain, or never written ---> Finish --> Idle
+//
+//   Idle -- store_i --> Seal --- its tag is made, and it is sent -> Finish --> Idle
 //
 // All levels fetch and hash at once, so a line is checked under a counter that is itself still
 // being checked. The walk acts on no line until every slot is idle and none has failed.
@@ -39,7 +36,7 @@ module rf_mmt_slot #(
   output logic                 idle_o,
   output logic                 fail_o,
 
-  // Transfers of {the tag apart, the line}. Each is asked for in one cycle, and ends in a later one.
+  // Transfers of {the tag apart, the line}. Asking for one takes a cycle, as does its end.
   output logic [1:0]           mem_ask_o,
   output logic                 mem_write_o,
   input  logic [1:0]           mem_end_i,

@@ -1,14 +1,14 @@
 // Walks one path of one tree: checks it from the top down, and changes it from the bottom up.
 //
-//   Idle --> Fetch --> Verify --> Advance --+--> Settle --> Idle
-//                        |         ^  ^  |  |     ^  |
-//     a read ends here <-+         |  +--+  |     |  v
-//                                  |  level |     | Scan --> Reopen --> Reseal
-//                                  |  done  |     |  |                    |
-//                                  |        |     +--|--------------------+
-//                                  +--------|--------+ no sibling left
-//                                           |
-//                      the top is stored, or a renewal displaces siblings
+//                                  +-- next level --+
+//                                  v                |
+//   Idle --> Fetch --> Verify --> Advance ----------+<-----------+
+//                        |         | the top, or a               | no sibling is left
+//                        v         v renewal with siblings       |
+//        a read is done            Settle --------------------> Scan
+//                                  |  ^                          | a written one
+//                                  v  +-- Reseal <-- Reopen <----+
+//                         the top is stored: done
 //
 // Advance spends a cycle on each level, and leaves its slot to tag and store the line, so the
 // levels' MACs and writes overlap. Nothing is stored before the whole path has been verified: a

@@ -208,8 +208,8 @@ impl Rig {
         self.sim.is_high(self.pins.locked_o)
     }
 
-    /// How often the clock has ticked. A request takes from the cycle in which it is offered to that
-    /// in which its response is taken, both included.
+    /// How often the clock has ticked. A request takes from the cycle in which it is offered to
+    /// that in which its response is taken, both included.
     pub fn cycles(&self) -> u64 {
         self.sim.cycles()
     }

@@ -1,5 +1,5 @@
-//! An attacker with a probe on the memory. Each attack has a control, in which it is not made or the
-//! engine is built without its check.
+//! An attacker with a probe on the memory. Each attack has a control, in which it is not made or
+//! the engine is built without its check.
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use ringfort_hw_model::engine::{
 use super::bugs::without_the_tag_check;
 use super::layout::{self, INIT, Span, allocate, keys};
 
-/// The victim's subtree, and one that is used alike and shares no node of the root tree but its top.
+/// The victim's subtree, and one that is used alike under another child of the root tree's top.
 const SUBTREES: [u64; 2] = [3, 4099];
 const LINE: u64 = 70;
 /// Under other nodes at each level, and beside the victim.

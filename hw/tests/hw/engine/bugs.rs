@@ -25,7 +25,7 @@ const BUGS: &[(&str, &str, &str)] = &[
     ("rf_mmt_control.sv", "changed ? Unmount : Mount", "Mount"),
     // The clock does not spare a root that was used.
     ("rf_mmt_mounts.sv", "used_q | match", "used_q"),
-    // The lock does not survive a failed check.
+    // A failed check does not lock the engine.
     ("rf_mmt_anchor.sv", "if (tampered_i)", "if (1'b0)"),
     // Back-pressure is ignored.
     ("rf_mmt_port.sv", "!a_valid_o || a_ready_i", "1'b1"),

@@ -1,9 +1,9 @@
-//! Bad requests get their errors, at the very edges too, and so does a memory that denies a transfer.
+//! Bad requests get their errors, at the very edges too, and so do transfers that memory denies.
 
 use ringfort_hw::engine::{Message, Request, Rig, design};
 use ringfort_hw_model::engine::{
-    Command, Error, LINE_BYTES, MEMORY_BYTES, META_ZONE_BYTES, METADATA_BYTES, PAGE_BYTES,
-    PROTECTED, SUBTREE_SPAN,
+    Command, Error, LINE_BYTES, MEMORY_BYTES, META_ZONE_BYTES, METADATA_BYTES, Mode, PAGE_BYTES,
+    PROTECTED, Registers, SUBTREE_SPAN,
 };
 
 use super::layout::{self, INIT, allocate, keys};
@@ -123,4 +123,13 @@ fn a_denied_plain_access_is_out_of_range() {
     assert_eq!(rig.read(0), Err(Error::OutOfRange));
     assert_eq!(rig.write(0, [1; _]), Err(Error::OutOfRange));
     assert_eq!(rig.write(64, [1; _]), Ok(()));
+}
+
+#[test]
+fn an_unknown_register_reads_as_zero_and_changes_no_other() {
+    let mut pair = Pair::new(&design());
+    pair.set_registers(Registers { mode: Mode::Enclave, hole_start: 0x5000, hole_size: 0x2000 });
+    assert_eq!(pair.rig.write_register(3, !1), 0);
+    let answers = [0x4fff, 0x5000, 0x6fff, 0x7000].map(|address| pair.rig.protects(false, address));
+    assert_eq!(answers, [true, false, false, true]);
 }

@@ -113,9 +113,11 @@ impl<'a> Workload<'a> {
         }
     }
 
+    /// Every sibling on the way to the first hot line is written, and few on the way to the third.
     fn hot_lines(&mut self) {
-        let subtree = self.subtree();
-        for line in self.lines.clone() {
+        let (subtree, first) = (self.subtree(), self.lines[0]);
+        let siblings = (0..64).chain((0..32).flat_map(|child| [child << 6, child << 11]));
+        for line in siblings.map(|sibling| first ^ sibling).chain(self.lines.clone()) {
             self.write(layout::line(subtree, line));
         }
         for _ in 0..OVERFLOW {
