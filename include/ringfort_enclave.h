@@ -94,4 +94,24 @@ static inline int ringfort_pin_mapping(const void *address, size_t length, int p
     return (int)ringfort_call_(4, (uintptr_t)address, length, (uintptr_t)prot, 0);
 }
 
+/* Reserves `ways` of the shared cache for a section whose addresses depend on a secret. No other
+ * core can then see or disturb which lines it uses. Whenever the enclave stops, its ways are
+ * emptied, and it runs again only when it has as many back.
+ *
+ * ENODEV: the machine cannot lock its cache, as under QEMU. The section would not be protected.
+ * EINVAL: `ways` is zero.
+ * EBUSY: the cache cannot spare that many, now or ever: one way always stays shared.
+ * EDEADLK: the enclave has a lock already. */
+static inline int ringfort_lock_cache(unsigned ways) {
+    return (int)ringfort_call_(15, ways, 0, 0, 0);
+}
+
+/* Empties the locked ways, and gives them up.
+ *
+ * ENODEV: as above.
+ * EPERM: the enclave has no lock. */
+static inline int ringfort_unlock_cache(void) {
+    return (int)ringfort_call_(16, 0, 0, 0, 0);
+}
+
 #endif

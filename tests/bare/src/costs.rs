@@ -49,4 +49,12 @@ pub fn count() {
     let enclave = sbi::monitor(HostCall::Create { limit: PAGES }).unwrap();
     let add = HostCall::AddPage { enclave, address: PAGE, source: KERNEL, perm: 1, program: 1 };
     say!("AddPage: {}", instructions(|| assert_eq!(sbi::monitor(add), Ok(0))));
+
+    let template = enclave::template(SPARE + 3 * PAGES * PAGE);
+    enclave::donate(SPARE + 4 * PAGES * PAGE, PAGES).unwrap();
+    print_each_of_512("Fork, Fill and Destroy", |_| {
+        let enclave = sbi::monitor(HostCall::Fork { template }).unwrap();
+        let rest = [HostCall::Fill { enclave }, HostCall::Destroy { enclave }];
+        assert_eq!(rest.map(sbi::monitor), [Ok(0); 2]);
+    });
 }

@@ -4,7 +4,7 @@ use core::arch::{asm, global_asm};
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
 
-use ringfort_attest::{Header, Measurer, Report, development};
+use ringfort_attest::{Header, Manifest, Measurer, Report, development};
 use ringfort_base::Perm;
 use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, SHARED, Stop, ZEROS};
 use ringfort_calls::{NO_WAIT, REGIONS, SEND};
@@ -33,6 +33,8 @@ struct Shared {
     go_on: AtomicU64,
     /// The bits in which its registers then differ from what it put there.
     changes: AtomicU64,
+    /// What `Lock` and `Unlock` gave.
+    locks: [AtomicU64; 2],
 }
 
 static BOARD: Shared = Shared {
@@ -41,6 +43,7 @@ static BOARD: Shared = Shared {
     spinning: AtomicU64::new(0),
     go_on: AtomicU64::new(0),
     changes: AtomicU64::new(u64::MAX),
+    locks: [const { AtomicU64::new(0) }; 2],
 };
 
 unsafe extern "C" {
@@ -126,6 +129,11 @@ global_asm!(
     "   sd a1, 8(s0)",
     "   monitor {random}",
     "   sd a1, 16(s0)",
+    "   li a0, 1",
+    "   monitor {lock}",
+    "   sd a0, 48(s0)",
+    "   monitor {unlock}",
+    "   sd a0, 56(s0)",
     "   li s1, {secret}",
     "   each_float fill",
     "   fsrmi 1",
@@ -192,6 +200,8 @@ global_asm!(
     set_handler = const number(EnclaveCall::SetHandler { entry: 0, stack: 0 }),
     resume = const number(EnclaveCall::Return { frame: 0 }),
     random = const number(EnclaveCall::Random {}),
+    lock = const number(EnclaveCall::Lock { ways: 0 }),
+    unlock = const number(EnclaveCall::Unlock {}),
     receive = const number(EnclaveCall::Receive { slot: 0 }),
     call = const number(crate::calls::call(0, [0; 2])),
     reply = const number(EnclaveCall::Reply {
@@ -221,6 +231,33 @@ pub fn donate(first: u64, count: u64) -> Result<u64, Error> {
 
 /// Makes an enclave of the pages from `first` on.
 pub fn create(first: u64, entry: Entry) -> u64 {
+    load(first, entry, |enclave, runtime_entry, header| HostCall::Finish {
+        enclave,
+        runtime_entry,
+        program_entry: DATA,
+        header,
+    })
+}
+
+/// Makes a template of them.
+pub fn template(first: u64) -> u64 {
+    let (mut program, mut words) = (Measurer::new(), [[0; 8]; Manifest::LEN.div_ceil(8)]);
+    program.zero_page(DATA, Perm::RW);
+    let signed = development::owner().sign_manifest(program.finish(DATA));
+    words.as_flattened_mut()[..Manifest::LEN].copy_from_slice(&signed);
+    let words = words.map(u64::from_le_bytes);
+    let manifest = address_of(&raw const words);
+    load(first, Entry::Victim, |enclave, runtime_entry, header| HostCall::Freeze {
+        enclave,
+        runtime_entry,
+        program_entry: DATA,
+        header,
+        manifest,
+    })
+}
+
+/// `end` makes the call that ends the loading, from the id, the runtime's entry and its header.
+fn load(first: u64, entry: Entry, end: impl Fn(u64, u64, u64) -> HostCall) -> u64 {
     donate(first, PAGES).unwrap();
     let enclave = monitor(HostCall::Create { limit: PAGES }).unwrap();
     let code = address_of(&raw const ENCLAVE_CODE);
@@ -236,7 +273,7 @@ pub fn create(first: u64, entry: Entry) -> u64 {
     let words: [u64; Header::LEN / 8] =
         core::array::from_fn(|at| u64::from_le_bytes(signed.as_chunks().0[at]));
     let header = address_of(&raw const words);
-    monitor(HostCall::Finish { enclave, runtime_entry, program_entry: DATA, header }).unwrap();
+    monitor(end(enclave, runtime_entry, header)).unwrap();
     enclave
 }
 
@@ -297,6 +334,11 @@ pub fn witness() {
     assert_eq!(run_as_a_hostile_host(enclave), Stop::Exited(LOAD_PAGE_FAULT as u32));
     assert_eq!(BOARD.first_float.load(SeqCst), 0, "the host's state must not carry in");
     assert_eq!(BOARD.changes.load(SeqCst), 0);
+    assert!(BOARD.locks.iter().all(|answer| answer.load(SeqCst) == Error::Absent.code()));
+    for call in [HostCall::Lend { room: SPARE }, HostCall::Recall {}, HostCall::View { address: 0 }]
+    {
+        assert_eq!(monitor(call), Err(Error::Absent));
+    }
     BOARD.random.iter().for_each(|word| say!("random: {:x}", word.load(SeqCst)));
 
     while monitor(HostCall::Destroy { enclave }) == Ok(1) {}

@@ -58,6 +58,9 @@ pub trait Machine: Copy {
     /// The sealing key for these versions.
     fn sealing_key(self, versions: u64) -> Result<[u8; 32], Error>;
 
+    /// Reserves this many ways of the shared cache, or with `None` gives them up.
+    fn lock_cache(self, ways: Option<u64>) -> Result<(), Error>;
+
     /// Makes one of the calls on slots and messages, and gives `a0` to `a7` after it.
     fn post(self, call: EnclaveCall) -> Result<[u64; 8], Error>;
 

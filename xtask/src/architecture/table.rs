@@ -84,7 +84,7 @@ pub const CRATES: &[Row] = &[
     trusted(
         FIRMWARE,
         &[MMU, ATTEST, CALLS, MONITOR, BOOT],
-        Budget { lines: 1130, unsafe_uses: 30 },
+        Budget { lines: 1140, unsafe_uses: 30 },
     ),
     trusted(REQUESTS, &[BASE, CALLS], Budget { lines: 450, unsafe_uses: 0 }),
     trusted(
@@ -116,7 +116,7 @@ pub const CRATES: &[Row] = &[
     tool(CLI, &[BASE, PAGES, HOST, MODEL, RECORD, CONFIG, TUNE, VAULT, ATTEST, IMAGE, VM, TREES]),
     tool(
         "ringfort-bench",
-        &[BASE, PAGES, SGX, MODEL, LIVE, RECORD, CONFIG, TUNE, CLI, TESTS, VM, HW, HW_MODEL, TREES],
+        &[BASE, PAGES, SGX, MODEL, LIVE, RECORD, CONFIG, TUNE, CLI, TESTS, VM, HW, HW_MODEL],
     ),
     tool("xtask", &[ABI, ATTEST, BOOT, IMAGE, GUEST, TESTS]),
 ];

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::fs;
 
-use ringfort_attest::{Accept, Error, Expected, Header, Measurer, Report, Role, development};
+use ringfort_attest::{
+    Accept, Error, Expected, Header, Measurer, Protections, Report, Role, development,
+};
 use ringfort_base::Perm;
 use ringfort_vm::Machine;
 
@@ -70,10 +72,11 @@ fn a_report_names_the_monitor_that_booted_and_not_the_other_build() {
             program: program.finish(DATA),
             nonce: [7; 32],
         };
-        Report::verify(&report[..Report::LEN], &expected).err()
+        Report::verify(&report[..Report::LEN], &expected).map(|report| report.protections)
     };
-    assert_eq!([verify(&report, monitor), verify(&other_report, other_monitor)], [None; 2]);
-    assert_eq!(verify(&other_report, monitor), Some(Error::Signer(Role::Monitor)));
+    let claims = [verify(&report, monitor), verify(&other_report, other_monitor)];
+    assert_eq!(claims, [Ok(Protections::empty()); 2]);
+    assert_eq!(verify(&other_report, monitor), Err(Error::Signer(Role::Monitor)));
 }
 
 /// The counts vary only by a tick of the timer. The limits leave room for another compiler.
@@ -88,6 +91,7 @@ fn the_frequent_traps_stay_short() {
         ("an upcall and Return", 900),
         ("Run and Yield", 1700),
         ("AddPage", 300_000),
+        ("Fork, Fill and Destroy", 32_000),
     ] {
         let count = number(&run, name);
         println!("{name}: {count} instructions");

@@ -108,6 +108,8 @@ int main(int argc, char **argv) {
     what_the_host_cannot_add(argv[0]);
     mappings();
     FAILS(ringfort_report(bytes, bytes, bytes, sizeof bytes), ERANGE);
+    FAILS(ringfort_lock_cache(1), ENODEV);
+    FAILS(ringfort_unlock_cache(), ENODEV);
     printf("%d failures\n", failures);
     return failures != 0;
 }

@@ -1,6 +1,7 @@
 //! The calls of `ringfort_enclave.h`. Programs are measured with these numbers in them, so they are
 //! kept for ever.
 
+use ringfort_calls::Error;
 use ringfort_requests::Errno;
 
 use super::maps::permissions;
@@ -12,6 +13,8 @@ const VERSIONS: u64 = 1;
 const SEALING_KEY: u64 = 2;
 const VERIFY: u64 = 3;
 const PIN: u64 = 4;
+const LOCK_CACHE: u64 = 15;
+const UNLOCK_CACHE: u64 = 16;
 
 impl<M: Machine> Runtime<M> {
     #[inline(never)]
@@ -31,6 +34,15 @@ impl<M: Machine> Runtime<M> {
             (VERIFY | PIN, [address, len, perm, ..]) => {
                 self.memory.verify(range(address, len)?, permissions(perm)?, number == PIN)?;
                 Ok(0)
+            }
+            (LOCK_CACHE | UNLOCK_CACHE, [ways, ..]) => {
+                let locks = number == LOCK_CACHE;
+                match self.machine.lock_cache(locks.then_some(ways)) {
+                    Ok(()) => Ok(0),
+                    Err(Error::Absent) => Err(Errno::NODEV),
+                    Err(Error::NoWays) => Err(if ways == 0 { Errno::INVAL } else { Errno::BUSY }),
+                    Err(_) => Err(if locks { Errno::DEADLK } else { Errno::PERM }),
+                }
             }
             _ => self.service_call(number, arguments),
         }

@@ -150,6 +150,12 @@ impl Machine for Bare {
         Ok(key.0)
     }
 
+    fn lock_cache(self, ways: Option<u64>) -> Result<(), Error> {
+        let change = ways.map_or(EnclaveCall::Unlock {}, |ways| EnclaveCall::Lock { ways });
+        // SAFETY: it changes no memory's contents.
+        unsafe { call(change) }.map(drop)
+    }
+
     #[inline]
     fn post(self, call: EnclaveCall) -> Result<[u64; 8], Error> {
         use EnclaveCall::{Alias, Call, Collect, Grow, Receive, Release, Reply};

@@ -1,5 +1,6 @@
 //! The runtime on the host, over a simulated monitor.
 
+mod cache;
 mod hostile;
 mod memory;
 mod services;

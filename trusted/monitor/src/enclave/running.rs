@@ -96,8 +96,9 @@ impl<P: Platform> Enclave<'_, P> {
             Asked::Alias { slot, from } => self.alias(slot, from).map(|()| 0),
             Asked::Release { slot } => self.slot(slot).and_then(|it| self.release(&it)),
             Asked::Identify { enclave, out } => self.name(enclave, out).map(|()| 0),
-            Asked::Lock { ways } => self.lock(ways).map(|()| 0),
-            Asked::Unlock {} => self.unlock().map(|()| 0),
+            // Through the common answer, their constant error would be loaded for every call.
+            Asked::Lock { ways } => return or_wait(registers, self.lock(ways).map(|()| 0)),
+            Asked::Unlock {} => return or_wait(registers, self.unlock().map(|()| 0)),
             _ => return Next::Exchange,
         };
         answer(registers, result);

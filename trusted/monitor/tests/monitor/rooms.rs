@@ -192,3 +192,39 @@ fn a_room_is_whole_unmapped_pages_of_the_hosts_and_returns_wiped() {
         assert!(is_blank(system) && system.figure(Figure::SecurePages) == 0);
     });
 }
+
+/// The harts share one subtree and its room, which another keeps recalling and lending again.
+#[test]
+fn on_real_threads_no_page_is_secure_without_its_subtree_and_no_room_is_lost() {
+    simulate_on(&machine(), |system| {
+        let machine = system.machine;
+        let [lender, donors @ ..] = &mut system.harts;
+        std::thread::scope(|threads| {
+            for (donor, index) in donors.iter_mut().zip(0..) {
+                let list = LIST + index * 8;
+                threads.spawn(move || {
+                    let mut donations = 0;
+                    while donations < 500 {
+                        machine.poke(list, FAR + index * PAGE);
+                        let donated = donor.host(HostCall::Donate { list, count: 1 });
+                        assert!(matches!(donated, Ok(0) | Err(Error::NoRoom | Error::NotHosts)));
+                        donations += u64::from(donated.is_ok());
+                        donor.host(HostCall::Reclaim { list, count: 1 }).unwrap();
+                        std::thread::yield_now();
+                    }
+                });
+            }
+            for _ in 0..30 {
+                let _ = lender.host(HostCall::Recall {});
+                let _ = lender.host(HostCall::Lend { room: HUGE });
+                std::thread::yield_now();
+            }
+        });
+        system.audit();
+        assert!(system.reclaim_all().is_empty());
+        assert_eq!(
+            (system.host(HostCall::Recall {}), system.figure(Figure::SecurePages)),
+            (Ok(HUGE), 0)
+        );
+    });
+}

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ringfort_attest::{
     Accept, Error, Expected, Format, Header, Identity, Measurement, Protections, PublicKey, Report,
     Role, development,
@@ -84,6 +85,17 @@ struct Machine {
     /// Its lowest security version
     #[arg(long, value_name = "N")]
     runtime_version: Option<u8>,
+    /// Protections that its hardware must have, separated by commas [default: none]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = protection())]
+    require: Vec<Protections>,
+}
+
+fn protection() -> impl TypedValueParser<Value = Protections> {
+    let names = PROTECTIONS.iter().map(|&(_, name)| name).chain(["all"]);
+    PossibleValuesParser::new(names).map(|given| {
+        let named = PROTECTIONS.iter().find(|&&(_, name)| name == given);
+        named.map_or(Protections::all(), |&(flag, _)| flag)
+    })
 }
 
 /// A measurement, or `None` for any.
@@ -115,6 +127,11 @@ impl Verify {
             }
             Ok(report) => report,
         };
+        let required: Protections = self.machine.require.iter().copied().collect();
+        let missing = protections(required.difference(report.protections)).join(", ");
+        if !missing.is_empty() {
+            return self.fail("missing-protection", &format!("the hardware lacks {missing}"));
+        }
 
         let isolation = isolation_of(report.monitor)?;
         let (findings, mut page) = (findings(&report, &expected), Page::default());
@@ -264,6 +281,7 @@ fn table(report: &Report, expected: &Expected, isolation: Option<Isolation>) -> 
         let [code, signer] = [it.measurement.0, it.signer.0].map(hex::encode);
         format!("{code}\n         security version {}, signed by\n         {signer}", it.version)
     };
+    let present = protections(report.protections).join(", ");
     let rows = [
         ("Program", hex::encode(report.enclave.program.0)),
         ("Data", report.data.map_or("none: the host asked for the report".into(), hex::encode)),
@@ -275,6 +293,7 @@ fn table(report: &Report, expected: &Expected, isolation: Option<Isolation>) -> 
             isolation.map_or("unknown: that monitor is not installed", Isolation::name).into(),
         ),
         ("Device", hex::encode(expected.device.0)),
+        ("Hardware", if present.is_empty() { "no protection".into() } else { present }),
     ];
     rows.map(|(name, value)| format!("{name:9}{value}")).join("\n")
 }

@@ -3,7 +3,8 @@
 use std::fs;
 
 use ringfort_attest::{
-    Enclave, Header, Manifest, Measurement, MonitorKeys, PublicKey, Role, Signer, development,
+    Enclave, Header, Manifest, Measurement, MonitorKeys, Protections, PublicKey, Role, Signer,
+    development,
 };
 use ringfort_image::Program;
 
@@ -25,21 +26,27 @@ fn runtime(code: u8) -> [u8; Header::LEN] {
 }
 
 fn report(monitor: &[u8], runtime: &[u8], data: Option<&[u8; 32]>) -> Vec<u8> {
-    owned_report(monitor, runtime, data, None)
+    full_report(monitor, runtime, data, None, Protections::empty())
 }
 
-fn owned_report(
+fn owned_report(owner: Option<PublicKey>) -> Vec<u8> {
+    full_report(&release(), &runtime(1), None, owner, Protections::empty())
+}
+
+fn full_report(
     monitor: &[u8],
     runtime: &[u8],
     data: Option<&[u8; 32]>,
     owner: Option<PublicKey>,
+    protections: Protections,
 ) -> Vec<u8> {
     let signer = Header::verify(monitor, Role::Monitor).unwrap().claim().signer;
     let booted = development::device().boot(monitor, &signer).unwrap();
     let runtime = Header::verify(runtime, Role::Runtime).unwrap().claim();
     let program = Program::parse(&program()).unwrap().measure();
     let enclave = Enclave { runtime, program, owner };
-    MonitorKeys::from_handoff(booted.handoff()).unwrap().report(&enclave, &NONCE, data).to_vec()
+    let keys = MonitorKeys::from_handoff(booted.handoff()).unwrap();
+    keys.claiming(protections).report(&enclave, &NONCE, data).to_vec()
 }
 
 /// A tree with signed images, and a true `report` of its program.
@@ -139,6 +146,24 @@ fn another_monitor_or_runtime_verifies_only_if_it_is_named() {
 }
 
 #[test]
+fn protections_are_shown_and_can_be_required() {
+    let tree = tree();
+    let demand = |names| verify(&format!("--program program --require {names}"));
+    tree.run(&verify("--program program")).exits(0).shows("Hardware no protection");
+    fails(&tree, &demand("cache-locking"), "missing-protection");
+    assert!(tree.run(&demand("locks")).exits(2).err.contains("cache-locking"));
+
+    let claim = |it| tree.write("report", full_report(&release(), &runtime(1), None, None, it));
+    claim(!Protections::WALKER_CHECK);
+    let said = tree.run(&demand("cache-locking,memory-integrity")).exits(0);
+    said.shows("Hardware memory-encryption, memory-integrity, cache-locking");
+    fails(&tree, &demand("cache-locking,walker-check"), "missing-protection");
+    fails(&tree, &demand("all"), "missing-protection");
+    claim(Protections::all());
+    tree.run(&demand("all")).exits(0);
+}
+
+#[test]
 fn data_counts_only_if_the_enclave_gave_it() {
     let tree = tree();
     let demand = |data| verify(&format!("--program program --data {}", hex::encode(data)));
@@ -189,10 +214,10 @@ fn an_owner_signs_a_manifest_and_a_verifier_can_demand_that_owner() {
 
     let demand = verify(&format!("--program program --owner {key}"));
     fails(&tree, &demand, "wrong-owner");
-    tree.write("report", owned_report(&release(), &runtime(1), None, Some(owner)));
+    tree.write("report", owned_report(Some(owner)));
     tree.run(&demand).exits(0).shows(key.trim());
     let anyone = Some(development::owner().public_key());
-    tree.write("report", owned_report(&release(), &runtime(1), None, anyone));
+    tree.write("report", owned_report(anyone));
     fails(&tree, &demand, "wrong-owner");
     let document = tree.run(&verify("--program program --json -")).exits(0).document();
     document.finds("development-owner", "warning", &["anyone could have signed"]);

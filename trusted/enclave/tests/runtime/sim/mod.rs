@@ -46,6 +46,9 @@ pub struct Sim<'a> {
     pub enclaves: RefCell<BTreeMap<u64, Enclave>>,
     pub peer: RefCell<Peer<'a>>,
     pub mail: RefCell<Mail>,
+    /// The ways of the cache that can be locked, if the machine has locks, and those that are.
+    pub lockable: Cell<Option<u64>>,
+    pub locked: Cell<u64>,
     channel: RefCell<Channel>,
     host: RefCell<Host<'a>>,
     drawn: Cell<u64>,
@@ -88,6 +91,8 @@ impl<'a> Sim<'a> {
             enclaves: RefCell::new([(ITSELF, OURS)].into()),
             peer: RefCell::new(Box::new(|_, _| Err(Error::ServerGone))),
             mail: RefCell::default(),
+            lockable: Cell::new(Some(3)),
+            locked: Cell::new(0),
             channel: RefCell::new([0; _]),
             host: RefCell::new(Box::new(host)),
             drawn: Cell::new(0),
@@ -237,6 +242,17 @@ impl Machine for &Sim<'_> {
     fn sealing_key(self, versions: u64) -> Result<[u8; 32], Error> {
         let key = std::array::from_fn(|index| versions.to_le_bytes()[index % 8]);
         (versions & !STORAGE_KEY <= self.versions()).then_some(key).ok_or(Error::FutureVersion)
+    }
+
+    fn lock_cache(self, ways: Option<u64>) -> Result<(), Error> {
+        let lockable = self.lockable.get().ok_or(Error::Absent)?;
+        if ways.is_some() == (self.locked.get() > 0) {
+            return Err(Error::WrongStage);
+        } else if ways.is_some_and(|ways| !(1..=lockable).contains(&ways)) {
+            return Err(Error::NoWays);
+        }
+        self.locked.set(ways.unwrap_or(0));
+        Ok(())
     }
 
     fn post(self, call: EnclaveCall) -> Result<[u64; 8], Error> {

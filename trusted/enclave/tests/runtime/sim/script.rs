@@ -12,7 +12,7 @@ use super::{CODE, Channel, GLOBALS, HEAP, Sim, set_word, starter};
 
 /// Ranges of numbers in which most are calls that the runtime has.
 const CALLS: [(u64, u64); 8] =
-    [(17, 21), (45, 44), (96, 41), (153, 27), (214, 3), (222, 12), (259, 20), (0x5246_0000, 15)];
+    [(17, 21), (45, 44), (96, 41), (153, 27), (214, 3), (222, 12), (259, 20), (0x5246_0000, 17)];
 
 const PLACES: [u64; 8] =
     [CODE, GLOBALS, HEAP, HEAP + (16 << 30), PROGRAM.end, MANIFEST, RUNTIME.start, CHANNEL.start];
