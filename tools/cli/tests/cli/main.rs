@@ -13,6 +13,7 @@ mod report;
 mod riscv;
 mod run;
 mod support;
+mod tree;
 mod troubles;
 mod tune;
 mod verify;

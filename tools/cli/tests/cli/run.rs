@@ -15,13 +15,7 @@ struct Installed(Desk, &'static str);
 impl Installed {
     fn at(folder: &'static str) -> Self {
         let installed = Self(Desk::new(), folder);
-        // Another process copies, since a file that a fork of this one holds open cannot be run.
-        let script =
-            r#"mkdir -p "$0/bin" "$0/lib/ringfort"; cp "$1" "$0/bin"; cp "$2" "$0/lib/ringfort""#;
-        let mut copy = Command::new("sh");
-        copy.args(["-ec", script]).arg(installed.0.path(folder));
-        copy.arg(env!("CARGO_BIN_EXE_ringfort")).arg(ringfort_tests::library(LIBRARY));
-        assert!(copy.status().unwrap().success());
+        installed.0.install(folder, &[LIBRARY]);
         installed
     }
 
@@ -33,13 +27,6 @@ impl Installed {
 
     fn run(&self, arguments: &[&str]) -> Said {
         self.command(arguments).output().unwrap().into()
-    }
-
-    fn shell(&self, script: &str) {
-        let mut shell = Command::new("sh");
-        assert!(
-            shell.args(["-ec", script]).current_dir(self.0.path(".")).status().unwrap().success()
-        );
     }
 }
 
@@ -84,7 +71,7 @@ fn a_program_that_is_out_of_reach_is_named_and_still_runs() {
     let tree = Installed::at("tree");
     tree.0.write("main.c", "int main(void) { return 3; }");
     tree.0.write("main.go", std::fs::read(source("hello.go")).unwrap());
-    tree.shell(
+    tree.0.shell(
         "cc -static main.c -o static; cc -static-pie main.c -o pie; cc main.c -o dynamic
         ln -s /lib64/ld-linux-x86-64.so.2 other.so; cc main.c -Wl,-dynamic-linker=./other.so -o other
         echo '#! /usr/bin/env ./static' >script; chmod +x script
@@ -120,6 +107,6 @@ fn a_wrong_call_names_its_cause_and_runs_nothing() {
     refused(&tree, &["--stats", "-"], "give --stats a file");
     refused(&tree, &["./missing"], "cannot run ./missing");
     refused(&Installed::at("a:b"), &[], "cannot take a path");
-    tree.shell("rm -r tree/lib");
+    tree.0.shell("rm -r tree/lib");
     refused(&tree, &[], "cargo xtask install");
 }

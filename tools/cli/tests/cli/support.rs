@@ -42,17 +42,20 @@ pub fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(name)
 }
 
-static SCENES: LazyLock<PathBuf> = LazyLock::new(|| {
+/// Compiles one of `tests/programs`, and returns the path of the result, which is called `name`.
+pub fn compiled(compiler: &[&str], file: &str, name: &str) -> PathBuf {
     // Another test process may be running the program, so it is replaced by a rename.
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let scratch = tempfile::tempdir_in(folder).unwrap();
-    let (fresh, program) = (scratch.path().join("scenes"), folder.join("scenes"));
-    let mut cc = Command::new("cc");
-    cc.args(["-O1", "-D_GNU_SOURCE", "-pthread", "-o"]).arg(&fresh).arg(source("scenes.c"));
-    assert!(cc.status().unwrap().success());
+    let (fresh, program) = (scratch.path().join(name), folder.join(name));
+    let mut cc = Command::new(compiler[0]);
+    cc.args(&compiler[1..]).args(["-O1", "-D_GNU_SOURCE", "-pthread", "-o"]);
+    assert!(cc.arg(&fresh).arg(source(file)).status().unwrap().success());
     std::fs::rename(fresh, &program).unwrap();
     program
-});
+}
+
+static SCENES: LazyLock<PathBuf> = LazyLock::new(|| compiled(&["cc"], "scenes.c", "scenes"));
 
 /// A new folder, which holds the program `./scenes`.
 pub struct Desk(TempDir);
@@ -69,6 +72,23 @@ impl Desk {
         let desk = Self::new();
         desk.run(&format!("record -o run.rec -- ./scenes {scene}")).exits(0);
         desk
+    }
+
+    /// Makes an installed tree in `folder`, with the command and these libraries.
+    pub fn install(&self, folder: &str, libraries: &[&str]) {
+        // Another process copies, since a file that a fork of this one holds open cannot be run.
+        let script = r#"mkdir -p "$0/bin" "$0/lib/ringfort"; cp "$1" "$0/bin"; shift
+            for library; do cp "$library" "$0/lib/ringfort"; done"#;
+        let mut copy = Command::new("sh");
+        copy.args(["-ec", script]).arg(self.path(folder)).arg(env!("CARGO_BIN_EXE_ringfort"));
+        copy.args(libraries.iter().map(|name| ringfort_tests::library(name)));
+        assert!(copy.status().unwrap().success());
+    }
+
+    /// Runs a script here, which must succeed.
+    pub fn shell(&self, script: &str) {
+        let mut shell = Command::new("sh");
+        assert!(shell.args(["-ec", script]).current_dir(self.0.path()).status().unwrap().success());
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
