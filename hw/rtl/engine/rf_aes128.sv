@@ -15,29 +15,39 @@ module rf_aes128 (
   output logic [127:0] block_o
 );
 
-  // As the standard prints it, so entry 0 is the top byte.
-  localparam logic [2047:0] SBox = {
-    128'h63_7c_77_7b_f2_6b_6f_c5_30_01_67_2b_fe_d7_ab_76,
-    128'hca_82_c9_7d_fa_59_47_f0_ad_d4_a2_af_9c_a4_72_c0,
-    128'hb7_fd_93_26_36_3f_f7_cc_34_a5_e5_f1_71_d8_31_15,
-    128'h04_c7_23_c3_18_96_05_9a_07_12_80_e2_eb_27_b2_75,
-    128'h09_83_2c_1a_1b_6e_5a_a0_52_3b_d6_b3_29_e3_2f_84,
-    128'h53_d1_00_ed_20_fc_b1_5b_6a_cb_be_39_4a_4c_58_cf,
-    128'hd0_ef_aa_fb_43_4d_33_85_45_f9_02_7f_50_3c_9f_a8,
-    128'h51_a3_40_8f_92_9d_38_f5_bc_b6_da_21_10_ff_f3_d2,
-    128'hcd_0c_13_ec_5f_97_44_17_c4_a7_7e_3d_64_5d_19_73,
-    128'h60_81_4f_dc_22_2a_90_88_46_ee_b8_14_de_5e_0b_db,
-    128'he0_32_3a_0a_49_06_24_5c_c2_d3_ac_62_91_95_e4_79,
-    128'he7_c8_37_6d_8d_d5_4e_a9_6c_56_f4_ea_65_7a_ae_08,
-    128'hba_78_25_2e_1c_a6_b4_c6_e8_dd_74_1f_4b_bd_8b_8a,
-    128'h70_3e_b5_66_48_03_f6_0e_61_35_57_b9_86_c1_1d_9e,
-    128'he1_f8_98_11_69_d9_8e_94_9b_1e_87_e9_ce_55_28_df,
-    128'h8c_a1_89_0d_bf_e6_42_68_41_99_2d_0f_b0_54_bb_16
-  };
-
   // The round constant also counts the rounds.
   localparam logic [7:0] FirstRcon = 8'h01;
   localparam logic [7:0] LastRcon  = 8'h36;
+
+  // The S-box inverts in a field that is isomorphic to the standard's, where that takes far fewer
+  // gates than a table. A byte there is h y + l, with y^2 = y + Lambda, over GF(16) with
+  // z^4 = z + 1. Byte i of a matrix is the image of bit i: IntoTower has the powers of the
+  // standard's x, and OutOfTower is its inverse, followed by the S-box's own linear map.
+  localparam logic [3:0]  Lambda     = 4'ha;
+  localparam logic [63:0] IntoTower  = 64'hd3_42_93_48_28_27_50_01;
+  localparam logic [63:0] OutOfTower = 64'h05_6c_65_52_9d_ad_ab_1f;
+  localparam logic [63:0] Inverses   = 64'h834a_5c2f_67bd_e910;
+
+  function automatic logic [7:0] apply(logic [63:0] matrix, logic [7:0] b);
+    apply = '0;
+    for (int i = 0; i < 8; i++) apply = apply ^ (matrix[8 * i +: 8] & {8{b[i]}});
+  endfunction
+
+  function automatic logic [3:0] times(logic [3:0] a, logic [3:0] b);
+    logic [6:0] p;
+    p = {3'b0, a & {4{b[0]}}} ^ {2'b0, a & {4{b[1]}}, 1'b0} ^
+        {1'b0, a & {4{b[2]}}, 2'b0} ^ {a & {4{b[3]}}, 3'b0};
+    times = p[3:0] ^ {1'b0, p[6:4]} ^ {p[6:4], 1'b0};
+  endfunction
+
+  // The inverse is the conjugate, h y + (h + l), over the norm.
+  function automatic logic [7:0] sbox(logic [7:0] b);
+    logic [3:0] h, l, norm, scale;
+    {h, l} = apply(IntoTower, b);
+    norm   = times(times(h, h), Lambda) ^ times(h ^ l, l);
+    scale  = Inverses[{norm, 2'b0} +: 4];
+    sbox   = apply(OutOfTower, {times(h, scale), times(h ^ l, scale)}) ^ 8'h63;
+  endfunction
 
   function automatic logic [7:0] xtime(logic [7:0] b);
     xtime = {b[6:0], 1'b0} ^ (b[7] ? 8'h1b : 8'h00);
@@ -45,8 +55,7 @@ module rf_aes128 (
 
   // A word is a column, with row 0 in its low byte.
   function automatic logic [31:0] sub_word(logic [31:0] w);
-    sub_word = {SBox[{~w[31:24], 3'b0} +: 8], SBox[{~w[23:16], 3'b0} +: 8],
-                SBox[{~w[15:8], 3'b0} +: 8], SBox[{~w[7:0], 3'b0} +: 8]};
+    sub_word = {sbox(w[31:24]), sbox(w[23:16]), sbox(w[15:8]), sbox(w[7:0])};
   endfunction
 
   // Row r becomes 2 w[r] + 3 w[r+1] + w[r+2] + w[r+3].
