@@ -50,10 +50,10 @@ impl Monitor<'_> {
         let bit = Lockdown::bit(&platform);
         let join = |harts| (harts != Lockdown::LOCKED).then_some(harts | bit);
         self.lockdown.0.fetch_update(AcqRel, Acquire, join).map_err(|_| Error::LockedDown)?;
-        platform.protect(&self.board.pmp(P::GUARDED));
-        platform.set_satp(0);
         let hart = Hart::new(self, platform);
         hart.configure(World::Host);
+        hart.platform.protect(&self.board.pmp(P::GUARDED));
+        hart.platform.set_satp(0);
         Ok(hart)
     }
 

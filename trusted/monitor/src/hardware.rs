@@ -62,6 +62,7 @@ pub fn protections(platform: &impl Platform) -> Protections {
 impl<P: Platform> Hart<'_, P> {
     /// Sets this hart's registers for `world`, and leaves the host no locked way. An enclave's hole
     /// has only the host's pages. The host's is where it reads the table area, which is protected.
+    /// A flush must follow, since a TLB keeps what the walker once allowed.
     #[inline]
     pub(crate) fn configure(&self, world: World) {
         let Some(hardware) = self.platform.hardware() else { return };
@@ -81,6 +82,7 @@ impl<P: Platform> Hart<'_, P> {
         self.platform.hardware().ok_or(Error::Absent)?;
         self.view = Some(whole_page(address)?.address());
         self.configure(World::Host);
+        self.platform.flush();
         Ok(())
     }
 }

@@ -196,9 +196,9 @@ impl<'a, P: Platform> Hart<'a, P> {
     fn cross(&mut self, world: World, satp: u64) {
         self.platform.swap_float(&mut self.float);
         self.platform.set_satp(satp);
+        self.configure(world);
         self.platform.flush();
         self.platform.switch(world);
-        self.configure(world);
     }
 }
 

@@ -1,7 +1,7 @@
 //! The monitor's work with memory going through the tree engine, beside the same work without it.
 
 use ringfort_attest::{Protections, Report};
-use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, NO_WAIT, SEND, SHARED, Stop};
+use ringfort_calls::{EnclaveCall, Error, Figure, HostCall, NO_WAIT, SEND, SHARED};
 use ringfort_hw_model::engine::Error::Tampered;
 use ringfort_hw_model::engine::{Memory, SUBTREE_SPAN, tag_of};
 use ringfort_monitor::{Board, BootError, Platform};
@@ -233,7 +233,8 @@ fn a_shared_page_stays_usable_through_the_hole() {
 fn the_host_reads_its_tables_through_its_own_hole_on_each_hart() {
     on_chip(None, |system| {
         let (machine, (enclave, _)) = (system.machine, victim(system));
-        system.set(LEAVES + 8, pte(MIDDLES, V | R)).unwrap();
+        system.write(LIST, [LEAVES + 8, pte(MIDDLES, V | R)]);
+        assert_eq!(system.host(HostCall::SetEntries { list: LIST, count: 1 }), Ok(1));
         machine.chip().settle().unwrap();
         let reads = |hart| machine.load(hart, PAGE) == Ok(pte(LEAVES, V));
         assert_eq!(system.harts[1].host(HostCall::View { address: 8 }), Err(Error::BadAddress));
@@ -377,23 +378,4 @@ fn a_report_claims_just_what_the_machine_has() {
     assert_eq!(claim(Machine::new(4 * MIB)), Protections::empty());
     assert_eq!(claim(Machine::new(4 * MIB).with_chip()), Protections::all());
     assert_eq!(claim(Machine::nested(4 * MIB).with_chip()), !Protections::WALKER_CHECK);
-}
-
-#[test]
-fn without_the_hardware_each_of_its_calls_says_so() {
-    simulate::<true, _>(|system| {
-        system.donate_from(SPARE, 6);
-        let enclave = system.launch(6);
-        for call in
-            [HostCall::Lend { room: HUGE }, HostCall::Recall {}, HostCall::View { address: 0 }]
-        {
-            assert_eq!(system.host(call), Err(Error::Absent));
-        }
-        system.harts[0].run(enclave).unwrap();
-        for call in [EnclaveCall::Lock { ways: 1 }, EnclaveCall::Unlock {}] {
-            assert_eq!(system.harts[0].enclave(call), Err(Error::Absent));
-        }
-        system.harts[0].post(EnclaveCall::Exit { status: 3 });
-        assert_eq!(system.harts[0].stop(), Stop::Exited(3));
-    });
 }

@@ -160,3 +160,22 @@ fn prime_and_probe_finds_the_secret_set_only_without_the_lock() {
         assert_eq!([true, false].map(|locks| evicted(locks, secret)), [vec![], vec![secret]]);
     }
 }
+
+#[test]
+fn without_the_hardware_each_of_its_calls_says_so() {
+    simulate::<true, _>(|system| {
+        system.donate_from(SPARE, 6);
+        let enclave = system.launch(6);
+        for call in
+            [HostCall::Lend { room: HUGE }, HostCall::Recall {}, HostCall::View { address: 0 }]
+        {
+            assert_eq!(system.host(call), Err(Error::Absent));
+        }
+        system.harts[0].run(enclave).unwrap();
+        for call in [Lock { ways: 1 }, Unlock {}] {
+            assert_eq!(system.harts[0].enclave(call), Err(Error::Absent));
+        }
+        system.harts[0].post(Exit { status: 3 });
+        assert_eq!(system.harts[0].stop(), Stop::Exited(3));
+    });
+}

@@ -150,6 +150,7 @@ fn a_batch_that_lacks_one_room_takes_no_page_and_keeps_their_contents() {
         let before = system.fingerprint();
         assert_eq!(system.donate(&PAGES), Err(Error::NoRoom));
         assert!(system.fingerprint() == before);
+        system.audit();
         assert_eq!(PAGES.map(|page| system.machine.get(page).unwrap()), PAGES);
         for room in [1, 2] {
             system.lend(room).unwrap();
@@ -177,7 +178,10 @@ fn a_room_is_whole_unmapped_pages_of_the_hosts_and_returns_wiped() {
             assert!(system.fingerprint() == before);
         }
         system.set(LEAVES, 0).unwrap();
+        system.machine.poke(last, 1);
         system.lend(0).unwrap();
+        let written = system.machine.chip().dram.0[(last - RAM) as usize];
+        assert_eq!(written, 1, "no store of the host's may still be on its way to the room");
         system.donate(&[FAR]).unwrap();
         system.reclaim_all();
         let is_blank = |system: &System<true>| {
@@ -190,6 +194,19 @@ fn a_room_is_whole_unmapped_pages_of_the_hosts_and_returns_wiped() {
         assert!(!is_blank(system));
         assert_eq!(system.host(HostCall::Recall {}), Ok(HUGE));
         assert!(is_blank(system) && system.figure(Figure::SecurePages) == 0);
+    });
+}
+
+#[test]
+fn a_nested_host_loses_a_room_and_regains_it_on_every_hart() {
+    simulate_on::<true, _>(&Machine::nested(8 * MIB).with_chip(), |system| {
+        let machine = system.machine;
+        let reaches = || machine.load(1, HUGE + PAGE).is_ok();
+        assert!(reaches());
+        system.lend(0).unwrap();
+        assert!(!reaches());
+        system.host(HostCall::Recall {}).unwrap();
+        assert!(reaches());
     });
 }
 
