@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use crate::{CoreShape, Program, Shape};
+use crate::{Architecture, CoreShape, Program, Shape};
 
 /// All that the plugin is told.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +59,12 @@ impl Setup {
             [file].iter().chain(&self.arguments()).map(|it| escaped(it)).collect();
         let mut arguments =
             vec![program.qemu.into(), "-plugin".into(), options.join(OsStr::new(","))];
+
+        // With this feature libc fills memory with `rep stosb`, which QEMU runs a byte at a time.
+        let chosen = environment.iter().any(|it| it.as_bytes().starts_with(b"QEMU_CPU="));
+        if program.architecture == Architecture::X86_64 && !chosen {
+            arguments.extend(["-cpu".into(), "max,erms=off".into()]);
+        }
 
         // These are for the program's loader, and not for QEMU's. `-E` would split one at a comma.
         let for_loader = |variable: &mut OsString| {

@@ -150,6 +150,8 @@ impl std::error::Error for Refusal {}
 /// An ELF file to run, and the emulator for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program {
+    /// What it is built for.
+    pub architecture: Architecture,
     /// The emulator.
     pub qemu: PathBuf,
     /// The ELF file.
@@ -178,7 +180,7 @@ impl Program {
                 Err(obstacle) => break obstacle,
                 Ok(Kind::Elf(_)) if privileged => break Obstacle::Privileged,
                 Ok(Kind::Elf(architecture)) => match find(architecture.qemu()) {
-                    Some(qemu) => return Ok(Self { qemu, file, arguments }),
+                    Some(qemu) => return Ok(Self { architecture, qemu, file, arguments }),
                     None => break Obstacle::NoQemu(architecture),
                 },
                 Ok(Kind::Script(..)) if scripts == SCRIPTS => break Obstacle::TooDeep,

@@ -142,6 +142,8 @@ int main(int argc, char **argv) {
         churn();
     } else if (strcmp(argv[1], "daemonise") == 0) {
         daemonise();
+    } else if (strcmp(argv[1], "fill") == 0) {
+        memset(reserve(size), 1, size);
     } else if (strcmp(argv[1], "again") == 0) {
         again(argv);
     } else {

@@ -41,14 +41,14 @@ fn each_further_sweep_misses_every_line_and_page_once_on_both_architectures() {
         let (once, thrice) = (run("sweep 1 1"), run("sweep 1 3"));
         swept(&thrice, 3, 1);
         for (count, more, slack) in [
-            ("cache_misses", 2 * LINES, 400),
-            ("write_backs", 2 * LINES, 400),
-            ("tlb_misses", 2 * PAGES, 60),
+            ("cache_misses", 2 * LINES - 100, 400),
+            ("write_backs", 2 * LINES - 100, 400),
+            ("tlb_misses", 2 * PAGES - 30, 80),
             // A store, a sum and a branch, and up to four more instructions.
-            ("instructions", 2 * LINES * 3, 2 * LINES * 4),
+            ("instructions", 2 * LINES * 3 - 500, 2 * LINES * 4),
         ] {
             let pointer = format!("/counted/{count}");
-            has(&thrice, &pointer, once.number(&pointer) + more - slack.min(100) / 2, slack + 50);
+            has(&thrice, &pointer, once.number(&pointer) + more, slack);
         }
         // Each architecture has its own numbers for these calls.
         has(&run("churn 4 10"), "/program/peak_bytes", 4 * MIB, 2 * MIB);
@@ -60,6 +60,13 @@ fn each_further_sweep_misses_every_line_and_page_once_on_both_architectures() {
 #[test]
 fn a_cache_that_holds_the_array_misses_each_line_once() {
     swept(&document("--cache 4M --ways 16 -- ./accesses sweep 1 5"), 1, 1);
+}
+
+#[test]
+fn memset_is_not_counted_as_an_instruction_for_each_byte() {
+    let document = document("-- ./accesses fill 4 1");
+    swept(&document, 4, 4);
+    assert!(document.number("/counted/instructions") < MIB);
 }
 
 #[test]
