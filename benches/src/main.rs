@@ -3,6 +3,7 @@
 //! The exit status is 1 if a target was missed, and 2 if a benchmark could not run.
 
 mod benchmarks {
+    pub mod area;
     pub mod build;
     pub mod calls;
     pub mod churn;
@@ -13,13 +14,16 @@ mod benchmarks {
     pub mod heap;
     pub mod kernels;
     pub mod kvtest;
+    pub mod locking;
     pub mod miss;
+    pub mod mount;
     pub mod oram;
     pub mod papers;
     pub mod policies;
     pub mod preload;
     pub mod recorder;
     pub mod scale;
+    pub mod schemes;
     pub mod seal;
     pub mod search;
     pub mod servers;
@@ -60,10 +64,13 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "oram", run: benchmarks::oram::run },
     Benchmark { name: "faces", run: benchmarks::faces::run },
     Benchmark { name: "tree", run: benchmarks::tree::run },
+    Benchmark { name: "tree-compare", run: benchmarks::schemes::run },
     Benchmark { name: "servers", run: benchmarks::servers::run },
     Benchmark { name: "seal", run: benchmarks::seal::run },
     Benchmark { name: "kvtest", run: benchmarks::kvtest::run },
     Benchmark { name: "build", run: benchmarks::build::run },
+    Benchmark { name: "hw-locking", run: benchmarks::locking::run },
+    Benchmark { name: "hw-area", run: benchmarks::area::run },
     Benchmark { name: "riscv-enclave", run: benchmarks::enclave::run },
     Benchmark { name: "riscv-fork", run: || in_both_modes(benchmarks::fork::run) },
     Benchmark { name: "riscv-calls", run: || in_both_modes(benchmarks::calls::run) },
@@ -71,6 +78,7 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "riscv-mapreduce", run: || in_both_modes(benchmarks::studies::mapreduce) },
     Benchmark { name: "riscv-mapping", run: benchmarks::guard::mapping },
     Benchmark { name: "riscv-redis", run: benchmarks::guard::redis },
+    Benchmark { name: "hw-mount", run: benchmarks::mount::run },
 ];
 
 /// Runs a benchmark of RISC-V under each kind of isolation. Each has the same targets.

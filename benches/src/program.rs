@@ -80,6 +80,13 @@ impl Program {
         })
     }
 
+    /// The command that runs it, unless it is Redis, which needs a client.
+    pub fn command_line(&self) -> Vec<OsString> {
+        let arguments = self.workload.arguments.iter().map(OsString::from);
+        let scale = [self.scale.argument().into()];
+        self.command.iter().cloned().chain(arguments).chain(scale).collect()
+    }
+
     /// Runs the program without the recorder, and returns the CPU time that it took.
     pub fn run_native(&self) -> Result<Duration> {
         let timed = self.time(&launch_native);
@@ -142,11 +149,8 @@ impl Program {
         let (result, client_time) = if let Toolchain::Redis = self.workload.toolchain {
             redis::serve(&self.command, self.scale, launch)?
         } else {
-            let mut command = self.command.clone();
-            command.extend(self.workload.arguments.iter().map(OsString::from));
-            command.push(self.scale.argument().into());
             let (started, _unheard) = mpsc::channel();
-            (launch(&command, started)?, Duration::ZERO)
+            (launch(&self.command_line(), started)?, Duration::ZERO)
         };
         Ok((result, cpu::family()?.saturating_sub(before + client_time)))
     }
