@@ -8,6 +8,8 @@ use crate::machine::Machine;
 use crate::walks::{LEVEL_BITS, Path};
 use crate::{Counts, Error, Hardware, MEMORY_PAGES, PROTECTED_PAGES};
 
+const ACCESSES: NonZeroU64 = NonZeroU64::new(2_000_000).unwrap();
+
 /// A loop of random accesses.
 #[derive(Clone, Copy, Debug)]
 pub struct Random {
@@ -27,7 +29,7 @@ impl Random {
 
     /// Two million accesses, half of them stores.
     pub const fn over(pages: NonZeroU64) -> Self {
-        Self { pages, accesses: NonZeroU64::new(2_000_000).unwrap(), write_percent: 50, seed: 1 }
+        Self { pages, accesses: ACCESSES, write_percent: 50, seed: 1 }
     }
 
     /// Fills protected memory and the caches, and then counts.

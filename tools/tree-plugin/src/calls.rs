@@ -81,7 +81,7 @@ pub fn enter(thread: &mut Thread, call: Call) {
     if call.number == numbers.execve
         && let Some(refusal) = exec::follow(call.arguments)
     {
-        thread.tell(Event::Untraced(refusal.to_string().as_bytes()));
+        thread.tell(Event::Untraced(refusal.as_bytes()));
     }
 }
 

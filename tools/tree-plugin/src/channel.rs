@@ -8,6 +8,7 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixDatagram;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -31,8 +32,15 @@ pub fn send(datagram: &[u8]) {
     {}
 }
 
+/// Whether a new program in this process could reach the model. It would lose any capabilities.
+pub fn survives_exec() -> bool {
+    // SAFETY: this only reads a number.
+    let user = unsafe { libc::geteuid() };
+    plugin().setup.socket.metadata().is_ok_and(|it| it.uid() == user) && connect().is_some()
+}
+
 /// A new socket, if the model is still there and this process may reach it.
-pub fn connect() -> Option<UnixDatagram> {
+fn connect() -> Option<UnixDatagram> {
     let socket = UnixDatagram::unbound().ok()?;
     socket.connect(&plugin().setup.socket).ok().map(|()| socket)
 }

@@ -10,7 +10,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::ptr;
 
-use ringfort_tree_trace::{Launch, Program, Refusal};
+use ringfort_tree_trace::{Launch, Program};
 
 use crate::qemu::GUEST;
 use crate::{channel, plugin};
@@ -19,11 +19,14 @@ use crate::{channel, plugin};
 const MOST_BYTES: usize = 8 << 20;
 
 /// Returns only if the call is left to QEMU, which fails it or runs the program natively. In the
-/// second case the user should know.
-pub fn follow([path, arguments, environment]: [u64; 3]) -> Option<Refusal> {
+/// second case it gives a sentence for the user.
+pub fn follow([path, arguments, environment]: [u64; 3]) -> Option<String> {
     let guest = GUEST.get()?;
-    channel::connect()?;
-    let file = File::open("/proc/self/mem").ok()?;
+    let Some(file) = File::open("/proc/self/mem").ok().filter(|_| channel::survives_exec()) else {
+        return Some(
+            "cannot trace a program that was started after a change of user or root".into(),
+        );
+    };
     let mut memory = Memory { file, base: guest.base, allowance: MOST_BYTES };
     let mut path = PathBuf::from(memory.string(path)?);
     let (arguments, environment) = (memory.list(arguments)?, memory.list(environment)?);
@@ -38,7 +41,7 @@ pub fn follow([path, arguments, environment]: [u64; 3]) -> Option<Refusal> {
             execute(plugin().setup.launch(program, environment));
             None
         }
-        Err(refusal) => Some(refusal).filter(|it| it.obstacle.may_run()),
+        Err(refusal) => refusal.obstacle.may_run().then(|| refusal.to_string()),
     }
 }
 

@@ -68,8 +68,8 @@ pub struct Compare {
 #[group(conflicts_with = "command")]
 struct Accesses {
     /// How many to count [default: 2000000]
-    #[arg(long, value_name = "N")]
-    accesses: Option<NonZeroU64>,
+    #[arg(long = "accesses", value_name = "N")]
+    count: Option<NonZeroU64>,
     /// The share that are stores [default: 50%]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     writes: Option<u8>,
@@ -147,7 +147,7 @@ impl Accesses {
         let usual = Random::over(pages);
         Random {
             pages,
-            accesses: self.accesses.unwrap_or(usual.accesses),
+            accesses: self.count.unwrap_or(usual.accesses),
             write_percent: self.writes.unwrap_or(usual.write_percent),
             seed: self.seed.unwrap_or(usual.seed),
         }

@@ -30,11 +30,8 @@ fn setting(comparison: &Comparison, setting: Setting) -> Value {
     let bars = |draw: fn(Slowdown) -> (String, Cycles)| {
         let bars = slowdowns.map(|(scheme, slowdown)| {
             let (figure, cycles) = draw(slowdown);
-            Bar::new(
-                scheme.title().into(),
-                figure,
-                Vec::from_iter(COLOURS.into_iter().zip(cycles.parts())),
-            )
+            let parts: Vec<_> = COLOURS.into_iter().zip(cycles.parts()).collect();
+            Bar::new(scheme.title().into(), figure, parts)
         });
         scaled(bars.into())
     };
