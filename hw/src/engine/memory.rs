@@ -8,7 +8,7 @@ use ringfort_hw_model::engine::{Dram, LINE_BYTES, Line, Memory};
 use super::opcode;
 use crate::{Sim, ports};
 
-ports!(struct Pins {
+ports!(#[expect(clippy::struct_field_names, reason = "they are the RTL's")] struct Pins {
     mem_a_valid_o, mem_a_ready_i, mem_a_opcode_o, mem_a_param_o, mem_a_size_o, mem_a_source_o,
     mem_a_address_o, mem_a_mask_o, mem_a_data_o, mem_a_corrupt_o,
     mem_d_valid_i, mem_d_ready_o, mem_d_opcode_i, mem_d_size_i, mem_d_source_i, mem_d_denied_i,

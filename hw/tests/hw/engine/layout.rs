@@ -82,7 +82,7 @@ pub fn path(address: u64) -> [Span; 5] {
 
 /// The same on the way to a subtree's root.
 pub fn root_path(subtree: u64) -> [Span; 5] {
-    let index = |level: usize| subtree / 4 >> (15 - 5 * level);
+    let index = |level: usize| (subtree / 4) >> (15 - 5 * level);
     let line = |level| (META_ZONE + (LEVELS[level] + index(level)) * LINE_BYTES, LINE_BYTES);
     [line(0), line(1), line(2), line(3), (META_ZONE + ROOT_TAGS * LINE_BYTES + index(3) * 8, 8)]
 }
