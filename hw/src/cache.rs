@@ -64,7 +64,7 @@ impl Driver {
     /// Gives the response's status and data.
     pub fn request(&mut self, core: usize, machine: bool, op: Op) -> Result<(Status, u64), Reset> {
         let pins = self.pins;
-        let (code, address, value, strobes, ways) = match op {
+        let (number, address, value, strobes, ways) = match op {
             Op::Read(address) => (0, address, 0, 0xff, 0),
             Op::Write(address, value, strobes) => (1, address, value, strobes, 0),
             Op::Lock(ways) => (2, 0, 0, 0, ways),
@@ -72,7 +72,7 @@ impl Driver {
         };
         let fields = [
             (pins.req_core_i, core as u64),
-            (pins.req_op_i, code),
+            (pins.req_op_i, number),
             (pins.req_addr_i, address),
             (pins.req_wdata_i, value),
             (pins.req_be_i, strobes.into()),

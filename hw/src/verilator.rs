@@ -60,11 +60,11 @@ pub fn build(design: &Design) -> Result<(PathBuf, Vec<Declaration>)> {
         (design.sources()?, &design.parameters[..])
     };
     // A planted bug may leave a signal unused. It soon shows, so it is worth no optimising.
-    let lint = if design.has_bugs() || design.through_yosys { "-Wno-fatal" } else { "-Wall" };
+    let warnings = if design.has_bugs() || design.through_yosys { "-Wno-fatal" } else { "-Wall" };
     let level = if design.has_bugs() { "-O0" } else { "-O1" };
     let overrides = parameters.iter().map(|(name, value)| format!("-G{name}={value}"));
     let overrides: Vec<_> = overrides.collect();
-    let mut flags = [VERILATE, &[lint, "--top-module", design.top, "--Mdir", "."]].concat();
+    let mut flags = [VERILATE, &[warnings, "--top-module", design.top, "--Mdir", "."]].concat();
     flags.extend(overrides.iter().map(String::as_str));
 
     let runtime = Runtime::get()?;

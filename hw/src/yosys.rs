@@ -50,7 +50,7 @@ impl Area {
         for line in cells.lines().skip(1).map(str::trim).take_while(|line| !line.is_empty()) {
             let (cell, count) = line.split_once(' ').context("a cell has no count")?;
             let count = count.trim().parse()?;
-            area.add(&cell, count).with_context(|| format!("the size of a {cell} is not known"))?;
+            area.add(cell, count).with_context(|| format!("the size of a {cell} is not known"))?;
         }
         Ok(area)
     }

@@ -13,6 +13,8 @@ use crate::lockstep::Bug;
 
 const VICTIM: usize = 0;
 const SPY: usize = 1;
+/// Enough sensitive sections for each planted leak to show.
+const FEW_SECTIONS: u32 = 10;
 
 pub const FILLS_SHARED_WAYS: &[Bug] = &[("rf_cache_locks.sv", "holds_lock ? own : free", "free")];
 pub const HITS_ANYWHERE: &[Bug] = &[("rf_cache.sv", "= copies & partition;", "= copies;")];
@@ -33,7 +35,7 @@ pub fn planted(leak: &[Bug]) -> Design {
 }
 
 /// The cycles of each request, for the victim and for the spy, whose programs have these seeds.
-fn times(design: &Design, locks: bool, seeds: [u64; 2]) -> [Vec<u64>; 2] {
+fn times(design: &Design, locks: bool, sections: u32, seeds: [u64; 2]) -> [Vec<u64>; 2] {
     let Geometry { ways, sets, .. } = Geometry::PENGLAI;
     let mut rtl = Driver::new(design, Timing::Steady(4)).unwrap();
     let (mut schedule, mut programs) = (Rng::with_seed(0), seeds.map(Rng::with_seed));
@@ -44,7 +46,7 @@ fn times(design: &Design, locks: bool, seeds: [u64; 2]) -> [Vec<u64>; 2] {
         let op = if program.bool() { Op::Read(address) } else { Op::Write(address, 1, 0xff) };
         rtl.time(core, op)
     };
-    for _ in 0..if ringfort_tests::full() { 500 } else { 15 } {
+    for _ in 0..sections {
         let wanted = schedule.usize(1..ways);
         if locks {
             // A lock's time depends on the shared lines, so it is the spy's to see.
@@ -56,23 +58,30 @@ fn times(design: &Design, locks: bool, seeds: [u64; 2]) -> [Vec<u64>; 2] {
         }
         if locks {
             let unlock = rtl.time(VICTIM, Op::Unlock);
-            times.iter_mut().for_each(|times| times.push(unlock));
+            times[VICTIM].push(unlock);
+            times[SPY].push(unlock);
         }
         times[SPY].extend((0..50).map(|_| access(&mut rtl, SPY)));
     }
     times
 }
 
-/// Whether the spy notices a change of the victim's program, and the victim one of the spy's.
-fn notice(design: &Design, locks: bool) -> [bool; 2] {
-    let [victim, spy] = times(design, locks, [1, 2]);
-    [times(design, locks, [3, 2])[SPY] != spy, times(design, locks, [1, 4])[VICTIM] != victim]
+/// Whether `observer` notices a change of the other core's program.
+fn notices(observer: usize, design: &Design, locks: bool, sections: u32) -> bool {
+    let seen = |other| {
+        let seeds = [VICTIM, SPY].map(|core| if core == observer { 1 } else { other });
+        times(design, locks, sections, seeds)[observer].clone()
+    };
+    seen(2) != seen(3)
 }
 
 #[test]
 fn only_without_a_lock_does_either_core_notice_the_other() {
-    assert_eq!(notice(&cache::design(), true), [false, false]);
-    assert_eq!(notice(&cache::design(), false), [true, true]);
+    let sections = if ringfort_tests::full() { 500 } else { FEW_SECTIONS };
+    for observer in [VICTIM, SPY] {
+        assert!(!notices(observer, &cache::design(), true, sections));
+        assert!(notices(observer, &cache::design(), false, FEW_SECTIONS));
+    }
 }
 
 #[test]
@@ -89,6 +98,9 @@ fn each_planted_leak_is_noticed() {
         AGES_EVERY_COPY,
         SHARES_AGES,
     ] {
-        assert!(notice(&planted(leak), true)[0], "the spy sees nothing of {leak:?}");
+        assert!(
+            notices(SPY, &planted(leak), true, FEW_SECTIONS),
+            "the spy sees nothing of {leak:?}"
+        );
     }
 }
