@@ -98,6 +98,7 @@ static void churn(void) {
 // it.
 static void daemonise(void) {
     int file = open("empty", O_CREAT | O_WRONLY, 0600);
+    EXPECT(file >= 0);
     for (int other = file + 1; other < 1010; other++) {
         EXPECT(dup2(file, other) == other);
     }
