@@ -9,6 +9,8 @@
 mod sim;
 
 libfuzzer_sys::fuzz_target!(|script: &[u8]| {
-    sim::script::play(script);
-    sim::script::play_on_chips(script);
+    match script {
+        [128.., ..] => sim::script::play_on_chips(script),
+        _ => sim::script::play(script),
+    };
 });

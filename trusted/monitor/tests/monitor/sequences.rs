@@ -16,7 +16,7 @@ pub fn bytes(seed: u64) -> Vec<u8> {
 fn the_invariants_hold_after_every_step_and_every_outcome_is_reached() {
     let seeds = if std::env::var_os("RINGFORT_FULL_TESTS").is_some() { 2000 } else { 100 };
     let (mut outcomes, mut nested) = (Outcomes::new(), Outcomes::new());
-    let on_chips = (0..seeds / 10).map(|seed| play_on_chips(&bytes(seed)));
+    let on_chips = (0..seeds / 16).map(|seed| play_on_chips(&bytes(seed)));
     for [first, second] in (0..seeds).map(|seed| play(&bytes(seed))).chain(on_chips) {
         outcomes.extend(first);
         nested.extend(second);

@@ -36,9 +36,12 @@ impl System<'_, true> {
         self.machine.ram().step_by(PAGE as usize).map(|page| (page, self.holder(page)))
     }
 
+    #[inline]
     pub(super) fn holder(&self, page: u64) -> Owner {
         match self.owner(page).unwrap() {
-            Owner::Free { .. } if self.starts_spare_room(page) => Owner::Room,
+            Owner::Free { .. } if self.machine.has_chip() && self.starts_spare_room(page) => {
+                Owner::Room
+            }
             owner => owner,
         }
     }

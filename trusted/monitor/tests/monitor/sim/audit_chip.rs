@@ -14,6 +14,7 @@ const WAYS: u64 = 55;
 
 impl System<'_, true> {
     /// The first page of a spare room is linked as a free one is.
+    #[inline(never)]
     pub(super) fn starts_spare_room(&self, page: u64) -> bool {
         self.owner(page + PAGE) == Some(Owner::Room)
             && !self.machine.chip().rooms.values().any(|&room| room == page + PAGE)
@@ -66,7 +67,7 @@ impl System<'_, true> {
     }
 
     fn audit_registers(&self, hart: usize) {
-        let record = self.running(hart).filter(|_| self.in_enclave(hart));
+        let record = self.in_enclave(hart).then(|| self.running(hart).unwrap());
         let ways = record.map_or(0, |record| self.machine.peek(record + WAYS * 8));
         assert_eq!(self.machine.locked_ways(hart), ways, "the locked ways of hart {hart}");
         let chip = self.machine.chip();

@@ -203,7 +203,17 @@ pub struct Cpu<'a, const GUARDED: bool>(pub &'a Machine, pub usize);
 impl<const GUARDED: bool> Cpu<'_, GUARDED> {
     fn on_bus(&self, address: u64) -> u64 {
         let protected = engine::Registers::protects_in_machine_mode(address);
-        if self.0.has_chip() { address & !PLAIN | self.0.protection(protected) } else { address }
+        address & !PLAIN | self.0.protection(protected)
+    }
+
+    #[inline(never)]
+    fn load_on_chip(&self, address: u64) -> u64 {
+        or_halt(self.0.get(self.on_bus(address)))
+    }
+
+    #[inline(never)]
+    fn store_on_chip(&self, address: u64, value: u64) {
+        or_halt(self.0.put(self.on_bus(address), value));
     }
 }
 
@@ -223,11 +233,14 @@ impl<const GUARDED: bool> Platform for Cpu<'_, GUARDED> {
     }
 
     fn load(&self, address: u64) -> u64 {
-        or_halt(self.0.get(self.on_bus(address)))
+        if self.0.has_chip() { self.load_on_chip(address) } else { self.0.peek(address) }
     }
 
     fn store(&self, address: u64, value: u64) {
-        or_halt(self.0.put(self.on_bus(address), value));
+        if self.0.has_chip() {
+            return self.store_on_chip(address, value);
+        }
+        self.0.word(address).store(value, SeqCst);
     }
 
     fn swap(&self, address: u64, value: u64) -> u64 {
