@@ -10,7 +10,7 @@ mod sim;
 
 libfuzzer_sys::fuzz_target!(|script: &[u8]| {
     match script {
-        [128.., ..] => sim::script::play_on_chips(script),
+        [128..=255, ..] => sim::script::play_on_chips(script),
         _ => sim::script::play(script),
     };
 });
