@@ -93,8 +93,8 @@ struct Machine {
 fn protection() -> impl TypedValueParser<Value = Protections> {
     let names = PROTECTIONS.iter().map(|&(_, name)| name).chain(["all"]);
     PossibleValuesParser::new(names).map(|given| {
-        let named = PROTECTIONS.iter().find(|&&(_, name)| name == given);
-        named.map_or(Protections::all(), |&(flag, _)| flag)
+        let known = PROTECTIONS.iter().find(|&&(_, name)| name == given);
+        known.map_or(Protections::all(), |&(flag, _)| flag)
     })
 }
 
