@@ -7,6 +7,9 @@
 //! All of this happens under one lock, the switchboard. A record is neither ended nor freed without
 //! it, so its holder may use these parts of any live record, leased or not.
 
+use core::iter::successors;
+use core::num::NonZero;
+
 use ringfort_calls::{EnclaveCall, Error, HOST, MAX_DEPTH, NO_WAIT, Registers, SEND, Stop};
 use spin::mutex::SpinMutexGuard;
 
@@ -172,17 +175,18 @@ impl<P: Platform> Enclave<'_, P> {
 
     /// Follows a chain of enclaves from `id`, which must be short and must not have `avoided`.
     /// Enclaves that call without waiting can serve each other, so it may end in a ring.
-    fn trace(&self, mut id: u64, avoided: u64, next: impl Fn(&Self) -> u64) -> Result<(), Error> {
-        let mut seen = [0; MAX_DEPTH + 1];
-        for step in 0..=MAX_DEPTH {
-            let enclave = self.peer(id).filter(|_| !seen[..step].contains(&id));
-            let Some(enclave) = enclave else { return Ok(()) };
-            if id == avoided {
+    fn trace(&self, id: u64, avoided: u64, next: impl Fn(&Self) -> u64) -> Result<(), Error> {
+        let follow = |it: &Self| self.peer(NonZero::new(next(it))?.get());
+        let chain = || successors(self.peer(id), follow);
+        for (step, enclave) in chain().enumerate() {
+            if enclave.get(Field::Id) == avoided {
                 return Err(Error::Cycle);
+            } else if step == MAX_DEPTH {
+                let is_ring = chain().take(step).any(|it| it.record == enclave.record);
+                return is_ring.then_some(()).ok_or(Error::TooDeep);
             }
-            (seen[step], id) = (id, next(&enclave));
         }
-        Err(Error::TooDeep)
+        Ok(())
     }
 
     /// A live enclave or port. It stays so only while the switchboard is held.
