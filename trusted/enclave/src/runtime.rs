@@ -34,12 +34,14 @@ pub struct Runtime<M: Machine> {
 }
 
 impl<M: Machine> Runtime<M> {
-    /// Takes over the program that was loaded, and gives it the `registers` to start with at
-    /// `entry`. All that it learns of the program comes from measured pages.
-    pub fn start(machine: M, entry: u64, registers: &mut Registers) -> Self {
-        let failed = || machine.end(Ending::RuntimeFailed);
-        let Some(manifest) = Manifest::from_words(&read_words(machine, MANIFEST)) else { failed() };
-        let mut runtime = Self {
+    /// Takes over the program that was loaded. All that it learns of it comes from measured pages.
+    ///
+    /// It is apart from [`Self::start`] so that the value never moves: each copy would take a page
+    /// of stack in every enclave.
+    #[inline(never)]
+    pub fn new(machine: M) -> Self {
+        let manifest = manifest(machine);
+        Self {
             machine,
             host: Host(machine),
             server: manifest.storage.map(|binding| storage::connect(Host(machine), &binding)),
@@ -50,12 +52,17 @@ impl<M: Machine> Runtime<M> {
             umask: 0o022,
             user: 0,
             group: 0,
-        };
-        let Ok(stack) = runtime.fill_stack(&manifest, entry) else { failed() };
+        }
+    }
+
+    /// Gives the program its stack, and the `registers` to start with at `entry`.
+    #[inline(never)]
+    pub fn start(&mut self, entry: u64, registers: &mut Registers) {
+        let stack = self.fill_stack(&manifest(self.machine), entry);
         *registers = Registers::default();
         registers.0[Registers::PC] = entry;
-        registers.0[Registers::SP] = stack;
-        runtime
+        registers.0[Registers::SP] =
+            stack.unwrap_or_else(|_| self.machine.end(Ending::RuntimeFailed));
     }
 
     /// Serves a trap, and leaves the registers with which the program goes on.
@@ -79,4 +86,9 @@ impl<M: Machine> Runtime<M> {
             self.machine.end(Ending::Faulted(Fault::new(upcall.cause)));
         }
     }
+}
+
+fn manifest(machine: impl Machine) -> Manifest {
+    let manifest = Manifest::from_words(&read_words(machine, MANIFEST));
+    manifest.unwrap_or_else(|| machine.end(Ending::RuntimeFailed))
 }

@@ -87,6 +87,7 @@ impl Files {
         self.fill(file, |files| files.reach(place, flags, mode).map(Arc::new))
     }
 
+    #[inline(never)]
     pub fn status(&self, place: Place, flags: u64) -> Result<Status> {
         let found = match (place.path, self.get(place.folder)) {
             ([], Ok(file)) => fs::fstat(file)?,
@@ -129,6 +130,7 @@ impl Files {
         fs::renameat_with(folder, name, to_folder, to_name, flags)
     }
 
+    #[inline(never)]
     pub fn link(&self, from: Place, to: Place, flags: u64) -> Result<()> {
         let mut open = OFlags::PATH;
         open.set(OFlags::NOFOLLOW, !at_flags(flags).contains(AtFlags::SYMLINK_FOLLOW));
@@ -165,6 +167,7 @@ impl Files {
         fs::chownat(self.object(place, flags)?, "", user, group, AtFlags::EMPTY_PATH)
     }
 
+    #[inline(never)]
     pub fn set_times(&self, place: Place, flags: u64, times: [[u64; 2]; 2]) -> Result<()> {
         let [last_access, last_modification] = times.map(|[seconds, nanos]| Timespec {
             tv_sec: seconds.cast_signed(),

@@ -105,7 +105,9 @@ impl Server {
         }
     }
 
-    /// Serves a request whose answer has no count.
+    /// Serves a request whose answer has no count. It and the largest of its callees are kept out of
+    /// line, so that the thread of a program that only reads and writes touches two pages of stack.
+    #[inline(never)]
     fn act(&mut self, request: Request, data: &mut [u8]) -> Result<()> {
         let files = &mut self.files;
         let place = |folder, start: u64, len: u64| {

@@ -13,10 +13,11 @@ SECTIONS {
     .text : { *(.text .text.*) } :code
     .rodata : { *(.rodata .rodata.* .srodata .srodata.*) } :code
 
-    /* The stack comes first, so that it overflows into code, which cannot be written. */
+    /* The stack comes first, so that it overflows into code, which cannot be written. The deepest
+       calls take 14K: a path is read from a page whose fault splits a node of the maps. */
     . = ALIGN(4096);
     .data : {
-        . += 25K;
+        . += 17K;
         stack_top = .;
         *(.data .data.* .sdata .sdata.* .bss .bss.* .sbss .sbss.*)
     } :data

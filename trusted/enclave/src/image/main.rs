@@ -19,7 +19,8 @@ use self::switch::Frame;
 
 extern "C" fn main(entry: u64) -> ! {
     let mut frame = Frame::default();
-    let mut runtime = Runtime::start(Bare, entry, &mut frame.upcall.registers);
+    let mut runtime = Runtime::new(Bare);
+    runtime.start(entry, &mut frame.upcall.registers);
     frame.receive_traps();
     loop {
         frame.run_program(&mut runtime);

@@ -44,7 +44,8 @@ pub fn run(template: Template, count: u32, options: &Options) -> Result<u8> {
             if number == 1 {
                 report(&enclave, options)?;
             }
-            let process = process(enclave, &invocation)?;
+            // Each of the new thread's first frames would hold it by value.
+            let process = Box::new(process(enclave, &invocation)?);
             let work = move || bool::then(*all_exist.wait(), || process.wait());
             anyhow::Ok(thread::Builder::new().stack_size(THREAD_STACK).spawn_scoped(scope, work)?)
         };

@@ -112,7 +112,8 @@ impl<'a> Sim<'a> {
 
     pub fn start(&self) -> Result<Guest<'_, 'a>, Ending> {
         let mut registers = Registers::default();
-        let runtime = attempt(|| Runtime::start(self, CODE, &mut registers))?;
+        let mut runtime = attempt(|| Runtime::new(self))?;
+        attempt(|| runtime.start(CODE, &mut registers))?;
         Ok(Guest { sim: self, runtime, stack: registers.0[Registers::SP] })
     }
 
