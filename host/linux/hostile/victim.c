@@ -131,7 +131,8 @@ long victim_try_arm(struct trial *trial)
 		BUG_ON(must(CALL_ACT, trial->port, list, 0, 0) != WAITING);
 	}
 	clear_page(trial->scratch);
-	BUG_ON(victim_word(trial) != 0);
+	/* Only a relay page keeps what the host had written. */
+	BUG_ON(victim_word(trial) != 0 && !trial->relayed);
 	BUG_ON(victim_word(trial) != MARKER);
 	return 0;
 }

@@ -28,7 +28,8 @@ fn play(isolation: Isolation) -> Captured {
     let job =
         scenarios(isolation, "services", "peer", "templates calls mappings sharing waits kills");
     let job = job.file("/other", *other).file("/unsigned", [&other[..74], &[0; 64]].concat());
-    job.ram_mib(128).output(b"").unwrap()
+    // Debian's kernel keeps more for itself.
+    job.ram_mib(if isolation == Isolation::Gpt { 128 } else { 192 }).output(b"").unwrap()
 }
 
 /// The facts of a scenario, which must include these.

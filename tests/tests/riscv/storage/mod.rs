@@ -7,7 +7,7 @@ use ringfort_attest::{Secret, Signer, development};
 use ringfort_image::{Binding, Program, bind};
 use ringfort_tests::Compiler;
 use ringfort_tests::programs::RISCV_SQLITE;
-use ringfort_vm::Job;
+use ringfort_vm::{Isolation, Job};
 
 use crate::harness::{self, c_program, skipped};
 use crate::programs::upgraded;
@@ -35,8 +35,12 @@ fn notes(flags: &[&str]) -> Vec<u8> {
 
 /// The guest has the program as `/plain`, and bound to the server as `/bound`.
 fn job(program: &[u8], script: &str) -> Job {
+    job_under(Isolation::Gpt, program, script)
+}
+
+fn job_under(isolation: Isolation, program: &[u8], script: &str) -> Job {
     let bound = bind(program, binding_to(&server())).unwrap();
-    let job = harness::script(&[RUN, script].concat()).file("/server", server());
+    let job = harness::script_under(isolation, &[RUN, script].concat()).file("/server", server());
     job.file("/plain", program).file("/bound", bound)
 }
 
@@ -104,6 +108,19 @@ fn files_last_through_a_reboot_and_an_upgrade_and_neither_the_host_nor_another_p
     let newer = "its store needs a newer monitor, runtime or storage server";
     assert_eq!(lines(boot(back)), [newer, "status 134", "nothing"]);
     assert!(shows(folder.path(), "recipe") && shows(folder.path(), "sauce"));
+}
+
+#[test]
+fn a_store_that_one_mode_wrote_opens_in_the_other() {
+    if skipped() {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let said = [Isolation::Gpt, Isolation::Gstage, Isolation::Gpt].map(|isolation| {
+        let script = format!("run /bound get mode; run /bound put mode {isolation}");
+        lines(job_under(isolation, &notes(&[]), &script).folder(folder.path()))
+    });
+    assert_eq!(said, [["nothing"], ["gpt"], ["gstage"]]);
 }
 
 #[test]

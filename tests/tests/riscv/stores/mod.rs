@@ -7,7 +7,7 @@ use std::time::Duration;
 use ringfort_tests::{Build, Launch, Program, checkout};
 use ringfort_vm::{Captured, Job};
 
-use crate::harness::{self, PATIENCE};
+use crate::harness::{self, PATIENCE, in_both_modes};
 use crate::vm::Desk;
 
 const TARGET: &str = "--target=riscv64-linux-gnu";
@@ -28,32 +28,24 @@ fn run(job: Job) -> Captured {
 }
 
 #[test]
-fn an_enclave_of_16_mib_works_on_256_mib() {
+fn an_enclave_of_16_mib_works_on_256_mib_and_catches_the_host_changing_it() {
     if harness::skipped() {
         return;
     }
     let build = for_riscv(Build::c(LARGE));
-    let limited = |program| enclave(program, &["256"]).enclave_size(16 << 20);
     let (stored, plain) = (build.link(), build.plain());
-    let captured = run(limited(&stored).limit(Duration::from_mins(20)));
-    assert_eq!(captured.ok(), "filled\n0 wrong\n");
-    let figures = captured.outcome.figures.unwrap();
-    println!("{figures:?}");
-    assert!(figures.secure_bytes_peak <= 16 << 20 && figures.secure_bytes_after == 0);
-    assert_eq!(run(limited(&plain)).status(), Some(137));
-}
-
-#[test]
-fn the_host_sees_no_plaintext_and_is_caught_changing_a_page_but_not_rewriting_it() {
-    if harness::skipped() {
-        return;
-    }
-    let program = for_riscv(Build::c(LARGE)).link();
-    let captured = run(harness::script(include_str!("tamper.sh")).copy("/large", program.path()));
-    let said = captured.transcript();
-    let expected = "filled\nmarkers 0\n0 wrong\nstatus 0\nfilled\nmarkers 0\nstatus 134\n";
-    assert_eq!(captured.ok(), expected, "{said}");
-    assert_eq!(String::from_utf8_lossy(&captured.stderr).matches("integrity").count(), 1, "{said}");
+    in_both_modes(|isolation| {
+        let job = harness::script_under(isolation, include_str!("tamper.sh"));
+        let captured = run(job.copy("/large", stored.path()).limit(Duration::from_mins(20)));
+        let said = captured.transcript();
+        let expected = "filled\nmarkers 0\n0 wrong\nstatus 0\nfilled\nmarkers 0\nstatus 134\n";
+        assert_eq!(captured.ok(), expected, "{said}");
+        assert_eq!(String::from_utf8_lossy(&captured.stderr).matches("integrity").count(), 1);
+        let figures = captured.outcome.figures.unwrap();
+        println!("{figures:?}");
+        assert!(figures.secure_bytes_peak <= 16 << 20 && figures.secure_bytes_after == 0);
+    });
+    assert_eq!(run(enclave(&plain, &["256"]).enclave_size(16 << 20)).status(), Some(137));
 }
 
 #[test]

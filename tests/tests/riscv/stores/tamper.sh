@@ -3,7 +3,7 @@
 # the same bytes and then with those of the next page.
 mkfifo /tmp/in /tmp/out
 for source in 0 1; do
-    RINGFORT_OPTIONS=cache=1M ringfort-run --enclave-size 16777216 /large 4 </tmp/in >/tmp/out &
+    ringfort-run --enclave-size 16777216 /large 256 </tmp/in >/tmp/out &
     host=$!
     exec 3>/tmp/in 4</tmp/out
     read -r line <&4

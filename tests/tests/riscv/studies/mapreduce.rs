@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ringfort_tests::examples::{self, prose};
-use ringfort_vm::Job;
+use ringfort_vm::{Isolation, Job};
 
 use crate::harness;
 
@@ -18,18 +18,15 @@ fn reference(texts: &[Vec<u8>]) -> String {
     lines.collect::<Vec<_>>().concat()
 }
 
-fn job(script: &str) -> Job {
+fn job(isolation: Isolation, script: &str) -> Job {
     let built = examples::build("mapreduce", "").unwrap();
     let add = |job: Job, name| job.copy(format!("/{name}"), built.join(name));
     let programs = ["wordcount", "worker", "plain"];
-    programs.into_iter().fold(harness::script(script), add).ram_mib(256).harts(2)
+    programs.into_iter().fold(harness::script_under(isolation, script), add).ram_mib(256).harts(2)
 }
 
 #[test]
 fn forks_creations_and_processes_give_the_references_counts() {
-    if harness::skipped() {
-        return;
-    }
     let awkward =
         format!("The the THE, na\u{ef}ve @[`{{\0{} {}z", "y".repeat(40_000), "y".repeat(24));
     let license = include_bytes!("../../../../LICENSE");
@@ -43,11 +40,13 @@ fn forks_creations_and_processes_give_the_references_counts() {
             done
         done | uniq -c | sed 's/ [0-9a-f]* -$//'";
     let add = |job: Job, (index, text)| job.file(format!("/texts{index}"), text);
-    let job = job(script).file("/expected", reference(&texts));
-    let run = texts.into_iter().enumerate().fold(job, add).output(b"").unwrap();
-    let ways = "      3 part-0\n      3 part-0 part-1 part-2 part-3\n";
-    assert_eq!(run.ok(), ways, "{}", run.transcript());
-    assert_eq!(run.outcome.figures.unwrap().secure_bytes_after, 0);
+    harness::in_both_modes(|isolation| {
+        let job = job(isolation, script).file("/expected", reference(&texts));
+        let run = texts.iter().cloned().enumerate().fold(job, add).output(b"").unwrap();
+        let ways = "      3 part-0\n      3 part-0 part-1 part-2 part-3\n";
+        assert_eq!(run.ok(), ways, "{}", run.transcript());
+        assert_eq!(run.outcome.figures.unwrap().secure_bytes_after, 0);
+    });
 }
 
 #[test]
@@ -64,5 +63,8 @@ fn workers_deal_only_with_their_own_program() {
         /wordcount /worker 1 /missing 2>&1 || ls";
     let refusals = "worker: cannot trust r: Permission denied\n1\n\
         wordcount: /missing: No such file or directory\n";
-    assert_eq!(job(script).output(b"").unwrap().ok(), format!("trusted\n{refusals}"));
+    assert_eq!(
+        job(Isolation::Gpt, script).output(b"").unwrap().ok(),
+        format!("trusted\n{refusals}")
+    );
 }

@@ -1,7 +1,7 @@
 //! The image pipeline, in four enclaves, in one, and in four processes.
 
 use ringfort_tests::examples::{self, pixels};
-use ringfort_vm::Job;
+use ringfort_vm::{Isolation, Job};
 
 use crate::harness;
 
@@ -37,18 +37,15 @@ fn reference(width: usize, height: usize, colours: &[u8]) -> Vec<u8> {
     format!("P5\n{width} {height}\n255\n").bytes().chain(levels).collect()
 }
 
-fn job(script: &str) -> Job {
+fn job(isolation: Isolation, script: &str) -> Job {
     let built = examples::build("pipeline", "").unwrap();
     let programs = ["pipeline", "entry", "resize", "rotate", "erode", "whole", "plain"];
     let add = |job: Job, name| job.copy(format!("/{name}"), built.join(name));
-    programs.into_iter().fold(harness::script(script), add).ram_mib(256).harts(2)
+    programs.into_iter().fold(harness::script_under(isolation, script), add).ram_mib(256).harts(2)
 }
 
 #[test]
 fn all_three_pipelines_give_the_references_images() {
-    if harness::skipped() {
-        return;
-    }
     let (mut frames, mut expected) = (Vec::new(), Vec::new());
     let sizes = [(640, 481), (2, 2), (2, 99), (99, 2), (3, 3), (37, 64), (8192, 5), (481, 640)];
     for (seed, (width, height)) in (0..).zip(sizes) {
@@ -63,9 +60,13 @@ fn all_three_pipelines_give_the_references_images() {
         /plain < /frames > plain
         for made in four one plain; do cmp /expected $made; echo $made; done"
     );
-    let run = job(&script).file("/frames", frames).file("/expected", expected).output(b"").unwrap();
-    assert_eq!(run.ok(), "four\none\nplain\n");
-    assert_eq!(run.outcome.figures.unwrap().secure_bytes_after, 0);
+    harness::in_both_modes(|isolation| {
+        let job =
+            job(isolation, &script).file("/frames", &frames[..]).file("/expected", &expected[..]);
+        let run = job.output(b"").unwrap();
+        assert_eq!(run.ok(), "four\none\nplain\n");
+        assert_eq!(run.outcome.figures.unwrap().secure_bytes_after, 0);
+    });
 }
 
 #[test]
@@ -79,7 +80,7 @@ fn a_stage_refuses_another_program_as_the_next() {
         {FOUR} < frame
         /pipeline /entry /rotate /erode < frame || echo ' refused'"
     );
-    let run = job(&script).output(b"").unwrap();
+    let run = job(Isolation::Gpt, &script).output(b"").unwrap();
     assert_eq!(run.ok(), "P5\n1 1\n255\n~ refused\n");
     let said = run.transcript();
     assert!(said.contains("entry: cannot trust the next stage: Permission denied"), "{said}");
@@ -103,5 +104,5 @@ fn bad_frames_are_refused_by_name() {
         format!("printf '{input}' | /pipeline /whole 2>&1 > /dev/null || echo $?\n")
     });
     let expected = cases.map(|(_, reason)| format!("pipeline: {reason}\n2\n"));
-    assert_eq!(job(&runs.concat()).output(b"").unwrap().ok(), expected.concat());
+    assert_eq!(job(Isolation::Gpt, &runs.concat()).output(b"").unwrap().ok(), expected.concat());
 }

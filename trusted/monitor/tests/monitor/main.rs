@@ -1,5 +1,6 @@
 //! The monitor on a simulated machine.
 
+mod arguments;
 mod boot;
 mod defects;
 mod enclaves;
