@@ -49,6 +49,7 @@ impl<'a, P: Platform> Hart<'a, P> {
             let enclave = Enclave::new(lease, &self.platform);
             let next = match cause {
                 INTERRUPT.. => Next::Stop(Stop::Preempted),
+                USER_ECALL if sends(registers) => Next::Exchange,
                 USER_ECALL if registers.arguments()[7] == EnclaveCall::EXTENSION => {
                     enclave.call(registers)
                 }
@@ -192,6 +193,13 @@ impl<'a, P: Platform> Hart<'a, P> {
         self.platform.flush();
         self.platform.switch(world);
     }
+}
+
+/// Whether an enclave sends a message. That is the frequent call, so it skips the others' router.
+#[inline]
+fn sends(registers: &Registers) -> bool {
+    let call = EnclaveCall::decode(registers.arguments());
+    matches!(call, Some(EnclaveCall::Call { .. } | EnclaveCall::Reply { .. }))
 }
 
 /// Completes the host's `Run` or `Act`.

@@ -102,5 +102,5 @@ fn a_page_is_relayed_from_the_host_through_two_enclaves_and_back() {
     assert_eq!(said(&run, "blocked"), ["a relay page that was sent"]);
     let count = number(&run, "Call and Reply");
     println!("Call and Reply: {count} instructions");
-    assert!((1..=2200).contains(&count), "they take {count} instructions");
+    assert!((1..=2000).contains(&count), "they take {count} instructions");
 }

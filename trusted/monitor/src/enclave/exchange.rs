@@ -52,23 +52,25 @@ impl<P: Platform> Enclave<'_, P> {
     }
 
     fn converse(&self, out: &mut Registers, fresh: bool, woken: &mut u64) -> Result<u64, Error> {
-        match EnclaveCall::decode(out.arguments()) {
+        let (receives, how, unchecked) = match EnclaveCall::decode(out.arguments()) {
             Some(EnclaveCall::Call { slot, server, first, second, third, fourth }) => {
                 if fresh {
                     *woken = self.post(slot, server, [first, second, third, fourth])?;
                 }
-                if slot & NO_WAIT == 0 { self.collect(slot, false, out) } else { Ok(0) }
+                (false, (slot & NO_WAIT == 0).then_some(slot), false)
             }
             Some(EnclaveCall::Reply { slot, next, first, second, third, fourth }) => {
                 if fresh {
                     *woken = self.reply(slot, next, [first, second, third, fourth])?;
                 }
-                if slot & NO_WAIT == 0 { self.receive(next, out) } else { Ok(0) }
+                (true, (slot & NO_WAIT == 0).then_some(next), false)
             }
-            Some(EnclaveCall::Collect { slot }) => self.collect(slot, fresh, out),
-            Some(EnclaveCall::Receive { slot }) => self.receive(slot, out),
-            _ => Err(Error::UnknownCall),
-        }
+            Some(EnclaveCall::Collect { slot }) => (false, Some(slot), fresh),
+            Some(EnclaveCall::Receive { slot }) => (true, Some(slot), false),
+            _ => return Err(Error::UnknownCall),
+        };
+        let Some(how) = how else { return Ok(0) };
+        if receives { self.receive(how, out) } else { self.collect(how, unchecked, out) }
     }
 
     /// Queues a call, and gives whom that wakes.
@@ -76,8 +78,8 @@ impl<P: Platform> Enclave<'_, P> {
         let slot = self.flagged_slot(how)?;
         let region = if how & SEND == 0 { slot.vacant().map(|()| 0) } else { slot.held() }?;
         let server = self.runnable(id).ok_or(Error::ServerGone)?;
-        self.trace(self.get(Field::Id), id, |it| it.get(Field::Serving))?;
-        self.trace(id, self.get(Field::Id), Self::awaited)?;
+        self.trace(&server, |it| it.get(Field::Serving))?;
+        server.trace(self, Self::awaited)?;
         if region != 0 {
             self.show(&slot, 0);
         }
@@ -132,9 +134,9 @@ impl<P: Platform> Enclave<'_, P> {
         let (server, answered) = (slot.get(Part::Server), slot.is(State::Answered));
         if slot.is(State::NoCall) {
             return Err(Error::WrongStage);
-        } else if !answered && self.peer(server).is_some() {
+        } else if !answered && let Some(server) = self.peer(server) {
             if unchecked && how & NO_WAIT == 0 {
-                self.trace(server, self.get(Field::Id), Self::awaited)?;
+                server.trace(self, Self::awaited)?;
             }
             return self.sleep(how, &slot);
         }
@@ -173,13 +175,13 @@ impl<P: Platform> Enclave<'_, P> {
         self.slot_at(on).get(Part::Server)
     }
 
-    /// Follows a chain of enclaves from `id`, which must be short and must not have `avoided`.
+    /// Follows a chain of enclaves from this one, which must be short and must not have `avoided`.
     /// Enclaves that call without waiting can serve each other, so it may end in a ring.
-    fn trace(&self, id: u64, avoided: u64, next: impl Fn(&Self) -> u64) -> Result<(), Error> {
+    fn trace(&self, avoided: &Self, next: impl Fn(&Self) -> u64) -> Result<(), Error> {
         let follow = |it: &Self| self.peer(NonZero::new(next(it))?.get());
-        let chain = || successors(self.peer(id), follow);
+        let chain = || successors(Some(Self { ..*self }), follow);
         for (step, enclave) in chain().enumerate() {
-            if enclave.get(Field::Id) == avoided {
+            if enclave.record == avoided.record {
                 return Err(Error::Cycle);
             } else if step == MAX_DEPTH {
                 let is_ring = chain().take(step).any(|it| it.record == enclave.record);
