@@ -117,7 +117,7 @@ impl Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Absent => "the storage server that it is bound to is not running, or is full",
+            Self::Absent => "the storage server that it is bound to is not running, is full, or has the wrong manifest or none",
             Self::Impostor => "the storage server is not the one that it is bound to",
             Self::Altered => "its store has been altered",
             Self::RolledBack => "its store lacks the pinned root: it was rolled back or deleted",

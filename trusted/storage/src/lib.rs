@@ -31,6 +31,7 @@ use ringfort_vault::{Disk, Root};
 pub use self::keys::StoreName;
 pub use self::server::{MAX_CALLERS, MAX_STORES, Server};
 pub use self::store::{LARGEST_FILE, MAX_NODES};
+pub use self::volume::file_name;
 
 /// The monitor's name for a calling enclave. No other ever has it.
 pub type Caller = u64;

@@ -152,7 +152,8 @@ impl<W: World> Volume<W> {
     }
 }
 
-fn file_name(name: StoreName) -> String {
+/// The name of a store's file.
+pub fn file_name(name: StoreName) -> String {
     format!("{name}.store")
 }
 

@@ -140,7 +140,7 @@ fn a_bound_program_starts_only_with_its_true_server() {
     let trusting = bind(&notes(&[]), binding_to(&impostor)).unwrap();
     let job = job(&notes(&[]), &script).file("/impostor", impostor).file("/trusting", trusting);
     let expected = [
-        "the storage server that it is bound to is not running, or is full",
+        "the storage server that it is bound to is not running, is full, or has the wrong manifest or none",
         "status 134",
         "the storage server is not the one that it is bound to",
         "status 134",
@@ -211,7 +211,9 @@ fn the_servers_pin_stops_an_unmodified_program_at_a_store_that_is_old_or_gone() 
     let caught = "its store lacks the pinned root: it was rolled back or deleted";
     let (stopped, altered) = ("status 134", "its store has been altered");
     let expected = ["0", "0", caught, stopped, "100", caught, stopped, "nothing", altered, stopped];
-    assert_eq!(lines(job(&notes(&[]), script)), expected);
+    let mut lines = lines(job(&notes(&[]), script));
+    assert!(lines.remove(5).contains("warning: the pinned store"), "{lines:?}");
+    assert_eq!(lines, expected);
 }
 
 #[test]
@@ -230,9 +232,13 @@ fn the_psa_calls_give_their_statuses_and_a_programs_own_pin_catches_rollback() {
         run /bound count $3
         run /bound count | cut -c -5
         rm *.store
-        run /bound count $3";
+        run /bound count $3
+        ls
+        run /bound count > /dev/null
+        printf damage | dd of=$(echo *.store) bs=1 seek=4200 conv=notrunc 2> /dev/null
+        run /bound count";
     let program = fs::read(c_program("assets", include_str!("assets.c"), &[])).unwrap();
     let caught = "Stale file handle, status -149";
-    let expected = ["0 failures", "status -134", "run 2", caught, "run 2", caught];
+    let expected = ["0 failures", "status -134", "run 2", caught, "run 2", caught, "status -149"];
     assert_eq!(lines(job(&program, script)), expected);
 }

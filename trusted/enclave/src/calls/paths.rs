@@ -10,6 +10,9 @@ use crate::{Machine, Result, Runtime, int, require, size};
 const AT_EMPTY_PATH: u64 = 0x1000;
 const UTIME_NOW: u64 = (1 << 30) - 1;
 
+/// glibc looks for these before `main`. That must not open a store, which the program may yet pin.
+const PROBES: [&[u8]; 2] = [b"/proc/self/exe", b"/etc/suid-debug"];
+
 /// What `/dev/urandom` is on Linux.
 const RANDOM_DEVICE: Status = Status {
     device: 0,
@@ -85,14 +88,16 @@ impl<M: Machine> Runtime<M> {
     /// Puts a name's path in its peer's data at `offset`, and gives that, its folder and its length.
     fn send(&self, name: Name, offset: u64) -> Result<(Peer<M>, u64, u64)> {
         let (Name::At(folder, _) | Name::File(folder), source) = (name, self.path_source());
-        let (mut len, mut first) = (0, [0]);
+        let (mut len, mut start) = (0, [0; 16]);
         if let Name::At(_, path) = name {
             len = self.path_len(path)?;
             require(len > 0, Errno::NOENT)?;
-            self.machine.read(path, &mut first);
+            let start = &mut start[..size(len.min(16))];
+            self.machine.read(path, start);
+            require(source == Source::Host || !PROBES.contains(&&*start), Errno::NOENT)?;
             self.machine.copy(path, self.peer(source).data() + offset, len);
         }
-        if first == *b"/" || int(folder) == int(CURRENT_FOLDER) {
+        if start[0] == b'/' || int(folder) == int(CURRENT_FOLDER) {
             return Ok((self.peer(source), CURRENT_FOLDER, len));
         }
         let (peer, folder) = self.served(folder, Errno::NOTDIR)?;

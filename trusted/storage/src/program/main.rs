@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use ringfort_requests::Errno;
 use ringfort_requests::storage::Failure;
-use ringfort_storage::Server;
+use ringfort_storage::{Server, file_name};
 
 use self::folder::Folder;
 use self::gate::Call;
@@ -32,6 +32,10 @@ fn main() -> ExitCode {
 fn serve(Options { folder, roots, prints_roots }: Options) -> Result<Infallible, String> {
     if !folder.is_dir() {
         return Err(format!("{} is not a folder", folder.display()));
+    }
+    // Either the store was deleted, or the name is mistyped and the true store has no pin.
+    for name in roots.keys().filter(|&&name| !folder.join(file_name(name)).exists()) {
+        eprintln!("ringfort-storage: warning: the pinned store {name} is not in the folder");
     }
     let mut server = Server::new(Folder { path: folder.into(), prints_roots }, roots);
     let binding = gate::own_binding().map_err(|_| "it runs only in a RISC-V enclave")?;
