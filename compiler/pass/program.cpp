@@ -29,7 +29,8 @@ void Program::useFileStores() {
     if (!request.policy.files.empty() &&
         (request.isStatic || request.output == Output::Freestanding)) {
         error("a file-backed store stands between the program and the shared C library, so it "
-              "cannot be in a static or freestanding link");
+              "cannot be in a static or freestanding link; in a RISC-V enclave, use "
+              "`ringfort storage bind`");
         return;
     }
     for (const FileRule &rule : request.policy.files) {

@@ -61,6 +61,7 @@ int main(int argc, char **argv) {
     if (argc < 3)
         errx(2, "usage: plain REDUCERS FILE...");
     size_t reducers = parse_count(argv[1], MAX_REDUCERS);
+    remove_parts_from(reducers);
     for (size_t i = 0; i < reducers; i++) {
         int ends[2];
         if (pipe(ends) != 0)

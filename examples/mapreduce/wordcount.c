@@ -81,6 +81,7 @@ int main(int argc, char **argv) {
     if (argc < 4 || argc - 3 > MAX_MAPPERS)
         errx(2, "usage: wordcount [--create] WORKER REDUCERS FILE... (up to %d)", MAX_MAPPERS);
     size_t reducers = parse_count(argv[2], MAX_REDUCERS);
+    remove_parts_from(reducers);
     runtime = contents_of(RUNTIME);
     program = contents_of(argv[1]);
     // A development key signs the manifest. A service would pass its owner's.

@@ -93,6 +93,13 @@ void print_counts(struct table *table) {
         err(1, "cannot write the counts");
 }
 
+void remove_parts_from(size_t first) {
+    char path[32];
+    do
+        snprintf(path, sizeof path, "part-%zu", first++);
+    while (unlink(path) == 0);
+}
+
 size_t parse_count(const char *text, size_t most) {
     char *end;
     size_t count = strtoul(text, &end, 10);

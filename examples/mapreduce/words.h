@@ -31,6 +31,9 @@ size_t select_part(const struct table *table, size_t reducer, size_t reducers, s
 void add_entries(struct table *table, const struct entry *entries, size_t count);
 void print_counts(struct table *table);
 
+// Removes the files part-N that a job with more reducers has left.
+void remove_parts_from(size_t first);
+
 // Reads a number from 1 to `most`, or ends the program.
 size_t parse_count(const char *text, size_t most);
 

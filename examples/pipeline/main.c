@@ -45,5 +45,7 @@ int main(int argc, char **argv) {
         if (fflush(stdout) != 0 || ferror(stdout))
             err(2, "cannot write a frame");
     }
+    if (room == 0)
+        errx(2, "standard input has no frame");
     return 0;
 }

@@ -33,6 +33,7 @@ fn forks_creations_and_processes_give_the_references_counts() {
     let texts = [prose(200_000, 1), license.into(), Vec::new(), awkward.into()];
     let script = r"for reducers in 1 4; do
             for way in /plain '/wordcount /worker' '/wordcount --create /worker'; do
+                touch part-0 part-1 part-2 part-3 part-4
                 $way $reducers /texts0 /texts1 /texts2 /texts3 > /dev/null
                 sort part-* | cmp /expected
                 echo $(ls) $(cat part-* | md5sum)

@@ -93,6 +93,7 @@ fn bad_frames_are_refused_by_name() {
     }
     let sides = "a frame needs 2 to 8192 pixels a side, and 255 levels";
     let cases = [
+        ("", "standard input has no frame"),
         ("P5 2 2 255 abcd", "the input is not binary PPM"),
         ("P6 1 2 255 abcdef", sides),
         ("P6 18446744073709551618 2 255 abcdefghijkl", sides),
