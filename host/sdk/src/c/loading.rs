@@ -13,7 +13,16 @@ unsafe fn bytes<'a>(start: *const u8, size: usize, name: &str) -> Result<&'a [u8
     Ok(unsafe { slice::from_raw_parts(non_null(start, name)?, size) })
 }
 
-fn parse(runtime: &[u8], program: &[u8]) -> Result<(Runtime, Program), Failure> {
+/// # Safety
+/// Each pointer is null, or points to that many bytes.
+unsafe fn parse(
+    (runtime, runtime_size): (*const u8, usize),
+    (program, program_size): (*const u8, usize),
+) -> Result<(Runtime, Program), Failure> {
+    // SAFETY: as the caller promises.
+    let (runtime, program) = unsafe {
+        (bytes(runtime, runtime_size, "runtime")?, bytes(program, program_size, "program")?)
+    };
     let program = Program::parse(program)
         .map_err(|why| Code::BadProgram.because(format_args!("not a program: {why}")))?;
     let runtime = Runtime::parse(runtime)
@@ -32,12 +41,8 @@ unsafe extern "C" fn ringfort_host_load(
 ) -> Code {
     let create = || {
         // SAFETY: each points to that many bytes.
-        let (runtime, program) = unsafe {
-            parse(
-                bytes(runtime, runtime_size, "runtime")?,
-                bytes(program, program_size, "program")?,
-            )?
-        };
+        let (runtime, program) =
+            unsafe { parse((runtime, runtime_size), (program, program_size)) }?;
         Ok(Enclave::create(&runtime, &program, (limit != 0).then_some(limit))?.into())
     };
     // SAFETY: it points to a variable of the caller's.
@@ -57,12 +62,8 @@ unsafe extern "C" fn ringfort_host_load_template(
 ) -> Code {
     let create = || {
         // SAFETY: each points to that many bytes.
-        let (runtime, program) = unsafe {
-            parse(
-                bytes(runtime, runtime_size, "runtime")?,
-                bytes(program, program_size, "program")?,
-            )?
-        };
+        let (runtime, program) =
+            unsafe { parse((runtime, runtime_size), (program, program_size)) }?;
         let manifest = if manifest.is_null() && manifest_size == 0 {
             development_manifest(&program)
         } else {
