@@ -50,7 +50,10 @@ struct ringfort_identity {
 static inline long ringfort_post_(uint64_t function, uint64_t target,
                                   const struct ringfort_message *out, struct ringfort_message *in) {
     static long gate;
-    if (gate <= 0 && (gate = ringfort_call_(5, 0, 0, 0, 0)) < 0) {
+    if (gate <= 0) {
+        gate = ringfort_call_(5, 0, 0, 0, 0);
+    }
+    if (gate < 0) {
         return -1;
     }
     if (out && out->relay && out->shared) {

@@ -11,9 +11,11 @@ fuzz_target!(|data: &[u8]| {
     let hardware = Hardware::survey(&mut blob);
     assert_eq!(blob, data);
     let Ok(hardware) = hardware else { return };
-    let memory = Plan::new(hardware.ram.end).host();
-    let size = prune_for_host(&mut blob, &memory).expect("the survey walked it");
-    let mut again = blob.clone();
-    assert_eq!(prune_for_host(&mut again, &memory), Ok(size));
-    assert_eq!(again, blob);
+    for nested in [false, true] {
+        let (mut blob, memory) = (blob.clone(), Plan::new(hardware.ram.end, nested).host(nested));
+        let size = prune_for_host(&mut blob, &memory, nested).expect("the survey walked it");
+        let mut again = blob.clone();
+        assert_eq!(prune_for_host(&mut again, &memory, nested), Ok(size));
+        assert_eq!(again, blob);
+    }
 });

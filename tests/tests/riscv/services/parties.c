@@ -167,9 +167,10 @@ static void overlap(const char *unused) {
     uint64_t servers[] = {find("1"), find("2")};
     struct ringfort_message message = {.words = {INVERT}, .relay = filled(PAGE)};
     int tickets[31], count = 0, right = 0;
-    while ((tickets[count] = ringfort_begin_call(servers[count % 2], &message)) >= 0 &&
-           ++count < 31) {
-        message = (struct ringfort_message){.words = {ADD, 100, count}};
+    for (; count < 31; count++) {
+        tickets[count] = ringfort_begin_call(servers[count % 2], &message);
+        MUST(tickets[count] >= 0);
+        message = (struct ringfort_message){.words = {ADD, 100, count + 1}};
     }
     show("one call more", ringfort_begin_call(servers[0], &message));
     while (--count > 0) {

@@ -1,5 +1,4 @@
 /* Uses the heap in each way that depends on the CPU's conventions. */
-#define _GNU_SOURCE
 #include <fenv.h>
 #include <ringfort.h>
 #include <setjmp.h>

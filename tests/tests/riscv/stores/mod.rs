@@ -69,7 +69,7 @@ fn the_calling_conventions_work_on_data_in_each_store() {
     if harness::skipped() {
         return;
     }
-    let build = for_riscv(Build::c(include_str!("abi.c"))).flags(["-lm"]);
+    let build = for_riscv(Build::c(include_str!("abi.c"))).flags(["-D_GNU_SOURCE", "-lm"]);
     let expected = run(enclave(&build.plain(), &[])).ok();
     for (store, flags) in [
         ("paged", "-O0"),
