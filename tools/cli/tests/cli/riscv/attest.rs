@@ -66,7 +66,7 @@ fn fails(tree: &Tree, command: &str, id: &str) {
 fn the_monitors_measurement_says_which_mode_ran() {
     let (tree, nested) = (tree(), monitor(&development::release_signer(), 2, b"nested"));
     let mode = |options: &str| {
-        let command = verify(&format!("--program program --json - {options}"));
+        let command = verify(format!("--program program --json - {options}").trim_end());
         tree.run(&command).exits(0).document().0["isolation"].clone()
     };
     assert_eq!(mode(""), "gpt");
