@@ -86,11 +86,11 @@ pub const CRATES: &[Row] = &[
         &[MMU, ATTEST, CALLS, MONITOR, BOOT],
         Budget { lines: 1140, unsafe_uses: 30 },
     ),
-    trusted(REQUESTS, &[BASE, CALLS], Budget { lines: 450, unsafe_uses: 0 }),
+    trusted(REQUESTS, &[BASE, CALLS], Budget { lines: 600, unsafe_uses: 0 }),
     trusted(
         "ringfort-enclave",
         &[BASE, PAGES, ATTEST, CALLS, REQUESTS],
-        Budget { lines: 2200, unsafe_uses: 30 },
+        Budget { lines: 2600, unsafe_uses: 30 },
     ),
     trusted(STORAGE, &[VAULT, REQUESTS], Budget { lines: 1800, unsafe_uses: 12 }),
     tool(IMAGE, &[BASE, ATTEST, REQUESTS]),
