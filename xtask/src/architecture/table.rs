@@ -102,7 +102,7 @@ pub const CRATES: &[Row] = &[
     tool(SUMMARIES, &[ABI, EDGE]),
     tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
     tool(TESTS, &[]),
-    tool(HW_MODEL, &[]),
+    tool(HW_MODEL, &[MMT]),
     tool(HW, &[HW_MODEL, TESTS]),
     tool(HOST, &[BASE]),
     tool(MODEL, &[BASE, SGX]),
