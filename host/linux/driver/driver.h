@@ -5,7 +5,8 @@
  * servers, and pool.c moves memory between Linux and the monitor, through
  * stock.c if the kernel has no patch. None of it is trusted.
  *
- * An enclave's lock comes first. The others do not nest.
+ * An enclave's lock comes first. The others do not nest, except that stock.c's
+ * is taken under the pool's.
  */
 #ifndef RINGFORT_DRIVER_H
 #define RINGFORT_DRIVER_H

@@ -5,7 +5,7 @@
 
 use crate::{Device, PublicKey, Secret, Signer};
 
-/// The device secret of every virtual machine.
+/// The device secret of a virtual machine whose build was given no other.
 pub const DEVICE_SECRET: [u8; 32] = *b"Ringfort development device seed";
 
 /// The public key of [`release_signer`], for a first stage to hold.

@@ -65,13 +65,8 @@ impl MonitorKeys {
         nonce: &[u8; 32],
         data: Option<&[u8; 32]>,
     ) -> [u8; Report::LEN] {
-        self.signer.sign(report::unsigned(
-            &self.certificate,
-            enclave,
-            self.protections,
-            nonce,
-            data,
-        ))
+        let unsigned = report::unsigned(&self.certificate, enclave, self.protections, nonce, data);
+        self.signer.sign(unsigned)
     }
 
     /// The versions that run, which are those that new data should be sealed with.

@@ -21,9 +21,9 @@ mod stop;
 pub use call::{EnclaveCall, HostCall};
 pub use error::Error;
 pub use layout::{
-    Figure, MAX_BATCH, PRIVATE, ROOM_PAGES, Registers, SHARED, SUBTREE_PAGES, Upcall, ZEROS,
+    Figure, HOST, ITSELF, MAX_BATCH, MAX_DEPTH, NO_WAIT, PRIVATE, REGIONS, ROOM_PAGES, Registers,
+    SEND, SHARED, SLOT_BYTES, SLOTS, STORAGE_KEY, SUBTREE_PAGES, Upcall, ZEROS,
 };
-pub use layout::{HOST, ITSELF, MAX_DEPTH, NO_WAIT, REGIONS, SEND, SLOT_BYTES, SLOTS, STORAGE_KEY};
 pub use message::{Extent, Message};
 pub use stop::Stop;
 

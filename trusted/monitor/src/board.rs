@@ -42,8 +42,8 @@ pub struct Board<'a> {
     pub ram: Range<u64>,
     /// The monitor's own parts of it: its code and stacks, and its metadata.
     pub monitor: [Range<u64>; 2],
-    /// With a tree engine, the part of the second that holds its root tree, and a room for each
-    /// subtree of the rest and of the table area.
+    /// With a tree engine, the part of `monitor[1]` that holds the root tree, and a room for each
+    /// subtree of the monitor's other memory and of the table area. Without one, it is not used.
     pub zone: Range<u64>,
     /// The bounds of the table area's three parts: leaf tables, middle tables and roots.
     pub tables: [u64; 4],

@@ -11,7 +11,7 @@ use crate::{Frame, Hart, Platform, World};
 /// With [`Hardware`], machine mode's accesses are protected unless their address has this bit.
 pub const PLAIN: u64 = 1 << 63;
 
-/// The three blocks of `hw/rtl`, from one hart.
+/// The three blocks of `hw/rtl`, and the eviction that a core must add to them, from one hart.
 ///
 /// The monitor makes only requests that are in order, so the engine refuses one only if it has
 /// caught tampering or used up its stamps. The method must then stop the machine, as must a

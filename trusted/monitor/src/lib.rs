@@ -1,17 +1,17 @@
 //! The logic of the RISC-V monitor: who owns each page, what confines the host, and enclaves.
 //!
 //! Firmware makes one [`Monitor`], and a [`Hart`] for each hart, to which it passes traps. All
-//! that touches hardware is behind [`Platform`]. Whatever the host and enclaves ask:
+//! that touches hardware is behind [`Platform`] and [`Hardware`]. Whatever the host and enclaves ask:
 //!
 //! - every page of RAM has one [`Owner`], and is wiped when it passes to another, unless it is sent
-//!   as part of a region;
+//!   as part of a region or lent as a room;
 //! - no translation of the host's ends at a secure page, and none of an enclave's at another's,
 //!   except that a copy maps its template's, and cannot write them;
 //! - a region is mapped only by its holders, and only a holder can make another;
 //! - a refused call changes nothing, except that a batch of entries keeps those before the
 //!   refusal, and that a call between enclaves ends when either side is found gone;
-//! - with [`Hardware`], every secure page is under a subtree, and an enclave that has locked ways of
-//!   the cache runs only with them;
+//! - with [`Hardware`], every page of the pool, an enclave or a region is under a subtree, and an
+//!   enclave that has locked ways of the cache runs only with them;
 //! - nothing panics.
 //!
 //! There are three locks, the pool's, the subtrees' and the switchboard of calls between enclaves,

@@ -48,7 +48,7 @@ pub struct Pool(SpinMutex<Stock>);
 #[derive(Default)]
 struct Stock {
     free: Chain,
-    /// All secure pages, free or not.
+    /// All secure pages, free or not, and those of rooms.
     donated: u64,
 }
 

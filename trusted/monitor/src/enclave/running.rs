@@ -133,7 +133,7 @@ impl<P: Platform> Enclave<'_, P> {
     }
 }
 
-/// Answers a change of mappings, unless the pool was short of pages for it.
+/// Answers a call, unless its `result` is a number of pages that the pool is short of.
 fn or_wait(registers: &mut Registers, result: Result<u64, Error>) -> Next {
     if let Ok(short @ 1..) = result {
         // `pc` stays at the `ecall`, so the next run makes the call again.
