@@ -50,14 +50,3 @@ pub enum Error {
     #[error("cannot write the config, so it is left as it was: {0}")]
     Write(io::Error),
 }
-
-impl Error {
-    /// The line at fault, which the message also gives.
-    pub fn line(&self) -> Option<usize> {
-        match *self {
-            Self::Syntax { line, .. } => Some(line),
-            Self::Unsafe { line, .. } => line,
-            _ => None,
-        }
-    }
-}

@@ -51,4 +51,4 @@ pub use limits::{Edmm, Limits, Quantity, Source, Variant};
 pub use notation::Value;
 pub use preload::{Preload, Preloaded};
 pub use problem::{Problem, Severity};
-pub use runtime::{Runtime, UnknownRuntime};
+pub use runtime::Runtime;

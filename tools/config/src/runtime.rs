@@ -1,7 +1,6 @@
 //! The six runtimes, and what can be said of each without a file.
 
 use std::fmt;
-use std::str::FromStr;
 
 use crate::dialect::{self, Dialect, Values, Want};
 use crate::{Limits, Quantity, Value};
@@ -123,18 +122,5 @@ impl Runtime {
 impl fmt::Display for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
-    }
-}
-
-/// The text is not the name of a runtime.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("expected one of {}", Runtime::ALL.map(Runtime::name).join(", "))]
-pub struct UnknownRuntime;
-
-impl FromStr for Runtime {
-    type Err = UnknownRuntime;
-
-    fn from_str(name: &str) -> Result<Self, UnknownRuntime> {
-        Self::ALL.into_iter().find(|runtime| runtime.name() == name).ok_or(UnknownRuntime)
     }
 }

@@ -23,8 +23,6 @@ pub struct Slice {
     pub time: Duration,
     /// The most in one process. It need not be the same process for each measure or slice.
     pub largest: Usage,
-    /// The sum over the live processes.
-    pub total: Usage,
 }
 
 impl Recording {
@@ -47,10 +45,8 @@ impl Recording {
             mapped.set(step.process, step.space.mapped());
             touched.set(step.process, step.space.touched());
             present.largest = Usage { mapped: mapped.largest(), touched: touched.largest() };
-            present.total = Usage { mapped: mapped.total, touched: touched.total };
             if let Some(slice) = slices.last_mut() {
                 slice.largest.raise_to(present.largest);
-                slice.total.raise_to(present.total);
             }
         });
         slices.extend(next.into_iter().chain(starts).map(|time| Slice { time, ..present }));
@@ -70,19 +66,16 @@ impl Usage {
 struct Tally {
     sizes: HashMap<ProcessId, Pages>,
     ranked: BTreeSet<(Pages, ProcessId)>,
-    total: Pages,
 }
 
 impl Tally {
     fn set(&mut self, process: ProcessId, size: Pages) {
         if let Some(old) = self.sizes.remove(&process) {
             self.ranked.remove(&(old, process));
-            self.total -= old;
         }
         if size > Pages::ZERO {
             self.sizes.insert(process, size);
             self.ranked.insert((size, process));
-            self.total += size;
         }
     }
 

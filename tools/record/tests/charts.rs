@@ -89,15 +89,8 @@ fn spike_and_child() -> Recording {
 fn each_slice_has_the_most_that_was_held_in_it() {
     let pair = |usage: Usage| (usage.mapped.0, usage.touched.0);
     let slices = spike_and_child().over_time(5).into_iter();
-    let slices: Vec<_> =
-        slices.map(|it| (it.time.as_secs(), pair(it.largest), pair(it.total))).collect();
-    let expected = [
-        (0, (10, 4), (10, 4)),
-        (20, (1000, 4), (1000, 4)),
-        (40, (10, 4), (10, 4)),
-        (60, (10, 9), (20, 13)),
-        (80, (10, 4), (10, 4)),
-    ];
+    let slices: Vec<_> = slices.map(|it| (it.time.as_secs(), pair(it.largest))).collect();
+    let expected = [(0, (10, 4)), (20, (1000, 4)), (40, (10, 4)), (60, (10, 9)), (80, (10, 4))];
     assert_eq!(slices, expected);
 }
 

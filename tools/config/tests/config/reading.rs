@@ -23,7 +23,6 @@ fn the_kind_comes_from_the_content_and_then_from_the_name() {
     for runtime in Runtime::ALL {
         let found = Config::parse("Cargo.toml", sample(runtime).as_bytes(), None).unwrap();
         assert_eq!(found.runtime(), runtime);
-        assert_eq!(runtime.to_string().parse(), Ok(runtime));
     }
     assert_eq!(Config::parse("a/b.manifest.template", b"", None).unwrap().runtime(), Gramine);
     let unknown = Config::parse("notes.txt", b"hello", None).unwrap_err();
@@ -150,7 +149,7 @@ fn a_file_that_cannot_be_read_gets_its_line_and_cause() {
     ];
     for (runtime, bytes, line, cause) in cases {
         let error = error(runtime, bytes);
-        assert_eq!(error.line(), Some(line), "{error}");
+        assert!(error.to_string().starts_with(&format!("line {line}: ")), "{error}");
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
