@@ -91,7 +91,7 @@ pub fn record(path: &Path) -> Result<Vec<u8>> {
 pub fn recording(path: &Path) -> Result<Recording> {
     let read =
         if path == "-" { Recording::read(io::stdin().lock()) } else { Recording::open(path) };
-    read.with_context(|| name(path))
+    read.with_context(|| input_name(path))
 }
 
 /// Reads recordings, and logs of `sgx_emmt` in their place.

@@ -23,7 +23,7 @@ use crate::{input, json, text};
 pub struct Check {
     /// The config file
     config: PathBuf,
-    /// Recordings that it must be large enough for
+    /// Recordings that it must be large enough for; - for standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What `sgx_emmt` printed for an Intel SDK enclave, in place of a recording

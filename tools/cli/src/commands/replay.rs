@@ -17,7 +17,7 @@ use crate::{input, json, text};
 /// Count what the page manager does with a recording, under each policy
 #[derive(clap::Args)]
 pub struct Replay {
-    /// A recording
+    /// A recording; - for standard input
     file: PathBuf,
     /// static, edmm or auto; then any of +pre=64M, +batch, +demand, +demand=8, +lf=15% or +lf=32M.
     /// Repeat it to compare policies

@@ -25,6 +25,11 @@ fn a_bad_recording_is_named_with_its_fault() {
 }
 
 #[test]
+fn a_bad_recording_on_standard_input_is_named_so() {
+    Desk::new().run("replay --policy auto -").refuses("standard input: the file is empty");
+}
+
+#[test]
 fn a_senseless_option_is_refused() {
     let desk = Desk::with("hold 1");
     for (arguments, cause) in [

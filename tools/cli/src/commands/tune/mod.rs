@@ -35,7 +35,7 @@ const OBJECTIVES: [(&str, Objective); 4] = [
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("runs").required(true).multiple(true))]
 pub struct Tune {
-    /// Recordings from `ringfort record`
+    /// Recordings from `ringfort record`; - for standard input
     #[arg(value_name = "FILE", group = "runs")]
     files: Vec<PathBuf>,
     /// A program to record now, with its arguments. Its output goes to standard error
