@@ -1,4 +1,4 @@
-//! Finds the libraries of the installed tree that this program is in.
+//! Finds the other parts of the installed tree that this program is in.
 
 use std::path::PathBuf;
 

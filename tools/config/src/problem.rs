@@ -1,4 +1,4 @@
-//! What a check finds.
+//! What a check finds. The tuner and the commands give their findings in the same form.
 
 use std::fmt;
 
@@ -6,9 +6,9 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
-    /// The runtime refuses the file, or the enclave fails to start.
+    /// It will not work, or a result cannot be trusted: the runtime refuses the file, for example.
     Error,
-    /// The file does not do what it seems to, or only older releases take it.
+    /// It works at a price, or does not do what it seems to.
     Warning,
     /// Worth knowing.
     Note,
@@ -24,14 +24,14 @@ impl fmt::Display for Severity {
     }
 }
 
-/// Something in a config that its owner should know.
+/// Something that the user should know, of a config or of a run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Problem {
-    /// The kind of problem. `docs/configs.md` lists the ids.
+    /// The kind of problem. `docs/findings.md` lists the ids.
     pub id: &'static str,
     /// How much it matters.
     pub severity: Severity,
-    /// The line, counted from 1, if one line is at fault.
+    /// The config's line, counted from 1, if one line is at fault.
     pub line: Option<usize>,
     /// The cause and the remedy.
     pub message: String,

@@ -47,7 +47,7 @@ counts! {
     emodpe,
     /// Pages whose permissions the kernel narrowed.
     emodpr,
-    /// Pages that the kernel marked for removal.
+    /// Pages whose type the kernel changed: for removal, or to a TCS.
     emodt,
     /// Tracking cycles, each with a round of interrupts.
     etrack,

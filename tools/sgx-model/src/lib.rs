@@ -5,8 +5,8 @@
 //! [`Kernel`] follows the driver in Linux 6.12. [`Machine`] adds the crossings into and out of the
 //! enclave, and is what the back end talks to. None of them knows anything of the page manager.
 //!
-//! Not modelled: the fields of a TCS, EPC paging, and the exits that an interrupt forces on other threads.
-//! A page's contents are one word.
+//! Not modelled: the fields of a TCS, EPC paging, and the exits that an interrupt forces on other
+//! threads. A page's contents are one word.
 //!
 //! Internal to Ringfort: this crate is unpublished and its interface may change.
 

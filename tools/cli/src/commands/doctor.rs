@@ -18,8 +18,8 @@ const ROUNDS: usize = 9;
 /// Say whether this host can use EDMM, and what is missing
 ///
 /// It looks at the CPU, the kernel, the SGX driver and the memory for enclaves (EPC), and needs no
-/// privilege. The exit status is 1 if something is missing. It also says whether `ringfort vm` has
-/// what it needs, which has no bearing on the status.
+/// privilege. The exit status is 1 if something is missing, or the test enclave fails. It also says
+/// whether `ringfort vm` has what it needs, which has no bearing on the status.
 #[derive(clap::Args)]
 pub struct Doctor {
     /// Also run a small test enclave, and write the costs that it measures as a profile for --costs

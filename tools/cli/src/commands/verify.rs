@@ -20,6 +20,7 @@ use crate::{input, json, text};
 
 /// The time that a program gets to obey each request to stop.
 const GRACE: Duration = Duration::from_secs(5);
+/// The recorder must have started before the first signal.
 const SOONEST: Duration = Duration::from_millis(500);
 
 /// Run a program natively under a config's limits, and name any that it hits
@@ -36,7 +37,8 @@ pub struct Verify {
     /// The config's runtime [default: taken from the file]
     #[arg(long, value_name = "NAME", value_parser = options::runtime(), ignore_case = true)]
     runtime: Option<Runtime>,
-    /// The side to take if the config has two; auto takes the tighter
+    /// The side to take if the config has two; auto takes that without EDMM, unless the file turns
+    /// it on
     #[arg(long, default_value = "auto", value_parser = options::edmm(), ignore_case = true)]
     edmm: Edmm,
     /// The size to use in place of the config's, such as one that the build passes in
@@ -100,7 +102,6 @@ impl Verify {
 /// Runs `record`, and asks it to stop as a user would: the recorder passes each signal on, and
 /// kills the program at the third.
 fn stopped_after<T>(timeout: Option<Duration>, record: impl FnOnce() -> T) -> T {
-    // The recorder must have started before the first signal.
     let Some(mut wait) = timeout.map(|time| time.max(SOONEST)) else { return record() };
     let (running, ended) = mpsc::channel::<()>();
     let timer = std::thread::spawn(move || {

@@ -5,7 +5,7 @@ mod tree;
 
 use anyhow::Result;
 use ringfort_config::{Limits, Runtime};
-use ringfort_record::{LimitHit, Peaks};
+use ringfort_record::{LimitHit, LimitKind, Peaks};
 use ringfort_tune::stock::Plan;
 use ringfort_tune::{Estimate, Finding, Goal, Library, Tally, Worth};
 use serde_json::{Map, Value, json};
@@ -83,12 +83,22 @@ pub fn check(runtime: Runtime, findings: &[Finding]) -> Value {
 
 pub fn verify(runtime: Runtime, status: u8, hits: &[LimitHit], findings: &[Finding]) -> Value {
     let hits = hits.iter().map(|hit| {
-        json!({ "limit": crate::text::limit_name(hit.limit()), "program": hit.program, "count": hit.count })
+        json!({ "limit": limit_name(hit.limit()), "program": hit.program, "count": hit.count })
     });
     joined(
         check(runtime, findings),
         json!({ "status": status, "limits_hit": hits.collect::<Value>() }),
     )
+}
+
+fn limit_name(limit: LimitKind) -> &'static str {
+    match limit {
+        LimitKind::AddressSpace => "address-space",
+        LimitKind::Stack => "stack",
+        LimitKind::Brk => "brk",
+        LimitKind::Threads => "threads",
+        LimitKind::Mremap => "mremap",
+    }
 }
 
 fn program(name: &str, peaks: Peaks) -> Value {

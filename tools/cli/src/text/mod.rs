@@ -10,7 +10,6 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
-use ringfort_record::LimitKind;
 use ringfort_tune::{Estimate, Finding, Severity};
 
 pub use self::library::Offer;
@@ -58,17 +57,6 @@ pub fn milliseconds(Estimate { low, middle, high }: Estimate) -> String {
         format!("{middle:.digits$} ({low:.digits$}-{high:.digits$})")
     } else {
         "0".into()
-    }
-}
-
-/// The word for a limit, on the screen and in JSON.
-pub fn limit_name(limit: LimitKind) -> &'static str {
-    match limit {
-        LimitKind::AddressSpace => "address-space",
-        LimitKind::Stack => "stack",
-        LimitKind::Brk => "brk",
-        LimitKind::Threads => "threads",
-        LimitKind::Mremap => "mremap",
     }
 }
 

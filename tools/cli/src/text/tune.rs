@@ -1,6 +1,5 @@
 //! The screen of `ringfort tune`: the program, the answers, the findings and the diff.
 
-use ringfort_pages::Policy;
 use ringfort_tune::stock::Sizing;
 use ringfort_tune::{Goal, Tally, counted, human};
 
@@ -88,7 +87,7 @@ fn page_manager(page: &mut Page, report: &Report) {
     let policies = report.policies().into_iter();
     choices(
         page,
-        policies.map(|(it, best)| (Policy::to_string(&it.policy), it.tally, best)),
+        policies.map(|(it, best)| (it.policy.to_string(), it.tally, best)),
         &question.goal,
     );
     page.paragraph(&format!("The best policy is {}. {}", advice.choice.policy, report.saving()));
