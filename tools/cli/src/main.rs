@@ -44,3 +44,34 @@ fn main() -> ExitCode {
         ExitCode::from(2)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::Ringfort;
+
+    const PAGE: &str = include_str!("../../../docs/commands.md");
+
+    /// The commands under `parent`, and the options of each, that the page does not name.
+    fn undocumented(parent: &clap::Command, path: &str) -> Vec<String> {
+        let words: Vec<_> = PAGE.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
+        let mut missing = Vec::new();
+        for command in parent.get_subcommands() {
+            let name = format!("{path}{}", command.get_name());
+            let options = command.get_arguments().filter_map(clap::Arg::get_long);
+            let options = options.map(|long| format!("--{long}"));
+            missing.extend(options.filter(|option| !words.contains(&option.as_str())));
+            missing.extend(undocumented(command, &format!("{name} ")));
+            if !PAGE.contains(&format!("`{name}")) {
+                missing.push(name);
+            }
+        }
+        missing
+    }
+
+    #[test]
+    fn the_page_of_commands_names_every_command_and_option() {
+        assert_eq!(undocumented(&Ringfort::command(), ""), [""; 0]);
+    }
+}
