@@ -26,6 +26,7 @@ pub mod rig;
 pub mod rocket;
 mod sim;
 mod verilator;
+pub mod walker;
 mod yosys;
 
 pub use design::Design;

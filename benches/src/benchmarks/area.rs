@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ringfort_bench::report::{Table, Target};
-use ringfort_hw::{Area, Design, cache, engine, rocket, synthesiser};
+use ringfort_hw::{Area, Design, cache, engine, rocket, synthesiser, walker};
 
 pub fn run() -> Result<Vec<Target>> {
     let core = rocket::area()?;
@@ -31,10 +31,9 @@ pub fn run() -> Result<Vec<Target>> {
     };
     row("Rocket", core);
 
-    let walker = Design::new("walker", "rf_walker");
     for (name, design) in [
-        ("Walker, plain", walker.clone().parameter("Check", "1'b0")),
-        ("Walker, with the check", walker),
+        ("Walker, plain", walker::design().parameter("Check", "1'b0")),
+        ("Walker, with the check", walker::design()),
         ("Cache, plain", cache::design().parameter("Locking", "1'b0")),
         ("Cache, with locking", cache::design()),
         ("Tree engine, whole", engine::design()),

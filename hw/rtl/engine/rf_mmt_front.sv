@@ -36,7 +36,7 @@ module rf_mmt_front #(
   input  rf_mmt_pkg::line_t     data_i
 );
 
-  logic busy_q, answered_q, is_command_q, is_get_q, taken;
+  logic busy_q, answered_q, is_command_q, has_data_q, is_hint_q, taken;
 
   assign cmd_ready_o = !busy_q;
   assign a_ready_o   = !busy_q && !cmd_valid_i;
@@ -59,20 +59,25 @@ module rf_mmt_front #(
   always_ff @(posedge clk_i) begin
     if (req_o) begin
       is_command_q <= cmd_valid_i;
-      is_get_q     <= a_opcode_i == rf_mmt_pkg::TlGet;
+      has_data_q   <= a_opcode_i == rf_mmt_pkg::TlGet ||
+                      a_opcode_i == rf_mmt_pkg::TlArithmeticData ||
+                      a_opcode_i == rf_mmt_pkg::TlLogicalData;
+      is_hint_q    <= a_opcode_i == rf_mmt_pkg::TlIntent;
       d_size_o     <= a_size_i;
       d_source_o   <= a_source_i;
     end
     if (done_i) status_o <= status_i;
   end
 
-  // TileLink wants the data of a denied Get marked as corrupt.
-  assign d_opcode_o  = is_get_q ? rf_mmt_pkg::TlAccessAckData : rf_mmt_pkg::TlAccessAck;
+  // An atomic or a hint is always denied, but in the message that its master waits for. TileLink
+  // wants denied data marked as corrupt, and allows that mark on no message without data.
+  assign d_opcode_o  = has_data_q ? rf_mmt_pkg::TlAccessAckData :
+                       is_hint_q  ? rf_mmt_pkg::TlHintAck : rf_mmt_pkg::TlAccessAck;
   assign d_denied_o  = status_o != rf_mmt_pkg::StatusOk;
-  assign d_corrupt_o = d_denied_o && is_get_q;
+  assign d_corrupt_o = d_denied_o && has_data_q;
 
   // At any other time data_i is a keystream, an earlier plaintext, or one that failed its check.
-  assign d_data_o = d_valid_o && is_get_q && !d_denied_o ? data_i : '0;
+  assign d_data_o = d_valid_o && has_data_q && !d_denied_o ? data_i : '0;
 
 `ifndef SYNTHESIS
   // verilator lint_off SYNCASYNCNET

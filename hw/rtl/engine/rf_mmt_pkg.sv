@@ -44,9 +44,13 @@ package rf_mmt_pkg;
   // TileLink's opcodes on channels A and D, and the two sizes in use, as powers of two.
   localparam logic [2:0] TlPutFullData    = 3'd0;
   localparam logic [2:0] TlPutPartialData = 3'd1;
+  localparam logic [2:0] TlArithmeticData = 3'd2;
+  localparam logic [2:0] TlLogicalData    = 3'd3;
   localparam logic [2:0] TlGet            = 3'd4;
+  localparam logic [2:0] TlIntent         = 3'd5;
   localparam logic [2:0] TlAccessAck      = 3'd0;
   localparam logic [2:0] TlAccessAckData  = 3'd1;
+  localparam logic [2:0] TlHintAck        = 3'd2;
   localparam logic [2:0] TlSizeLine       = 3'd6;
   localparam logic [2:0] TlSizeTag        = 3'd3;
 

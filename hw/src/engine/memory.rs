@@ -52,6 +52,8 @@ pub struct MemorySide {
     pub timing: Timing,
     /// Transfers at these addresses are denied.
     pub broken: Range<u64>,
+    /// Reads at these addresses have the right data, but it is marked as corrupt.
+    pub corrupt: Range<u64>,
     /// The addresses written, until a test takes them.
     pub written: Vec<u64>,
     /// The transfers taken.
@@ -76,6 +78,7 @@ impl MemorySide {
             dram: Dram::default(),
             timing: Timing { latency: 1..=1, interval: 1, stalls: 0 },
             broken: 0..0,
+            corrupt: 0..0,
             written: Vec::new(),
             transfers: 0,
             stalled: 0,
@@ -181,12 +184,13 @@ impl MemorySide {
     }
 
     fn drive(&mut self, sim: &mut Sim, transfer: &Transfer, is_denied: bool) {
+        let is_corrupt = is_denied || self.corrupt.contains(&transfer.address);
         sim.set(self.pins.mem_d_valid_i, true);
         sim.set(self.pins.mem_d_opcode_i, !transfer.is_write);
         sim.set(self.pins.mem_d_size_i, transfer.size);
         sim.set(self.pins.mem_d_source_i, transfer.source);
         sim.set(self.pins.mem_d_denied_i, is_denied);
-        sim.set(self.pins.mem_d_corrupt_i, is_denied && !transfer.is_write);
+        sim.set(self.pins.mem_d_corrupt_i, is_corrupt && !transfer.is_write);
         sim.set_bytes(self.pins.mem_d_data_i, &transfer.data);
         self.is_answering = true;
     }

@@ -10,14 +10,33 @@ use ringfort_hw_model::engine::{Command, Error, Keys, Line, Registers};
 pub use self::memory::{MemorySide, Timing};
 use crate::{Design, Sim, ports};
 
-/// TileLink's opcodes on channel A.
+/// TileLink's opcodes.
 pub mod opcode {
     /// Writes every byte of its size.
     pub const PUT_FULL_DATA: u8 = 0;
     /// Writes the bytes of its mask.
     pub const PUT_PARTIAL_DATA: u8 = 1;
+    /// An atomic sum, least or most, which is beyond TileLink-UL.
+    pub const ARITHMETIC_DATA: u8 = 2;
+    /// An atomic operation on bits, likewise.
+    pub const LOGICAL_DATA: u8 = 3;
     /// Reads.
     pub const GET: u8 = 4;
+    /// A hint, which is beyond TileLink-UL too.
+    pub const INTENT: u8 = 5;
+
+    const ACCESS_ACK: u8 = 0;
+    pub(super) const ACCESS_ACK_DATA: u8 = 1;
+    const HINT_ACK: u8 = 2;
+
+    /// What answers a message on channel D. An acquire's own answer would need a channel E.
+    pub(super) fn answer(request: u8) -> u8 {
+        match request {
+            GET | ARITHMETIC_DATA | LOGICAL_DATA => ACCESS_ACK_DATA,
+            INTENT => HINT_ACK,
+            _ => ACCESS_ACK,
+        }
+    }
 }
 
 /// Far more than the longest request, which renews every level of both trees.
@@ -270,19 +289,20 @@ impl Rig {
 
         let mut has_data = false;
         if let Request::Access(message) = request {
-            let (is_get, denied) = (message.opcode == opcode::GET, error.is_some());
+            let (answer, denied) = (opcode::answer(message.opcode), error.is_some());
+            let carries_data = answer == opcode::ACCESS_ACK_DATA;
             let expected = [
-                (pins.cpu_d_opcode_o, is_get.into()),
+                (pins.cpu_d_opcode_o, answer),
                 (pins.cpu_d_param_o, 0),
                 (pins.cpu_d_size_o, message.size),
                 (pins.cpu_d_source_o, source),
                 (pins.cpu_d_denied_o, denied.into()),
-                (pins.cpu_d_corrupt_o, (denied && is_get).into()),
+                (pins.cpu_d_corrupt_o, (denied && carries_data).into()),
             ];
             for (port, value) in expected {
                 assert_eq!(sim.get(port), value.into(), "channel D's {port:?} for {message:x?}");
             }
-            has_data = is_get && !denied;
+            has_data = carries_data && !denied;
         }
         let data = sim.bytes(pins.cpu_d_data_o).try_into().expect("the bus is a line wide");
         assert!(has_data || data == [0; 64], "data shows in a response that has none");

@@ -1,8 +1,8 @@
 //! The harness itself: a test that it lets through by mistake would prove nothing.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use ringfort_hw::walker::design as walker;
 
-use crate::walker::design as walker;
+use crate::support::fails;
 
 #[test]
 fn a_bug_is_planted_only_where_its_text_is_found_once() {
@@ -20,10 +20,10 @@ fn a_bug_is_planted_only_where_its_text_is_found_once() {
 fn a_wrong_port_or_value_is_refused() {
     let mut sim = walker().simulate().unwrap();
     let (input, output) = (sim.port("csr_addr_i"), sim.port("csr_rdata_o"));
-    assert!(catch_unwind(AssertUnwindSafe(|| sim.port("missing"))).is_err());
-    assert!(catch_unwind(AssertUnwindSafe(|| sim.set(output, false))).is_err());
-    assert!(catch_unwind(AssertUnwindSafe(|| sim.set(input, 0x1000_u64))).is_err());
-    assert!(catch_unwind(AssertUnwindSafe(|| sim.set_bytes(input, &[0, 0x10]))).is_err());
+    assert!(fails(|| sim.port("missing")));
+    assert!(fails(|| sim.set(output, false)));
+    assert!(fails(|| sim.set(input, 0x1000_u64)));
+    assert!(fails(|| sim.set_bytes(input, &[0, 0x10])));
     sim.set_bytes(input, &[0xbc, 0xa]);
     assert_eq!(sim.get(input), 0xabc);
 }

@@ -3,6 +3,6 @@
 mod cache;
 mod engine;
 mod harness;
-mod lockstep;
+mod support;
 mod synthesis;
 mod walker;

@@ -1,8 +1,6 @@
 //! Yosys synthesises every block, with no latch, loop or undriven wire.
 
-use ringfort_hw::{cache, engine};
-
-use crate::walker;
+use ringfort_hw::{cache, engine, walker};
 
 #[test]
 fn every_block_synthesises() {

@@ -9,7 +9,7 @@ use ringfort_hw::cache::{self, Driver, Op};
 use ringfort_hw::rig::Timing;
 use ringfort_hw_model::cache::{Geometry, LINE};
 
-use crate::lockstep::Bug;
+use crate::support::Bug;
 
 const VICTIM: usize = 0;
 const SPY: usize = 1;

@@ -9,7 +9,7 @@ use ringfort_hw::rig::{Reset, Timing};
 use ringfort_hw_model::cache::{Cache, Geometry, LINE, Refusal, merge};
 use ringfort_hw_model::memory::{BusError, Memory, Transfer, WORD};
 
-use crate::lockstep::{Bug, Coverage, bugs, fails, operations};
+use crate::support::{Bug, Coverage, bugs, fails, operations};
 
 const ADDRESS_BITS: u32 = 40;
 

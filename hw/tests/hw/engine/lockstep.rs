@@ -1,9 +1,9 @@
 //! The RTL beside its reference, over random operations.
 
-use ringfort_hw::engine::design;
+use ringfort_hw::engine::{Rig, design};
 use ringfort_hw_model::engine::Error;
 
-use super::layout::Part;
+use super::layout::{self, INIT, Part, allocate, keys};
 use super::pair::{Event, Pair};
 use super::workload::{Episode, Workload};
 
@@ -72,4 +72,18 @@ fn agrees_with_the_reference_at_every_step() {
     wanted.extend(Error::ALL.map(Event::Refused));
     wanted.retain(|&event| pair.count(event) == 0);
     assert_eq!(wanted, [], "these never happened");
+}
+
+/// The reference is held to the same writes, but reads in its own way.
+#[test]
+fn a_mounted_read_takes_five_transfers_and_a_write_eight() {
+    let (mut rig, address) = (Rig::new(&design(), keys(0)).unwrap(), layout::line(0, 0));
+    rig.command(INIT).unwrap();
+    rig.command(allocate(0)).unwrap();
+    rig.write(address, [1; _]).unwrap();
+    rig.memory.transfers = 0;
+    rig.read(address).unwrap();
+    assert_eq!(rig.memory.transfers, 5);
+    rig.write(address, [2; _]).unwrap();
+    assert_eq!(rig.memory.transfers, 5 + 8);
 }

@@ -1,6 +1,6 @@
 //! Bad requests get their errors, at the very edges too, and so do transfers that memory denies.
 
-use ringfort_hw::engine::{Message, Request, Rig, design};
+use ringfort_hw::engine::{Message, Request, Rig, design, opcode};
 use ringfort_hw_model::engine::{
     Command, Error, LINE_BYTES, MEMORY_BYTES, META_ZONE_BYTES, METADATA_BYTES, Mode, PAGE_BYTES,
     PROTECTED, Registers, SUBTREE_SPAN,
@@ -26,8 +26,8 @@ fn each_mistake_has_its_error_and_the_engine_goes_on() {
     assert_eq!(pair.command(INIT), Ok(()));
     assert_eq!(pair.command(allocate(0)), Ok(()));
 
-    for opcode in (5..=255).chain([0]) {
-        assert_eq!(pair.command(Command::Unknown(opcode)), Err(Error::UnknownCommand));
+    for unknown in (5..=255).chain([0]) {
+        assert_eq!(pair.command(Command::Unknown(unknown)), Err(Error::UnknownCommand));
     }
     for (command, error) in [
         (INIT, Error::Initialised),
@@ -49,6 +49,9 @@ fn each_mistake_has_its_error_and_the_engine_goes_on() {
         (Message::put(PROTECTED | MEMORY_BYTES, [0; _]), Error::OutOfRange),
         (Message::get(PROTECTED | 32), Error::Misaligned),
         (Message { size: 3, mask: 0xff, ..Message::get(0) }, Error::Unsupported),
+        (Message { opcode: opcode::ARITHMETIC_DATA, ..Message::get(0) }, Error::Unsupported),
+        (Message { opcode: opcode::LOGICAL_DATA, ..Message::get(0) }, Error::Unsupported),
+        (Message { opcode: opcode::INTENT, ..Message::get(0) }, Error::Unsupported),
     ] {
         assert_eq!(pair.access(message), Err(error), "{message:x?}");
     }
@@ -114,6 +117,25 @@ fn a_denied_transfer_locks_the_engine_only_if_protection_depends_on_it() {
             }
         }
     }
+}
+
+#[test]
+fn data_that_memory_marks_as_corrupt_counts_as_denied() {
+    let mut rig = Rig::new(&design(), keys(0)).unwrap();
+    let address = layout::line(1, 70);
+    for (start, length) in layout::path(address ^ PROTECTED) {
+        rig.reset(keys(0));
+        rig.memory.corrupt = 0..0;
+        rig.command(INIT).unwrap();
+        rig.command(allocate(1)).unwrap();
+        rig.write(address, [1; _]).unwrap();
+        assert_eq!(rig.read(address), Ok([1; _]), "the control: with no mark");
+        rig.memory.corrupt = start..start + length;
+        assert_eq!(rig.read(address), Err(Error::Tampered));
+    }
+    rig.reset(keys(0));
+    rig.memory.corrupt = 0..64;
+    assert_eq!(rig.read(0), Err(Error::OutOfRange));
 }
 
 #[test]

@@ -5,14 +5,14 @@ use std::ops::Range;
 use fastrand::Rng;
 use ringfort_hw::Design;
 use ringfort_hw::rig::{Reset, Timing};
+use ringfort_hw::walker::{Driver, design};
 use ringfort_hw_model::memory::{Memory, WORD};
 use ringfort_hw_model::walker::Privilege::{Machine, Supervisor, User};
 use ringfort_hw_model::walker::{
     Access, ENCLAVE, Fault, GUARD, Privilege, Register, Request, SV39, Walker, pte, span,
 };
 
-use super::{Driver, design};
-use crate::lockstep::{Bug, Coverage, bugs, fails, operations};
+use crate::support::{Bug, Coverage, bugs, fails, operations};
 
 const PAGE: u64 = span(0);
 const PHYSICAL: u64 = 1 << 56;
@@ -42,7 +42,7 @@ struct Comparison {
 
 impl Comparison {
     fn new(design: &Design) -> Self {
-        let (rtl, rng) = (Driver::new(design, Timing::Erratic(2)), Rng::with_seed(1));
+        let (rtl, rng) = (Driver::new(design, Timing::Erratic(2)).unwrap(), Rng::with_seed(1));
         Self { rtl, model: Walker::default(), rng, coverage: Coverage::default(), done: 0 }
     }
 

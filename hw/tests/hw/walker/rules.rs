@@ -2,14 +2,13 @@
 
 use ringfort_hw::Design;
 use ringfort_hw::rig::Timing;
+use ringfort_hw::walker::{Driver, design};
 use ringfort_hw_model::walker::Access::{Fetch, Load, Store};
 use ringfort_hw_model::walker::Privilege::{Machine, Supervisor, User};
 use ringfort_hw_model::walker::pte::{self, A, D, R, U, V, W, X};
 use ringfort_hw_model::walker::{
     Access, ENCLAVE, Fault, GUARD, Illegal, Privilege, READABLE, Register, Request, SV39,
 };
-
-use super::{Driver, design};
 
 /// The area's parts in the monitor's order. It begins within a megapage.
 const LEAVES: u64 = 0x8030_0000;
@@ -39,7 +38,7 @@ impl Hart {
     }
 
     fn unguarded(design: &Design, tables: &[u64], leaf: u64) -> Self {
-        let mut hart = Self(Driver::new(design, Timing::Steady(1)));
+        let mut hart = Self(Driver::new(design, Timing::Steady(1)).unwrap());
         let entries = tables[1..].iter().map(|&table| pte::new(table, V)).chain([leaf]);
         for ((table, entry), index) in tables.iter().zip(entries).zip(1..) {
             hart.0.rig.memory.poke(table + 8 * index, entry);

@@ -90,7 +90,7 @@ pub enum Error {
     /// Only the hardware's bus can ask for anything else.
     #[error("the engine only reads and writes whole lines")]
     Unsupported = 4,
-    /// See [`MEMORY_BYTES`]. The hardware also gives it for a plain access that memory denies.
+    /// See [`MEMORY_BYTES`]. The hardware also gives it for a plain access that memory fails.
     #[error("the address is beyond physical memory")]
     OutOfRange = 5,
     /// See [`LINE_BYTES`].

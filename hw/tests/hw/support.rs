@@ -1,4 +1,4 @@
-//! What the random comparisons of the walker and the cache share.
+//! What the tests of the blocks share: planted bugs, and the length and coverage of a random run.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -6,19 +6,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 /// A bug to plant: a file, its text, and what replaces that.
 pub type Bug = (&'static str, &'static str, &'static str);
 
-/// How many operations a comparison completes.
+/// How many operations a comparison of the walker or the cache completes.
 pub fn operations() -> u64 {
     if ringfort_tests::full() { 1_000_000 } else { 30_000 }
 }
 
 /// Each bug costs a compilation, so the quick run plants only the first.
-pub fn bugs<T>(all: &[T]) -> &[T] {
+pub fn bugs(all: &[Bug]) -> &[Bug] {
     if ringfort_tests::full() { all } else { &all[..1] }
 }
 
-/// Whether a comparison fails.
-pub fn fails<T>(comparison: impl FnOnce() -> T) -> bool {
-    catch_unwind(AssertUnwindSafe(comparison)).is_err()
+/// Whether a check panics.
+pub fn fails<T>(check: impl FnOnce() -> T) -> bool {
+    catch_unwind(AssertUnwindSafe(check)).is_err()
 }
 
 /// How often each interesting case has happened.
