@@ -20,13 +20,11 @@ mod tracer;
 mod tree;
 mod walks;
 
-pub use ringfort_tree_trace::{
-    CoreShape, LINE_BYTES, Obstacle, PAGE_BYTES, Program, Refusal, Shape,
-};
+pub use ringfort_tree_trace::{CoreShape, LINE_BYTES, Obstacle, Program, Refusal, Shape};
 
 pub use self::counts::{Counts, Scheme, Setting, Tally, Traffic, Translation, WalkTally};
 pub use self::engine::{Forest, Pager, Whole};
-pub use self::machine::{Hardware, MEMORY_PAGES, PROTECTED_PAGES};
+pub use self::machine::{Hardware, MEMORY_PAGES};
 pub use self::prices::{Cycles, Prices, Slowdown, Spread};
 pub use self::random::Random;
 pub use self::spaces::{Replay, Trace};

@@ -4,9 +4,9 @@ use std::num::NonZeroU64;
 
 use ringfort_tree_trace::{Core, Miss, PAGE_LINES};
 
-use crate::machine::Machine;
+use crate::machine::{Machine, PROTECTED_PAGES};
 use crate::walks::{LEVEL_BITS, Path};
-use crate::{Counts, Error, Hardware, MEMORY_PAGES, PROTECTED_PAGES};
+use crate::{Counts, Error, Hardware, MEMORY_PAGES};
 
 const ACCESSES: NonZeroU64 = NonZeroU64::new(2_000_000).unwrap();
 
@@ -25,7 +25,7 @@ pub struct Random {
 
 impl Random {
     /// In each turn of the loop: enough for a small generator, the access and the branch.
-    pub const INSTRUCTIONS: u64 = 10;
+    const INSTRUCTIONS: u64 = 10;
 
     /// Two million accesses, half of them stores.
     pub const fn over(pages: NonZeroU64) -> Self {

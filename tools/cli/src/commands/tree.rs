@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::SignalFd;
 use nix::unistd::Pid;
-use ringfort_base::Pages;
+use ringfort_base::{Pages, parse_bytes};
 use ringfort_record::Outcome;
 use ringfort_tree_model::{
     Hardware, LINE_BYTES, MEMORY_PAGES, Obstacle, Prices, Program, Random, Refusal, Shape, Tracer,
@@ -81,13 +81,13 @@ struct Accesses {
 #[derive(clap::Args)]
 #[command(next_help_heading = "The machine")]
 struct Machine {
-    /// Each core's cache of data, a power of two [default: 64K]
+    /// Each core's cache of data, a power of two from 4K to 1G [default: 64K]
     #[arg(long, value_name = "SIZE", value_parser = lines)]
     cache: Option<usize>,
     /// That cache's ways, a power of two up to 64 [default: 2]
     #[arg(long, value_name = "N", value_parser = power_of_two::<64>)]
     ways: Option<usize>,
-    /// Each scheme's cache of tree nodes, a power of two [default: 4K]
+    /// Each scheme's cache of tree nodes, a power of two from 4K to 1G [default: 4K]
     #[arg(long, value_name = "SIZE", value_parser = lines)]
     metadata_cache: Option<usize>,
     /// The entries of each TLB, a power of two up to 65536 [default: 64]
@@ -111,9 +111,13 @@ fn percent(text: &str) -> Result<u8> {
 }
 
 fn lines(text: &str) -> Result<usize> {
-    let lines = (options::size(text)?.bytes() / LINE_BYTES) as usize;
-    ensure!(Shape::new(lines, 1).is_some(), "expected a power of two from 4K to 1G");
-    Ok(lines)
+    let bytes = parse_bytes(text)?;
+    let sizes = Pages(1).bytes()..=Shape::MOST_ENTRIES as u64 * LINE_BYTES;
+    ensure!(
+        bytes.is_power_of_two() && sizes.contains(&bytes),
+        "expected a power of two from 4K to 1G"
+    );
+    Ok((bytes / LINE_BYTES) as usize)
 }
 
 fn power_of_two<const MOST: usize>(text: &str) -> Result<usize> {

@@ -7,12 +7,11 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use ringfort_tree_model::PLUGIN;
 use serde_json::Value;
 
 use crate::browser::{Browser, Visit};
 use crate::support::{Desk, Document, Said, compiled};
-
-const PLUGIN: &str = "libringfort-tree-plugin.so";
 
 static ACCESSES: LazyLock<PathBuf> = LazyLock::new(|| compiled(&["cc"], "accesses.c", "accesses"));
 

@@ -79,6 +79,8 @@ fn a_wrong_call_is_refused_before_anything_runs() {
         ("--random 1M --accesses 0", "--accesses"),
         ("--random 1M --writes 101", "0% to 100%"),
         ("--random 1M --cache 3M", "power of two"),
+        ("--random 1M --cache 63K", "power of two"),
+        ("--random 1M --metadata-cache 1K", "from 4K"),
         ("--random 1M --metadata-cache 2G", "power of two"),
         ("--random 1M --ways 128", "from 1 to 64"),
         ("--random 1M --tlb 0", "power of two"),
