@@ -229,11 +229,10 @@ MDNode *likely(Builder &builder, bool outcome) {
         .createBranchWeights(outcome ? often : 1, outcome ? 1 : often);
 }
 
-Instruction *onlyIf(Builder &builder, Value *condition, MDNode *weights) {
+void onlyIf(Builder &builder, Value *condition, MDNode *weights) {
     Instruction *resume = &*builder.GetInsertPoint();
     builder.SetInsertPoint(
         SplitBlockAndInsertIfThen(condition, resume->getIterator(), false, weights));
-    return resume;
 }
 
 Value *opaque(Builder &builder, Value *word) {

@@ -73,8 +73,8 @@ class Runtime {
 
 /// Branch weights for a condition that is nearly always true, or nearly always false.
 MDNode *likely(Builder &builder, bool outcome = true);
-/// Puts what the builder writes next under `if (condition)`, and returns the place after that.
-Instruction *onlyIf(Builder &builder, Value *condition, MDNode *weights = nullptr);
+/// Puts what the builder writes next under `if (condition)`.
+void onlyIf(Builder &builder, Value *condition, MDNode *weights = nullptr);
 /// The same word, of which LLVM knows nothing.
 Value *opaque(Builder &builder, Value *word);
 /// Where the code goes on when `call` returns.

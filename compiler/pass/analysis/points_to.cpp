@@ -97,6 +97,11 @@ class PointsTo::Finder {
                 out.keptPlain.push_back("an allocation in " + placeOf(*site) +
                                         " stays in plain memory, because " + callee +
                                         " keeps using it");
+                // Given a store pointer, `realloc` or `strdup` still goes to the runtime.
+                if (none_of(site->args(),
+                            [&](const Use &each) { return out.mayBeInStore(each); })) {
+                    out.unplaced[site] = true;
+                }
             }
         }
     }
@@ -119,6 +124,14 @@ PointsTo::Facts PointsTo::factsOf(const Value *pointer) const {
     }
     const auto *offset = dyn_cast<GEPOperator>(pointer);
     return offset != nullptr ? facts.lookup(offset->getPointerOperand()) : Facts();
+}
+
+bool PointsTo::isKeptPlain(const Value *pointer) const {
+    SmallVector<const Value *> origins;
+    getUnderlyingObjects(pointer, origins);
+    return all_of(origins, [&](const Value *origin) {
+        return unplaced.count(origin) != 0 || isa<ConstantPointerNull>(origin);
+    });
 }
 
 void PointsTo::copyFacts(const Value *to, const Value *from, Places except) {

@@ -28,6 +28,9 @@ class PointsTo {
     bool isPlaced(const CallBase &call) const {
         return placed.count(&call) != 0;
     }
+    /// Whether `pointer` can only be into blocks that stay plain because a library retains them.
+    /// False if it has been through memory or a call, which hide where it came from.
+    bool isKeptPlain(const Value *pointer) const;
     /// Says that a new value points where an old one does, but never into the stores `except`.
     void copyFacts(const Value *to, const Value *from, Places except = 0);
     /// Says that a new object in plain memory holds what an old one does.
@@ -50,6 +53,8 @@ class PointsTo {
     ValueMap<const Value *, Facts> facts;
     ValueMap<const Value *, bool> leaving;
     ValueMap<const Value *, bool> placed;
+    /// The calls of allocators that are left to the C library, whatever `facts` says of them.
+    ValueMap<const Value *, bool> unplaced;
 };
 
 } // namespace ringfort

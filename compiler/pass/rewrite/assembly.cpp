@@ -1,6 +1,5 @@
 // Takes the loads out of inline assembly that only computes on what it reads, as checksums do.
-// `crc32q 8($1), $0` becomes an ordinary load, which is checked like any other, and `crc32q $3,
-// $0`.
+// `crc32q 8($1), $0` becomes `crc32q $3, $0` and an ordinary load, which is checked like any other.
 #include "rewrite/rewriter.h"
 
 #include <llvm/IR/InlineAsm.h>

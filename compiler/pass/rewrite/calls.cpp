@@ -9,10 +9,12 @@
 namespace ringfort {
 
 void Rewriter::refuse(Instruction &user, Value *pointer, Value *callee, StringRef name) {
+    uncovered.try_emplace(name.str(), placeOf(user));
+    stopIfInStore(user, pointer, callee, name);
+}
+
+void Rewriter::stopIfInStore(Instruction &user, Value *pointer, Value *callee, StringRef name) {
     const std::string place = placeOf(user);
-    if (!name.empty()) {
-        uncovered.try_emplace(name.str(), place);
-    }
     if (pointer->getType()->isVectorTy()) {
         program.error(place + ": " + name +
                       " cannot take a vector of pointers that may be in a store");
@@ -119,7 +121,7 @@ class Edge {
                                 builder.CreateICmpUGE(callee, bound("__stop_"))),
                likely(builder, false));
         for (Value *pointer : pointers) {
-            rewriter.refuse(*builder.GetInsertPoint(), pointer, callee, "");
+            rewriter.stopIfInStore(*builder.GetInsertPoint(), pointer, callee, "");
         }
     }
 
@@ -140,12 +142,11 @@ class Edge {
                 }
             } else if (wrappable && (role == Role::Shallow || role == Role::Deep)) {
                 trigger.arguments.push_back(index);
+            } else if (role == Role::Plain || pointsTo.isKeptPlain(argument)) {
+                // Its summary says all there is to say, so it is not among the calls to cover.
+                rewriter.stopIfInStore(call, argument, nullptr, nameOf(*calleeOf(call)));
             } else {
                 rewriter.refuse(call, argument, nullptr, nameOf(*calleeOf(call)));
-                // Its summary says all there is to say, so it is not among the calls to cover.
-                if (role == Role::Plain) {
-                    rewriter.uncovered.erase(nameOf(*calleeOf(call)));
-                }
             }
         }
         return trigger;

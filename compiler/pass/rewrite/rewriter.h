@@ -4,8 +4,6 @@
 #include "analysis/effects.h"
 #include "runtime.h"
 
-#include <set>
-
 namespace ringfort {
 
 struct Rewriter {
@@ -18,13 +16,15 @@ struct Rewriter {
     /// Stops the program before `user` if `pointer` is a store pointer. `callee` is the code that
     /// would get it, if that may turn out to be instrumented. Without a `name`, the runtime finds
     /// one.
+    void stopIfInStore(Instruction &user, Value *pointer, Value *callee, StringRef name);
+    /// The same, and lists `name` as uncovered.
     void refuse(Instruction &user, Value *pointer, Value *callee, StringRef name);
 };
 
 /// Makes ordinary loads of those in the simplest inline assembly. Runs before the optimiser.
 void hoistAssemblyLoads(Function &function);
 
-/// Gives each library function whose address is taken an instrumented stand-in. Runs before the
+/// Gives each library function whose address is taken an instrumented stub. Runs before the
 /// analysis, which can then follow calls through pointers.
 void addStubs(Program &program, Runtime &runtime);
 

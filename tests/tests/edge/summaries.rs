@@ -71,7 +71,14 @@ fn memory_that_a_library_retains_stays_plain() {
     let program = retaining("malloc(BUFSIZ)").link();
     let note = "(main.c:5) stays in plain memory, because `setvbuf` keeps using it";
     assert!(program.messages.contains(note), "{}", program.messages);
+    assert!(!program.messages.contains("not covered"), "{}", program.messages);
     assert_eq!(program.run().ok(), "1 paged");
+}
+
+#[test]
+fn a_call_is_listed_unless_what_it_retains_is_sure_to_be_plain() {
+    let program = retaining("realloc(calloc(1, 1), BUFSIZ)").link();
+    assert!(program.messages.contains("setvbuf, in main (main.c:6)"), "{}", program.messages);
 }
 
 #[test]
