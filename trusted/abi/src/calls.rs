@@ -113,8 +113,8 @@ unsafe extern "C" {
     /// As C's `free`, for a block of any store or of libc.
     pub fn __ringfort_free(block: usize);
 
-    /// Says that the code from `start` to `end`, a shared library's, is instrumented, or with
-    /// `present` false that it has gone.
+    /// Says that the code from `start` to `end`, the program's or a shared library's, is
+    /// instrumented, or with `present` false that it has gone.
     pub safe fn __ringfort_library(start: usize, end: usize, present: bool);
     /// Stops the program if `argument` is a store pointer and `callee` is not in an instrumented
     /// library. `callee` is null for what is not a function, such as inline assembly. `name` is

@@ -33,8 +33,8 @@ pub struct Piece {
 /// # Safety
 ///
 /// A value of the type stands for the promise that a C caller makes: that its arguments are valid
-/// for the function called. So the type must not be constructible in safe code, unless it is a
-/// test's. Its methods must behave as the runtime's do.
+/// for the function called. So the type must not be constructible in safe code. Its methods
+/// must behave as the runtime's do.
 pub unsafe trait Memory: Copy {
     /// `__ringfort_piece`, for reading. `None` in a direct store.
     fn piece(self, address: usize, slot: usize) -> Option<Piece>;

@@ -14,7 +14,8 @@ pub enum Unit {
     Wide,
 }
 
-const WIDE: usize = Unit::Wide.size();
+/// The size of a `wchar_t`.
+pub const WIDE: usize = Unit::Wide.size();
 
 impl Unit {
     /// In bytes.
@@ -84,15 +85,9 @@ pub fn span(memory: impl Memory, text: usize, set: usize, inside: bool) -> usize
     })
 }
 
-/// As `wcsncmp`, after `fold` has been applied to each character.
-pub fn compare(
-    memory: impl Memory,
-    left: usize,
-    right: usize,
-    limit: usize,
-    fold: impl Fn(u32) -> u32,
-) -> c_int {
-    let at = |text, index| fold(Unit::Wide.at(memory, text, index)).cast_signed();
+/// As `wcsncmp`.
+pub fn compare(memory: impl Memory, left: usize, right: usize, limit: usize) -> c_int {
+    let at = |text, index| Unit::Wide.at(memory, text, index).cast_signed();
     (0..limit)
         .map(|index| (at(left, index), at(right, index)))
         .find(|&(left, right)| left != right || left == 0)
@@ -107,7 +102,7 @@ pub fn substring(memory: impl Memory, haystack: usize, needle: usize) -> Option<
     loop {
         let rest = haystack + index * WIDE;
         index += position(memory, rest, UNBOUNDED, |c| c == first || c == 0 || length == 0);
-        if compare(memory, haystack + index * WIDE, needle, length, |c| c) == 0 {
+        if compare(memory, haystack + index * WIDE, needle, length) == 0 {
             return Some(index);
         }
         if Unit::Wide.at(memory, haystack, index) == 0 {

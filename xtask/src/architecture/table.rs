@@ -99,8 +99,8 @@ pub const CRATES: &[Row] = &[
     tool(GUEST, &[SDK]),
     tool(VM, &[BOOT, GUEST]),
     tool("ringfort-bare-host", &[BASE, ATTEST, CALLS, BOOT]),
-    tool(SUMMARIES, &[ABI, EDGE]),
-    tool("ringfort-cc", &[BASE, ABI, RUNTIME, SUMMARIES]),
+    tool(SUMMARIES, &[EDGE]),
+    tool("ringfort-cc", &[BASE, RUNTIME, SUMMARIES]),
     tool(TESTS, &[]),
     tool(HW_MODEL, &[]),
     tool(HW, &[HW_MODEL, TESTS]),
@@ -116,7 +116,7 @@ pub const CRATES: &[Row] = &[
     tool(CLI, &[BASE, PAGES, HOST, MODEL, RECORD, CONFIG, TUNE, VAULT, ATTEST, IMAGE, VM, TREES]),
     tool(
         "ringfort-bench",
-        &[BASE, PAGES, SGX, MODEL, LIVE, RECORD, CONFIG, TUNE, CLI, TESTS, VM, HW, HW_MODEL],
+        &[BASE, PAGES, SGX, MODEL, LIVE, RECORD, CONFIG, TUNE, TESTS, VM, HW, HW_MODEL],
     ),
     tool("xtask", &[ABI, ATTEST, BOOT, IMAGE, GUEST, TESTS]),
 ];

@@ -13,6 +13,8 @@ use crate::wide::Unit;
 pub const MOST_PARTS: usize = 1024;
 /// The size of a `struct iovec`, which is an address and a length.
 pub const PART: usize = 2 * WORD;
+/// The size of a `struct sockaddr_storage`. The kernel uses no more of a name.
+pub const LONGEST_NAME: usize = 128;
 /// The size of a `struct mmsghdr`, which is a header and a 32-bit length.
 const NUMBERED_HEADER: usize = 8 * WORD;
 
@@ -78,8 +80,6 @@ pub fn lend(memory: impl Memory, vector: usize, count: usize, loan: Loan) -> usi
 
 /// Lends the name and the control data of a header.
 pub fn lend_envelope(memory: impl Memory, header: &mut Header, loan: Loan) {
-    /// The size of a `struct sockaddr_storage`. The kernel uses no more of a name.
-    const LONGEST_NAME: usize = 128;
     let name = (header[NAME_LENGTH] & 0xffff_ffff).min(LONGEST_NAME);
     header[NAME] = memory.lend(header[NAME], name, loan);
     if i32::try_from(header[CONTROL_LENGTH]).is_ok() {

@@ -5,12 +5,11 @@ use core::ffi::c_int;
 use ringfort_abi::calls::Loan;
 
 use super::{Runtime, libc};
-use crate::call::vectors::{self, CONTROL, CONTROL_LENGTH, Header, PART, PARTS, VECTOR};
+use crate::call::vectors::{
+    self, CONTROL, CONTROL_LENGTH, Header, LONGEST_NAME, PART, PARTS, VECTOR,
+};
 use crate::io::{self, Buffers, CHUNK, Direction, LARGEST_MESSAGE};
 use crate::memory::{Memory, address_of, is_stored};
-
-/// The size of a `struct sockaddr_storage`.
-const LONGEST_NAME: usize = 128;
 
 /// Whether a transfer would mean something else in several calls.
 fn is_message(fd: c_int, flags: c_int) -> bool {
@@ -53,7 +52,7 @@ fn send_all(
 }
 
 #[inline]
-pub fn receive_all(
+fn receive_all(
     memory: Runtime,
     (fd, flags): (c_int, c_int),
     buffers: Buffers,

@@ -7,9 +7,8 @@ use super::{Runtime, libc};
 use crate::call::vectors;
 use crate::memory::{Memory, Order, UNBOUNDED};
 use crate::wide::Unit::{Byte, Wide};
-use crate::{edit, search, wide};
-
-const WIDE: usize = Wide.size();
+use crate::wide::{self, WIDE};
+use crate::{edit, search};
 
 /// The address of the character that ends a span.
 fn span(memory: Runtime, text: usize, set: usize, inside: bool) -> usize {
@@ -52,11 +51,11 @@ export! {
     }
 
     fn wcscmp(memory, left: usize, right: usize) -> c_int {
-        wide::compare(memory, left, right, UNBOUNDED, |c| c)
+        wide::compare(memory, left, right, UNBOUNDED)
     }
 
     fn wcsncmp(memory, left: usize, right: usize, limit: usize) -> c_int {
-        wide::compare(memory, left, right, limit, |c| c)
+        wide::compare(memory, left, right, limit)
     }
 
     fn wcschr(memory, text: usize, wanted: u32) -> usize {
