@@ -72,16 +72,16 @@ impl Default for Policy {
     }
 }
 
-/// Which calls into uninstrumented code a link lists.
+/// What a link says of the program.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Report {
-    /// Those that may pass a store pointer to a function with no summary.
+    /// Warnings, the allocations that stay plain, and the calls that a store pointer would stop.
     #[default]
     Uncovered,
-    /// Those with a summary too.
+    /// Also the counts of checks, and those calls even in a shared library.
     All,
-    /// None.
+    /// Only errors.
     None,
 }
 
