@@ -29,11 +29,10 @@ pub fn get_or_build(
     build: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
     let folder = root()?.join(format!("{name}-{key}"));
-    let slot = Slot::lock(&folder, key)?;
-    if !slot.is_fresh() {
+    Slot::lock(&folder, key)?.fill_if_stale(|| {
         eprintln!("Installing {name} into {}", folder.display());
-        slot.fill(|| build(&folder)).with_context(|| format!("cannot install {name}"))?;
-    }
+        build(&folder).with_context(|| format!("cannot install {name}"))
+    })?;
     Ok(folder)
 }
 
@@ -98,6 +97,11 @@ impl Slot {
         Ok(fs::write(self.stamp_path(), &self.stamp)?)
     }
 
+    /// As [`Self::fill`], unless the folder is fresh.
+    pub fn fill_if_stale(&self, make: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.is_fresh() { Ok(()) } else { self.fill(make) }
+    }
+
     fn stamp_path(&self) -> PathBuf {
         self.folder.join("stamp")
     }
@@ -119,6 +123,7 @@ mod tests {
         assert!(!slot("one")?.is_fresh());
         slot("one")?.fill(|| Ok(()))?;
         assert!(slot("one")?.is_fresh());
+        slot("one")?.fill_if_stale(|| bail!("it was made again"))?;
         assert!(!slot("two")?.is_fresh());
         Ok(())
     }

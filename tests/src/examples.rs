@@ -28,8 +28,9 @@ pub fn build(name: &str, variables: &str) -> Result<PathBuf> {
         tree.join("include"),
         machine.join("libringfort_host.a"),
     ];
-    let key =
-        inputs.iter().try_fold(Key::default().with(variables), |key, it| key.with_files(it))?;
+    let key = inputs
+        .iter()
+        .try_fold(Key::default().with((MAKE, variables)), |key, it| key.with_files(it))?;
     let folder = cache::get_or_build(&format!("example-{name}"), &key, |folder| {
         let make = Launch::script(MAKE, folder).env("EXAMPLES", &examples).env("TREE", &tree);
         make.env("NAME", name)

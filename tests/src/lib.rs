@@ -1,4 +1,5 @@
-//! Builds and runs programs with an installed compiler.
+//! What tests, benchmarks and `xtask` share: builds and runs of programs under an installed tree,
+//! Debian's archive, and the cache of slow results.
 //!
 //! ```no_run
 //! use ringfort_tests::Build;

@@ -46,10 +46,9 @@ impl Enclave {
 }
 
 /// The model's shared library.
-pub fn model() -> PathBuf {
+fn model() -> PathBuf {
     let program = env::current_exe().unwrap();
-    let places = ["libringfort_sgx_live.so", "deps/libringfort_sgx_live.so"];
-    let found =
-        places.into_iter().rev().map(|name| program.with_file_name(name)).find(|it| it.exists());
+    let places = ["deps/libringfort_sgx_live.so", "libringfort_sgx_live.so"];
+    let found = places.into_iter().map(|name| program.with_file_name(name)).find(|it| it.exists());
     found.expect("Cargo builds the model for whatever depends on it")
 }

@@ -14,10 +14,11 @@ pub fn prefix() -> PathBuf {
     tree_with("bin/ringfort-cc", "stage")
 }
 
-/// One of the page manager's libraries in the tree under test, which need not have the compiler.
+/// A file or folder in `lib/ringfort` of the tree under test, which need not have the compiler.
 pub fn library(name: &str) -> PathBuf {
     let part = format!("lib/ringfort/{name}");
-    tree_with(&part, "libraries").join(part)
+    let task = if name.starts_with("riscv") { "riscv" } else { "libraries" };
+    tree_with(&part, task).join(part)
 }
 
 fn tree_with(part: &str, task: &str) -> PathBuf {

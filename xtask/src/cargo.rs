@@ -19,6 +19,11 @@ impl Artifacts {
         Self::of(cmd!(workspace.shell, "cargo build --release {selection...}"))
     }
 
+    /// Builds the tuner and the compiler's commands.
+    pub fn commands(workspace: &Workspace) -> Result<Self> {
+        Self::programs(workspace, &["-p", "ringfort", "-p", "ringfort-cc"])
+    }
+
     /// Runs `command`, which must be one of Cargo's that build.
     pub fn of(command: Cmd) -> Result<Self> {
         let messages =

@@ -25,8 +25,7 @@ pub fn run(workspace: &Workspace, prefix: &Path, with_vm: bool) -> Result<()> {
     if with_vm {
         riscv::build(workspace, &[riscv::SHIPPED])?;
     }
-    let programs = Artifacts::programs(workspace, &["-p", "ringfort", "-p", "ringfort-cc"])?;
-    with(workspace, &programs, prefix)
+    with(workspace, &Artifacts::commands(workspace)?, prefix)
 }
 
 /// Installs `programs`, which have been built, and all the other parts.

@@ -11,7 +11,7 @@ use xshell::{Cmd, Shell, cmd};
 use crate::riscv::{Cross, Target};
 use crate::sources::{self, Sources};
 use crate::workspace::Workspace;
-use crate::{architecture, libraries, packages, stage, tidy};
+use crate::{architecture, libraries, packages, riscv, stage, tidy};
 
 /// Pinned, so that a new release cannot fail a tree that has not changed.
 const PYTHON_LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
@@ -30,11 +30,13 @@ pub fn run(workspace: &Workspace, next: impl FnOnce() -> Result<()>) -> Result<(
     })
 }
 
-/// Apart from the others, because the quick run has no time to check every crate a second time.
-pub fn rustdoc(sh: &Shell) -> Result<()> {
+/// The lints for which the quick run has no time: rustdoc checks every crate a second time, and the
+/// compiler's runtime for RISC-V has ciphers of its own to compile.
+pub fn slow(sh: &Shell) -> Result<()> {
     eprintln!("Lint: rustdoc");
     let doc = cmd!(sh, "cargo doc --workspace --release --locked --no-deps");
-    Ok(doc.arg("--document-private-items").env("RUSTDOCFLAGS", "-D warnings").quiet().run()?)
+    doc.arg("--document-private-items").env("RUSTDOCFLAGS", "-D warnings").quiet().run()?;
+    riscv::stores::lint(sh)
 }
 
 /// Names those that failed.
@@ -131,7 +133,10 @@ impl Lints<'_> {
         let fuzzers = ["--manifest-path=fuzz/Cargo.toml", "--no-default-features"];
 
         self.command("rustfmt", cmd!(sh, "cargo fmt --all --check"));
-        self.command("rustfmt", cmd!(sh, "cargo fmt --manifest-path=fuzz/Cargo.toml --check"));
+        // Clippy does not read the second, because it would have to fetch the ORAM's peers.
+        for outside in ["fuzz/Cargo.toml", "benches/oram/Cargo.toml"] {
+            self.command("rustfmt", cmd!(sh, "cargo fmt --check --manifest-path {outside}"));
+        }
         self.command("clippy", cmd!(sh, "cargo clippy {build...} {guest} {clippy...}"));
         self.command("clippy", cmd!(sh, "cargo clippy {build...} {fuzzers...} {clippy...}"));
     }

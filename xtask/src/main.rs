@@ -51,9 +51,9 @@ enum Task {
         /// Run only this benchmark
         name: Option<String>,
     },
-    /// Build the compiler and the libraries into `target/stage`, where tests and benchmarks look
+    /// Build all but the RISC-V virtual machine into `target/stage`, where tests look
     Stage,
-    /// Build only the page manager's libraries, into `target/stage`
+    /// Build only the page manager's libraries and QEMU's plugin, into `target/stage`
     Libraries {
         /// Build only this one
         name: Option<Library>,
@@ -105,14 +105,14 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Test { full: true } => {
             packages::ensure(sh, &[&quick[..], &[SUITES, KERNEL, SYNTHESIS, FUZZ]].concat())?;
-            lint::run(&workspace, || lint::rustdoc(sh).and_then(|()| riscv::stores::lint(sh)))?;
+            lint::run(&workspace, || lint::slow(sh))?;
             riscv::build(&workspace, &[riscv::SHIPPED, riscv::FOR_TESTS])?;
             test(&workspace, &[("PROPTEST_CASES", "5000"), ("RINGFORT_FULL_TESTS", "1")])?;
             fuzz::run(&workspace, fuzz::SECONDS)
         }
         Task::Lint => {
             packages::ensure(sh, &[BUILD, COMPILER, LINT, RISCV])?;
-            lint::run(&workspace, || lint::rustdoc(sh).and_then(|()| riscv::stores::lint(sh)))
+            lint::run(&workspace, || lint::slow(sh))
         }
         Task::Fuzz { seconds } => {
             packages::ensure(sh, &[BUILD, FUZZ])?;
@@ -169,7 +169,7 @@ fn test(workspace: &Workspace, env: &[(&str, &str)]) -> Result<()> {
     let (installed, moved) = (folder.path().join("installed"), folder.path().join("moved"));
     install::with(workspace, &programs, &installed)?;
     std::fs::rename(installed, &moved)?;
-    let for_tests = workspace.target().join("stage").join(riscv::TESTS_FOLDER);
+    let for_tests = workspace.stage().join(riscv::TESTS_FOLDER);
     files::copy(&for_tests, &moved.join(riscv::TESTS_FOLDER))?;
 
     let tests = cmd!(workspace.shell, "cargo test --workspace --release --locked --no-fail-fast");

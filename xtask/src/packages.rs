@@ -17,7 +17,7 @@ pub struct Package(&'static str, Probe);
 pub const BUILD: &[Package] =
     &[Package("gcc", Program("cc")), Package("libc6-dev", Header("stdlib.h"))];
 
-/// For building the page manager's libraries.
+/// For building the page manager's libraries and QEMU's plugin.
 pub const LIBRARIES: &[Package] = &[BINUTILS, LLD];
 
 /// For building the compiler, and for running it.

@@ -1,5 +1,5 @@
-//! Builds the compiler and the libraries in `target/stage`. Only what has changed is built or
-//! copied again.
+//! Builds the commands, the compiler and the libraries in `target/stage`. Only what has changed is
+//! built or copied again.
 
 use std::fs::File;
 use std::num::NonZero;
@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use ringfort_tests::cache::{Key, Slot};
 use xshell::{Cmd, cmd};
 
 use crate::cargo::Artifacts;
@@ -41,7 +42,7 @@ pub const ASSUME_AES: &str = "--config=build.rustflags=['-Ctarget-feature=+aes']
 
 /// Returns the tree.
 pub fn run(workspace: &Workspace) -> Result<PathBuf> {
-    with(workspace, &Artifacts::programs(workspace, &["-p", "ringfort", "-p", "ringfort-cc"])?)
+    with(workspace, &Artifacts::commands(workspace)?)
 }
 
 /// Stages only `wanted`, and the headers. Returns the tree.
@@ -107,7 +108,7 @@ pub fn with(workspace: &Workspace, programs: &Artifacts) -> Result<PathBuf> {
 
 /// The tree, and the lock that keeps other tasks out of it.
 fn open(workspace: &Workspace) -> Result<(PathBuf, File)> {
-    let tree = workspace.target().join("stage");
+    let tree = workspace.stage();
     workspace.shell.create_dir(tree.join(LIBRARIES))?;
     let lock = File::create(tree.with_extension("lock"))?;
     lock.lock()?;
@@ -150,17 +151,17 @@ fn stand_ins(
 ) -> Result<()> {
     let sh = &workspace.shell;
     let from = workspace.root().join("compiler/cxx");
-    let mut inputs = sh.read_dir(&from)?;
-    let built = workspace.target().join(name.replace('/', "-"));
-    // The folder's own date tells of a file that has been removed.
-    let newest = inputs.iter().map(PathBuf::as_path).chain([&from, plugin]).map(modified).max();
-    if Some(modified(&built)) <= newest {
+    let folder = workspace.target().join(name.replace('/', "-")).with_extension("");
+    let built = folder.join("stand-ins.o");
+    let key = Key::default().with_files(&from)?.with_files(plugin)?;
+    let slot = Slot::lock(&folder, &key)?;
+    slot.fill_if_stale(|| {
+        let mut inputs = sh.read_dir(&from)?;
         inputs.retain(|file| file.extension().is_some_and(|extension| extension == "cpp"));
         let compiler = tree.join("bin/ringfort-c++");
-        cmd!(sh, "{compiler} {target...} -std=gnu++20 -O2 -fPIC -r {inputs...} -o {built}")
-            .quiet()
-            .run()?;
-    }
+        let flags = ["-std=gnu++20", "-O2", "-fPIC", "-r"];
+        Ok(cmd!(sh, "{compiler} {target...} {flags...} {inputs...} -o {built}").quiet().run()?)
+    })?;
     copy(&built, &tree.join(LIBRARIES).join(name))
 }
 

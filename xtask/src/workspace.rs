@@ -1,6 +1,6 @@
 //! The checkout that the tasks work on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cargo_metadata::{Metadata, MetadataCommand};
@@ -31,5 +31,10 @@ impl Workspace {
 
     pub fn target(&self) -> &Path {
         self.metadata.target_directory.as_std_path()
+    }
+
+    /// The tree that tasks build, laid out as an installed one.
+    pub fn stage(&self) -> PathBuf {
+        self.target().join("stage")
     }
 }

@@ -8,10 +8,11 @@ mod rules;
 mod survey;
 mod table;
 
-pub use self::table::CLI;
-use self::table::{MACHINE_MODE, MACHINE_MODE_LINES};
 use anyhow::{Result, ensure};
 use cargo_metadata::Metadata;
+
+pub use self::table::CLI;
+use self::table::{MACHINE_MODE, MACHINE_MODE_LINES};
 
 /// Fails with a line for each rule that a crate breaks.
 pub fn check(metadata: &Metadata) -> Result<()> {

@@ -27,18 +27,13 @@ pub fn build(build: &Build) -> Result<()> {
     let cargo = build.cross.cargo("build", Target::Linux);
     let programs = Artifacts::of(cargo.args(["--package=ringfort-guest", "--features=image"]))?;
     let busybox = debian::riscv64_packages(&["busybox-static"])?;
-    let scratch = tempfile::tempdir()?;
 
     let mut archive = Archive::new(Vec::new());
     for (folder, mode) in FOLDERS {
         archive.folder(folder.as_ref(), mode, 0)?;
     }
     for (target, path) in [("init", paths::INIT), ("ringfort-run", paths::RUNNER)] {
-        let (program, stripped) = (programs.file(target)?, scratch.path().join(target));
-        cmd!(build.workspace.shell, "riscv64-linux-gnu-strip -o {stripped} {program}")
-            .quiet()
-            .run()?;
-        archive.file(path.as_ref(), 0o755, 0, &fs::read(stripped)?)?;
+        archive.file(path.as_ref(), 0o755, 0, &build.stripped(programs.file(target)?)?)?;
     }
     archive.file(paths::BUSYBOX.as_ref(), 0o755, 0, &fs::read(busybox.join("usr/bin/busybox"))?)?;
     files::write(&build.shipped.join("initramfs.cpio"), &archive.finish()?)?;

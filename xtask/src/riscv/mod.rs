@@ -12,9 +12,11 @@ mod storage;
 pub mod stores;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use xshell::cmd;
 
 pub use self::cross::{Cross, Target};
 use crate::packages::{self, BUILD, KERNEL, RISCV};
@@ -81,9 +83,19 @@ struct Build<'a> {
     for_tests: PathBuf,
 }
 
+impl Build<'_> {
+    /// The bytes of a RISC-V program, without its symbols.
+    fn stripped(&self, program: &Path) -> Result<Vec<u8>> {
+        let folder = tempfile::tempdir()?;
+        let copy = folder.path().join("stripped");
+        cmd!(self.workspace.shell, "riscv64-linux-gnu-strip -o {copy} {program}").quiet().run()?;
+        Ok(fs::read(copy)?)
+    }
+}
+
 /// Builds the parts of `groups`, after installing the packages that they need.
 pub fn build(workspace: &Workspace, groups: &[&[Part]]) -> Result<()> {
-    let (sh, stage) = (&workspace.shell, workspace.target().join("stage"));
+    let (sh, stage) = (&workspace.shell, workspace.stage());
     let parts: BTreeSet<_> = groups.iter().copied().flatten().collect();
     let linux = if parts.iter().all(|part| WITHOUT_LINUX.contains(part)) { &[] } else { KERNEL };
     packages::ensure(sh, &[BUILD, RISCV, linux])?;

@@ -24,17 +24,15 @@ fn module(build: &Build, folder: &str, file: &str, destination: &Path) -> Result
     let copy = build.workspace.target().join("modules").join(folder);
     let key = Key::default().with(&tree).with_files(&tree.join("stamp"))?.with_files(&sources)?;
     let slot = Slot::lock(&copy, &key)?;
-    if !slot.is_fresh() {
-        slot.fill(|| {
-            files::copy(&sources, &copy)?;
-            // A warning names its file, which must not name this machine's folders.
-            let prefixes = [copy.as_path(), tree.parent().unwrap_or(&tree)]
-                .map(|folder| format!("-ffile-prefix-map={}/=", folder.display()));
-            let make = cmd!(sh, "make -s -C {tree} M={copy} ARCH=riscv W=1 modules")
-                .env("CROSS_COMPILE", "riscv64-linux-gnu-")
-                .env("KCFLAGS", format!("-Werror {}", prefixes.join(" ")));
-            Ok(make.quiet().run()?)
-        })?;
-    }
+    slot.fill_if_stale(|| {
+        files::copy(&sources, &copy)?;
+        // A warning names its file, which must not name this machine's folders.
+        let prefixes = [copy.as_path(), tree.parent().unwrap_or(&tree)]
+            .map(|folder| format!("-ffile-prefix-map={}/=", folder.display()));
+        let make = cmd!(sh, "make -s -C {tree} M={copy} ARCH=riscv W=1 modules")
+            .env("CROSS_COMPILE", "riscv64-linux-gnu-")
+            .env("KCFLAGS", format!("-Werror {}", prefixes.join(" ")));
+        Ok(make.quiet().run()?)
+    })?;
     files::copy(&copy.join(file), &destination.join(file))
 }

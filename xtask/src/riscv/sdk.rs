@@ -24,24 +24,22 @@ pub fn build(build: &Build) -> Result<()> {
     let folder = build.workspace.target().join("riscv-sdk");
     let key = Key::default().with((&header, whole.metadata()?.modified()?));
     let slot = Slot::lock(&folder, &key)?;
-    if !slot.is_fresh() {
-        slot.fill(|| {
-            let flags = |flag: &str| -> Vec<_> {
-                functions(&header).map(|name| format!("{flag}={name}")).collect()
-            };
-            let (needed, kept) = (flags("--undefined"), flags("--keep-global-symbol"));
-            let merge = ["-r", "--gc-sections", "--force-group-allocation", "--strip-debug"];
-            let dropped = ["-R", ".llvmbc", "-R", ".llvmcmd", "--strip-unneeded"];
-            let _inside = sh.push_dir(&folder);
-            let steps = [
-                // GNU's linker would leave tables for unwinding that it cannot read again.
-                cmd!(sh, "ld.lld-{LLVM} {merge...} {needed...} {whole} -o host.o"),
-                cmd!(sh, "riscv64-linux-gnu-objcopy {dropped...} {kept...} host.o"),
-                cmd!(sh, "riscv64-linux-gnu-ar rcsD {LIBRARY} host.o"),
-            ];
-            Ok(steps.into_iter().try_for_each(|step| step.quiet().run())?)
-        })?;
-    }
+    slot.fill_if_stale(|| {
+        let flags = |flag: &str| -> Vec<_> {
+            functions(&header).map(|name| format!("{flag}={name}")).collect()
+        };
+        let (needed, kept) = (flags("--undefined"), flags("--keep-global-symbol"));
+        let merge = ["-r", "--gc-sections", "--force-group-allocation", "--strip-debug"];
+        let dropped = ["-R", ".llvmbc", "-R", ".llvmcmd", "--strip-unneeded"];
+        let _inside = sh.push_dir(&folder);
+        let steps = [
+            // GNU's linker would leave tables for unwinding that it cannot read again.
+            cmd!(sh, "ld.lld-{LLVM} {merge...} {needed...} {whole} -o host.o"),
+            cmd!(sh, "riscv64-linux-gnu-objcopy {dropped...} {kept...} host.o"),
+            cmd!(sh, "riscv64-linux-gnu-ar rcsD {LIBRARY} host.o"),
+        ];
+        Ok(steps.into_iter().try_for_each(|step| step.quiet().run())?)
+    })?;
     files::copy(&folder.join(LIBRARY), &build.shipped.join(LIBRARY))
 }
 

@@ -42,25 +42,20 @@ pub fn build(build: &Build) -> Result<()> {
     let key = Key::default().with((&debian, version()?, OVERRIDES));
     let key = key.with_files(&ours.join("driver"))?.with_files(&ours.join(HEADER))?;
     let slot = Slot::lock(&folder, &key)?;
-    if !slot.is_fresh() {
-        slot.fill(|| {
-            files::copy(&ours.join("driver"), &copy)?;
-            files::copy(&ours.join(HEADER), &copy.join("include/asm/ringfort.h"))?;
-            cmd!(sh, "cp -a {debian}/usr {usr}").quiet().run()?;
-            let common = find(&usr.join("src"), "linux-headers-", "-common")?;
-            let objects = find(&usr.join("src"), "linux-headers-", "-riscv64")?;
-            let tree = kernel::build_tree(build)?;
-            TOOLS.iter().try_for_each(|tool| files::copy(&tree.join(tool), &objects.join(tool)))?;
-            let make =
-                cmd!(sh, "make -s -C {objects} -f {common}/Makefile M={copy} {OVERRIDES...}")
-                    .args(["ARCH=riscv", "W=1", "modules"])
-                    .env("KCFLAGS", format!("-Werror -ffile-prefix-map={}/=", folder.display()));
-            make.quiet().run()?;
-            Ok(cmd!(sh, "riscv64-linux-gnu-strip --strip-debug {copy}/ringfort.ko")
-                .quiet()
-                .run()?)
-        })?;
-    }
+    slot.fill_if_stale(|| {
+        files::copy(&ours.join("driver"), &copy)?;
+        files::copy(&ours.join(HEADER), &copy.join("include/asm/ringfort.h"))?;
+        cmd!(sh, "cp -a {debian}/usr {usr}").quiet().run()?;
+        let common = find(&usr.join("src"), "linux-headers-", "-common")?;
+        let objects = find(&usr.join("src"), "linux-headers-", "-riscv64")?;
+        let tree = kernel::build_tree(build)?;
+        TOOLS.iter().try_for_each(|tool| files::copy(&tree.join(tool), &objects.join(tool)))?;
+        let make = cmd!(sh, "make -s -C {objects} -f {common}/Makefile M={copy} {OVERRIDES...}")
+            .args(["ARCH=riscv", "W=1", "modules"])
+            .env("KCFLAGS", format!("-Werror -ffile-prefix-map={}/=", folder.display()));
+        make.quiet().run()?;
+        Ok(cmd!(sh, "riscv64-linux-gnu-strip --strip-debug {copy}/ringfort.ko").quiet().run()?)
+    })?;
     files::copy(&copy.join("ringfort.ko"), &build.shipped.join("ringfort-gstage.ko"))
 }
 

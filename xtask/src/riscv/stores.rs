@@ -21,7 +21,7 @@ pub(super) fn build(build: &Build) -> Result<()> {
     packages::ensure(&workspace.shell, &[RISCV_CXX])?;
     let cargo = build.cross.cargo("rustc", Target::Library);
     let archive = Artifacts::of(cargo.args(FLAGS).arg("--crate-type=staticlib"))?;
-    let programs = Artifacts::programs(workspace, &["-p", "ringfort", "-p", "ringfort-cc"])?;
+    let programs = Artifacts::commands(workspace)?;
     stage::seal(
         workspace,
         &programs,
@@ -30,7 +30,7 @@ pub(super) fn build(build: &Build) -> Result<()> {
     )
 }
 
-/// Runs Clippy on the code that only this build has. The quick tests have no time for its ciphers.
+/// Runs Clippy on the code that only this build has.
 pub fn lint(sh: &Shell) -> Result<()> {
     let clippy = Cross::new(sh)?.cargo("clippy", Target::Library).args(FLAGS);
     Ok(clippy.args(["--locked", "--", "-D", "warnings"]).run()?)
