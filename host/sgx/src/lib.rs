@@ -9,7 +9,7 @@ mod machine;
 mod timings;
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-pub mod driver;
+mod driver;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod enclave;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

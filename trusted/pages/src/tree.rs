@@ -104,8 +104,8 @@ pub(crate) struct Tree<V: Copy + Default, M: Metadata> {
     len: usize,
     /// The nodes ever taken from the table.
     taken: u32,
-    /// A list of unused nodes, linked through their first children. It ends at `taken`'s first value,
-    /// zero: that node is the lowest leaf for good.
+    /// A list of unused nodes, linked through their first children. It ends at zero: that node is
+    /// the lowest leaf for good.
     unused: u32,
     finger: Cell<Finger>,
 }

@@ -53,7 +53,6 @@ impl Contents {
 /// One enclave. The driver takes one call at a time for it, so each needs `&mut`.
 pub struct Device(File);
 
-#[allow(clippy::missing_errors_doc, reason = "each fails as its ioctl does")]
 impl Device {
     /// Opens the device, for an enclave that is yet to be created.
     pub fn open() -> io::Result<Self> {

@@ -12,5 +12,4 @@ mod uapi;
 
 pub use device::{Contents, Device, PageBytes};
 pub use entry::{Entry, Exception};
-pub use resume::Stopped;
 pub use space::Space;
