@@ -31,8 +31,8 @@ mod benchmarks {
     pub mod studies;
     pub mod tree;
 }
+mod riscv;
 mod subject;
-mod unguarded;
 
 use std::process::ExitCode;
 
@@ -125,5 +125,21 @@ fn main() -> ExitCode {
             eprintln!("error: {error:#}");
             ExitCode::from(2)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_docs_list_exactly_these_benchmarks() {
+        let (index, _) = include_str!("../../docs/benchmarks.md").split_once("\n## ").unwrap();
+        let rows = index.lines().filter_map(|line| line.strip_prefix("| `")?.split_once('`'));
+        let mut listed: Vec<_> = rows.map(|(name, _)| name).collect();
+        let mut names: Vec<_> = BENCHMARKS.iter().map(|each| each.name).collect();
+        listed.sort_unstable();
+        names.sort_unstable();
+        assert_eq!(listed, names);
     }
 }

@@ -1,14 +1,11 @@
 //! Calls between RISC-V enclaves beside Linux's pipes, and relay pages beside copying. The count has
 //! every instruction of the machine.
 
-use std::fs;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ringfort_bench::report::{Table, Target};
-use ringfort_tests::{Launch, checkout};
-use ringfort_vm::{Installed, Isolation, Job};
+use ringfort_vm::{Isolation, Job};
 
-use crate::unguarded::unguarded;
+use crate::riscv::{self, unguarded};
 
 const CALLER: &str = "ringfort-run --server /calls /calls";
 
@@ -22,22 +19,11 @@ const ROWS: [[&str; 3]; 5] = [
 ];
 
 pub fn run(isolation: Isolation) -> Result<Vec<Target>> {
-    let installed = Installed::at(&ringfort_tests::library("riscv"))?.with(isolation);
-    let folder = tempfile::tempdir()?;
-    let compiler = Launch::new("riscv64-linux-gnu-gcc", folder.path())
-        .args(["-O2", "-static", "-o", "calls", "-I"])
-        .args(["include", "benches/workloads/riscv/calls.c"].map(|path| checkout().join(path)));
-    compiler.run().ok();
-
+    let (installed, program) = (riscv::installed(isolation)?, riscv::compile("calls", &["-O2"])?);
     let script = ROWS.map(|[_, command, arguments]| format!("{command} {arguments}")).join("\n");
-    let program = fs::read(folder.path().join("calls"))?;
     let job = |script| Job::script(&installed, script).file("/calls", program.clone()).counting();
-    let pipe: u32 =
-        unguarded(job("/calls pipe 10000 0"), isolation).output(b"")?.ok().trim().parse()?;
-    let output = job(&script).output(b"")?.ok();
-    let counts = output.lines().map(str::parse).collect::<Result<Vec<u32>, _>>();
-    let counts: Option<[u32; ROWS.len()]> = counts.ok().and_then(|counts| counts.try_into().ok());
-    let counts = counts.with_context(|| format!("the guest printed {output}"))?;
+    let [pipe] = riscv::counts(unguarded(job("/calls pipe 10000 0"), isolation))?;
+    let counts: [u64; ROWS.len()] = riscv::counts(job(&script))?;
 
     let mut table = Table::new(["Exchange", "Instructions"]);
     table.row(["32 bytes each way through pipes, with the guard off".into(), pipe.to_string()]);
@@ -45,7 +31,7 @@ pub fn run(isolation: Isolation) -> Result<Vec<Target>> {
         table.row([name.to_owned(), count.to_string()]);
     }
     println!("Counted: the mean instructions of one exchange, on one hart.\n\n{table}");
-    let (pipe, [call, _, _, relay, copy]) = (f64::from(pipe), counts.map(f64::from));
+    let (pipe, [call, _, _, relay, copy]) = (pipe as f64, counts.map(|count| count as f64));
     Ok(vec![
         Target::at_least("A pipe's round trip beside a call and its reply", pipe / call, 4.0),
         Target::at_least("Copying 16 MiB beside relaying it", copy / relay, 20.0),

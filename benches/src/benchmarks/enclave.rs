@@ -9,9 +9,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use ringfort_bench::report::{Table, Target};
 use ringfort_bench::stats::geometric_mean;
+use ringfort_tests::Compiler;
 use ringfort_tests::programs::{RISCV_LUA, RISCV_ZLIB};
-use ringfort_tests::{Compiler, Launch, checkout};
-use ringfort_vm::{Installed, Job};
+use ringfort_vm::{Isolation, Job};
+
+use crate::riscv::{self, millions};
 
 /// A name, a command, and the same program with nothing to do.
 const PROGRAMS: [[&str; 3]; 8] = [
@@ -37,12 +39,9 @@ struct Count {
 }
 
 fn files() -> Result<Vec<(String, Vec<u8>)>> {
-    let (folder, mut files) = (tempfile::tempdir()?, Vec::new());
+    let mut files = Vec::new();
     for name in ["compute", "elapsed"] {
-        let source = checkout().join(format!("benches/workloads/riscv/{name}.c"));
-        let compiler = Launch::new("riscv64-linux-gnu-gcc", folder.path());
-        compiler.args(["-O2", "-static", "-o", name]).arg(source).run().ok();
-        files.push((format!("/{name}"), fs::read(folder.path().join(name))?));
+        files.push((format!("/{name}"), riscv::compile(name, &["-O2"])?));
     }
     for (path, recipe, file) in
         [("/lua", RISCV_LUA, "src/lua"), ("/minigzip", RISCV_ZLIB, "minigzip")]
@@ -76,12 +75,12 @@ fn count(runner: &str, job: impl FnOnce(&str) -> Job) -> Result<Vec<Count>> {
 }
 
 pub fn run() -> Result<Vec<Target>> {
-    let (installed, files) = (Installed::at(&ringfort_tests::library("riscv"))?, files()?);
+    let (installed, files) = (riscv::installed(Isolation::Gpt)?, files()?);
     let job = |script: &str| {
         let add = |job: Job, (path, bytes): &(String, Vec<u8>)| job.file(path, bytes.clone());
         files.iter().fold(Job::script(&installed, script), add)
     };
-    let plain = count("", |script| crate::unguarded::unpatched(job(script)))?;
+    let plain = count("", |script| riscv::unpatched(job(script)))?;
     let enclosed = count("ringfort-run", job)?;
 
     let mut table = Table::new([
@@ -93,7 +92,6 @@ pub fn run() -> Result<Vec<Target>> {
         "In an enclave",
         "Change in all",
     ]);
-    let millions = |count: f64| format!("{:.1}", count / 1e6);
     let percent = |ratio: f64| format!("{:+.2}%", (ratio - 1.0) * 100.0);
     let (mut of_work, mut of_all) = (Vec::new(), Vec::new());
     for (([name, ..], plain), enclosed) in PROGRAMS.into_iter().zip(plain).zip(enclosed) {

@@ -1,13 +1,13 @@
 //! Shadow fork beside the creation of a RISC-V enclave. The count has every instruction of the
 //! machine: the host library's, the driver's and the monitor's.
 
-use std::fs;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ringfort_bench::report::{Table, Target};
-use ringfort_tests::{Launch, checkout};
 use ringfort_vm::{Installed, Isolation, Job};
+
+use crate::riscv;
 
 /// The KiB of constants and of writable data in each program.
 const SIZES: [[u64; 2]; 6] = [[16, 0], [128, 0], [1024, 0], [8192, 0], LARGEST, WRITING];
@@ -16,23 +16,15 @@ const WRITING: [u64; 2] = [16, 64];
 
 /// The instructions of a creation, and the median and the mean of 101 forks.
 fn count(installed: &Installed, [read_only, writable]: [u64; 2]) -> Result<[u64; 3]> {
-    let folder = tempfile::tempdir()?;
-    let sizes = [("READ_ONLY", read_only), ("WRITABLE", writable)];
-    let compiler = Launch::new("riscv64-linux-gnu-gcc", folder.path())
-        .args(sizes.map(|(name, kib)| format!("-D{name}={}", kib << 10)))
-        .args(["-static", "-nostdlib", "-o", "sized"]);
-    compiler.arg(checkout().join("benches/workloads/riscv/sized.c")).run().ok();
-
+    let read_only = format!("-DREAD_ONLY={}", read_only << 10);
+    let writable = format!("-DWRITABLE={}", writable << 10);
+    let program = riscv::compile("sized", &["-nostdlib", &read_only, &writable])?;
     let job = Job::script(installed, "ringfort-run --time-creation --copies 101 /sized");
-    let job = job.file("/sized", fs::read(folder.path().join("sized"))?);
-    let output = job.counting().limit(Duration::from_mins(15)).output(b"")?.ok();
-    let counts = output.lines().map(str::parse).collect::<Result<Vec<_>, _>>();
-    let counts = counts.ok().and_then(|counts| counts.try_into().ok());
-    counts.with_context(|| format!("the guest printed {output}"))
+    riscv::counts(job.file("/sized", program).counting().limit(Duration::from_mins(15)))
 }
 
 pub fn run(isolation: Isolation) -> Result<Vec<Target>> {
-    let installed = Installed::at(&ringfort_tests::library("riscv"))?.with(isolation);
+    let installed = riscv::installed(isolation)?;
     let mut table = Table::new([
         "Read-only KiB",
         "Writable KiB",

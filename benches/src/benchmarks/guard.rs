@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ringfort_bench::report::{Table, Target};
-use ringfort_tests::{Launch, checkout, debian};
-use ringfort_vm::{Installed, Job};
+use ringfort_tests::debian;
+use ringfort_vm::{Installed, Isolation, Job};
+
+use crate::riscv;
 
 const CAVEAT: &str = "The paper's figures are times on an FPGA, which include costs of traps and \
                       TLB misses that a count hides.";
@@ -55,10 +57,9 @@ done
 /// Runs a job whose lines are a count and a name on both machines. Prints their table, and gives
 /// each name with its ratio.
 fn compare(job: impl Fn(&Installed) -> Job) -> Result<Vec<(String, f64)>> {
-    let shipped = ringfort_tests::library("riscv");
-    let guarded = job(&Installed::at(&shipped)?).counting().without_driver();
+    let guarded = job(&riscv::installed(Isolation::Gpt)?).counting().without_driver();
     let guarded = guarded.limit(Duration::from_mins(15));
-    let plain = crate::unguarded::unpatched(guarded.clone());
+    let plain = riscv::unpatched(guarded.clone());
     let (plain, guarded) = (counts(plain)?, counts(guarded)?);
     ensure!(!plain.is_empty() && plain.len() == guarded.len(), "the machines did different work");
 
@@ -84,14 +85,9 @@ fn counts(job: Job) -> Result<Vec<(String, f64)>> {
 }
 
 pub fn mapping() -> Result<Vec<Target>> {
-    let folder = tempfile::tempdir()?;
-    let compiler = Launch::new("riscv64-linux-gnu-gcc", folder.path());
-    let source = checkout().join("benches/workloads/riscv/mapping.c");
-    compiler.args(["-O2", "-static", "-D_GNU_SOURCE", "-o", "mapping"]).arg(source).run().ok();
-
+    let program = riscv::compile("mapping", &["-O2", "-D_GNU_SOURCE"])?;
     println!("Counted: instructions each time. Penglai's mapping costs +26 to 46%. {CAVEAT}\n");
-    let program = folder.path().join("mapping");
-    let ratios = compare(|it| Job::script(it, MAPPING_SCRIPT).copy("/mapping", &program))?;
+    let ratios = compare(|it| Job::script(it, MAPPING_SCRIPT).file("/mapping", program.clone()))?;
     let promised = ratios.into_iter().filter(|(name, _)| name.starts_with("Map, touch, unmap"));
     Ok(promised.map(|(name, ratio)| Target::at_most(name, ratio, 1.15)).collect())
 }

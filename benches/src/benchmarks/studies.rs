@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ringfort_bench::report::{Table, Target};
+use ringfort_tests::Launch;
 use ringfort_tests::examples::{self, pixels, prose};
-use ringfort_tests::{Launch, checkout, library};
 use ringfort_vm::{Installed, Isolation, Job};
+
+use crate::riscv::{self, millions};
 
 /// The pixels on a side, and how many frames are counted.
 const FRAMES: [[usize; 2]; 7] =
@@ -26,14 +28,11 @@ struct Bench {
 
 impl Bench {
     fn new(built: &Path, names: &[&str], isolation: Isolation) -> Result<Self> {
-        let folder = tempfile::tempdir()?;
-        let compiler = Launch::new("riscv64-linux-gnu-gcc", folder.path()).args(["-O2", "-static"]);
-        compiler.arg(checkout().join("benches/workloads/riscv/elapsed.c")).run().ok();
-        let mut programs = vec![("/elapsed".into(), fs::read(folder.path().join("a.out"))?)];
+        let mut programs = vec![("/elapsed".into(), riscv::compile("elapsed", &["-O2"])?)];
         for name in names {
             programs.push((format!("/{name}"), fs::read(built.join(name))?));
         }
-        Ok(Self { installed: Installed::at(&library("riscv"))?.with(isolation), programs })
+        Ok(Self { installed: riscv::installed(isolation)?, programs })
     }
 
     fn guarded(&self, script: &str) -> Job {
@@ -42,10 +41,7 @@ impl Bench {
     }
 
     fn unguarded(&self, script: &str) -> Job {
-        crate::unguarded::unguarded(
-            self.guarded(script),
-            self.installed.machine().firmware.isolation,
-        )
+        riscv::unguarded(self.guarded(script), self.installed.machine().firmware.isolation)
     }
 }
 
@@ -56,10 +52,6 @@ fn figures<const N: usize>(job: Job) -> Result<([f64; N], String)> {
     let figures: Vec<_> = lines.by_ref().take(N).filter_map(|word| word.parse().ok()).collect();
     let both = figures.try_into().ok().zip(lines.next().map(Into::into));
     both.with_context(|| format!("the guest printed {output}"))
-}
-
-fn millions(count: f64) -> String {
-    format!("{:.1}", count / 1e6)
 }
 
 pub fn pipeline(isolation: Isolation) -> Result<Vec<Target>> {
