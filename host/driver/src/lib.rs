@@ -13,4 +13,4 @@ pub use device::{Device, Load, Owner, Stopper};
 pub use error::Error;
 pub use file::Mapping;
 pub use port::Port;
-pub use uapi::{Figures, HEADER_ROOM, REPORT_ROOM};
+pub use uapi::{Figures, REPORT_ROOM};

@@ -8,7 +8,8 @@ use object::read::elf::{Dyn, FileHeader, ProgramHeader};
 use ringfort_base::{PAGE_SIZE, Page, PageRange, Pages, Perm};
 use ringfort_requests::{Manifest, Segment};
 
-use crate::{MAX_LOADED, NotAProgram, Run};
+use crate::pages::Run;
+use crate::{MAX_LOADED, NotAProgram};
 
 /// Where a position-independent program goes, unless its segments ask for more alignment. It is
 /// not random, because addresses are measured.

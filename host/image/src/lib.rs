@@ -17,7 +17,7 @@ mod runtime;
 
 pub use binding::bind;
 pub use error::{NotAProgram, NotARuntime};
-pub use pages::{Page, Run};
+pub use pages::Page;
 pub use program::Program;
 pub use ringfort_requests::storage::Binding;
 pub use runtime::Runtime;

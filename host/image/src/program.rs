@@ -6,14 +6,15 @@ use ringfort_requests::Manifest;
 use ringfort_requests::layout::{MANIFEST, SEGMENTS};
 
 use crate::elf::Elf;
-use crate::pages::{self, PAGE};
-use crate::{NotAProgram, Page, Run, binding};
+use crate::pages::{self, PAGE, Run};
+use crate::{NotAProgram, Page, binding};
 
 /// A static program for Linux on 64-bit RISC-V, as it will lie in an enclave.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program {
     runs: Vec<Run>,
     entry: u64,
+    is_bound: bool,
 }
 
 impl Program {
@@ -38,7 +39,7 @@ impl Program {
         let mut contents: Vec<_> = manifest.to_words().map(u64::to_le_bytes).concat();
         contents.resize(PAGE, 0);
         runs.push(Run { address: MANIFEST, perm: Perm::READ, contents });
-        Ok(Self { runs, entry: elf.entry })
+        Ok(Self { runs, entry: elf.entry, is_bound: storage.is_some() })
     }
 
     /// The pages to add, by rising address. The last is the manifest, which also stands for the
@@ -47,9 +48,9 @@ impl Program {
         pages::of(&self.runs)
     }
 
-    /// The same pages, in runs.
-    pub fn runs(&self) -> &[Run] {
-        &self.runs
+    /// Whether its files go to a storage server.
+    pub const fn is_bound(&self) -> bool {
+        self.is_bound
     }
 
     /// The address of its first instruction.

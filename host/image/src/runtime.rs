@@ -4,8 +4,8 @@ use ringfort_attest::{Header, Identity, Role, Signer};
 use ringfort_requests::layout::RUNTIME;
 
 use crate::elf::Elf;
-use crate::pages;
-use crate::{MAX_LOADED, NotAProgram, NotARuntime, Page, Run};
+use crate::pages::{self, Run};
+use crate::{MAX_LOADED, NotAProgram, NotARuntime, Page};
 
 /// A runtime whose pages are the ones that its header's signer signed. All of them are in the
 /// runtime's range, so none can stand in for a page of a program.
@@ -55,11 +55,6 @@ impl Runtime {
     /// The pages to add, by rising address.
     pub fn pages(&self) -> impl Iterator<Item = Page<'_>> {
         pages::of(&self.runs)
-    }
-
-    /// The same pages, in runs.
-    pub fn runs(&self) -> &[Run] {
-        &self.runs
     }
 
     /// The address of its first instruction.

@@ -124,7 +124,7 @@ fn the_measurement_covers_what_the_runtime_acts_on_even_if_no_segment_holds_the_
 #[test]
 fn a_position_independent_program_goes_to_a_fixed_address() {
     let program = Program::parse(&Sample::pie().bytes()).unwrap();
-    assert_eq!((program.runs()[0].address, program.entry()), (0x1_0000, 0x1_1000));
+    assert_eq!((program.pages().next().unwrap().address, program.entry()), (0x1_0000, 0x1_1000));
 }
 
 #[test]
@@ -222,9 +222,13 @@ fn a_binding_is_the_documented_trailer_and_changes_only_the_manifest() {
         assert_eq!(Program::parse(&unknown), Err(NotAProgram::UnknownBinding));
     }
 
-    let mut expected = Program::parse(&file).unwrap().runs().to_vec();
-    let manifest = &mut expected.last_mut().unwrap().contents;
+    let pages = |file: &[u8]| -> Vec<_> {
+        let program = Program::parse(file).unwrap();
+        program.pages().map(|page| (page.address, page.perm, *page.contents)).collect()
+    };
+    let mut expected = pages(&file);
+    let (.., manifest) = expected.last_mut().unwrap();
     manifest[8] = 2;
     manifest[70 * 8..75 * 8].copy_from_slice(&trailed(2, 1)[file.len()..][..40]);
-    assert!(Program::parse(&trailed(2, 1)).unwrap().runs() == expected);
+    assert!(pages(&trailed(2, 1)) == expected);
 }
