@@ -29,10 +29,10 @@ const FIONCLEX: u32 = 0x5450;
 const FIOCLEX: u32 = 0x5451;
 
 /// The `struct termios` of a terminal that edits lines, as Linux starts one. It cannot be changed.
+/// Four sets of flags take 16 bytes, and then come the line discipline and the special keys.
 const COOKED: [u8; 36] = [
-    0x00, 0x05, 0, 0, 0x05, 0, 0, 0, 0xbf, 0x04, 0, 0, 0x3b, 0x8a, 0,
-    0, // the four sets of flags
-    0, 3, 28, 127, 21, 4, 0, 1, 0, 17, 19, 26, 0, 18, 15, 23, 22, 0, 0, 0, // the special keys
+    0x00, 0x05, 0, 0, 0x05, 0, 0, 0, 0xbf, 0x04, 0, 0, 0x3b, 0x8a, 0, 0, 0, 3, 28, 127, 21, 4, 0,
+    1, 0, 17, 19, 26, 0, 18, 15, 23, 22, 0, 0, 0,
 ];
 
 impl<M: Machine> Runtime<M> {

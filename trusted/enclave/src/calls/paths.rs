@@ -10,7 +10,11 @@ use crate::{Machine, Result, Runtime, int, require, size};
 const AT_EMPTY_PATH: u64 = 0x1000;
 const UTIME_NOW: u64 = (1 << 30) - 1;
 
-/// glibc looks for these before `main`. That must not open a store, which the program may yet pin.
+/// Paths that a bound program is told do not exist, without asking the server.
+///
+/// Before `main`, a static glibc reads the first as a link, and under `AT_SECURE` tests for the
+/// second. The server opens a store, or makes one, at its first request. If these reached it, that
+/// would happen before the program could pin a root, and a deleted store would be made anew.
 const PROBES: [&[u8]; 2] = [b"/proc/self/exe", b"/etc/suid-debug"];
 
 /// What `/dev/urandom` is on Linux.

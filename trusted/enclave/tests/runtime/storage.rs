@@ -17,6 +17,7 @@ const TRUE: Enclave =
     Enclave { program: Measurement([7; 32]), owner: Some(PublicKey([8; 32])), ..OURS };
 const BINDINGS: [Binding; 2] = [Binding::Measurement([7; 32]), Binding::Owner([8; 32])];
 
+const FACCESSAT: u64 = 48;
 const OPENAT: u64 = 56;
 const WRITE: u64 = 64;
 const EXIT: u64 = 94;
@@ -105,6 +106,23 @@ fn no_call_with_a_path_reaches_the_host_whichever_folder_it_starts_from() {
         log.borrow()[2..].iter().filter(|(_, data)| data.starts_with(b"secret")).count(),
         18
     );
+}
+
+#[test]
+fn the_paths_that_glibc_tries_before_main_do_not_reach_the_server() {
+    let log = Log::default();
+    let sim = bound(BINDINGS[0], TRUE, &log, |_| Ok(()));
+    let mut guest = sim.start().unwrap();
+    let missing = Errno::NOENT.negated().cast_signed();
+    for (path, result, calls) in [
+        ("/proc/self/exe\0", missing, 2),
+        ("/etc/suid-debug\0", missing, 2),
+        ("/etc/suid-debugs\0", 0, 3),
+    ] {
+        guest.store(GLOBALS, path.as_bytes()).unwrap();
+        assert_eq!(guest.call(FACCESSAT, &[CURRENT_FOLDER, GLOBALS]), Ok(result), "{path}");
+        assert_eq!(log.borrow().len(), calls, "{path}");
+    }
 }
 
 #[test]
