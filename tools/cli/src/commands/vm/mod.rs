@@ -100,9 +100,7 @@ impl Guest {
             Ending::Exited(status) => Ok(status.into()),
             Ending::TimedOut => {
                 let limit = humantime::format_duration(self.timeout.unwrap_or_default());
-                text::say_error(format_args!(
-                    "the program was stopped after its --timeout of {limit}"
-                ));
+                text::say_error(format_args!("the run was stopped after its --timeout of {limit}"));
                 Ok(TIMED_OUT.into())
             }
             Ending::CannotWrite(error) if error.kind() == io::ErrorKind::BrokenPipe => {

@@ -13,7 +13,7 @@ use ringfort_vm::{Ending, Job, MAX_COPIES, NO_MANIFEST, Outcome, Streams};
 use serde_json::json;
 
 use super::Guest;
-use super::servers::Servers;
+use super::servers::{Given, Servers};
 use crate::output::{self, Output};
 use crate::{input, json, library, options, text};
 
@@ -58,16 +58,22 @@ pub struct Run {
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
-        let path = PathBuf::from(&self.command[0]);
+        let (path, given) = (PathBuf::from(&self.command[0]), self.servers.group()?);
         let (parsed, program) = input::program(&path)?;
-        let servers = self.servers.read()?;
+        let servers = given.iter().map(Given::read).collect::<Result<_>>()?;
         let outputs: Vec<_> = self.json.iter().chain(&self.report).collect();
-        output::prepare(&outputs, self.servers.files().chain([&path]).chain(&self.manifest))?;
+        let inputs = given.iter().flat_map(Given::files).chain([&path]).chain(&self.manifest);
+        output::prepare(&outputs, inputs)?;
         let shows_report =
             self.report.as_ref().is_some_and(Output::is_stdout) && stdout().is_terminal();
         ensure!(!shows_report, "a report is not text; give --report a file");
         let installed = library::riscv()?.with(self.guest.isolation);
         let manifest = self.copies.map(|_| self.manifest(parsed.measure())).transpose()?;
+        if parsed.is_bound() && self.guest.dir.is_none() {
+            text::say_warning(
+                "no --dir is given, so the program's store is lost when the run ends",
+            );
+        }
         let forked = |job: Job, most: u32| match self.copies.zip(manifest.as_ref()) {
             Some((count, manifest)) => job.copies(count.min(most), manifest),
             None => job,
@@ -87,7 +93,11 @@ impl Run {
         let outcome = self.guest.prepare(forked(job, MAX_COPIES)).run(streams)?;
         // Our own outputs come first, so that no link which the guest has made can divert them.
         let written = self.write(&outcome, creation);
+        let timed_out = matches!(outcome.ending, Ending::TimedOut);
         let status = self.guest.conclude(outcome)?;
+        if timed_out && !given.is_empty() {
+            text::say("The program starts only when every --server has taken a name.");
+        }
         written.map(|()| status)
     }
 

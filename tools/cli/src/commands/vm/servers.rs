@@ -1,10 +1,10 @@
 //! `--server`, and the options that belong to the one before them. So their order counts.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Result;
-use clap::error::ErrorKind;
+use anyhow::{Context, Result, ensure};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, Error, FromArgMatches, value_parser};
 use ringfort_vm::Server;
 
@@ -14,40 +14,50 @@ const SERVER: &str = "server";
 const ARGUMENT: &str = "server-arg";
 const MANIFEST: &str = "server-manifest";
 
-pub struct Servers(Vec<Given>);
+/// Each of the three options with its value, in the order of the command line.
+pub struct Servers(Vec<(&'static str, OsString)>);
 
-struct Given {
-    /// Its place on the command line.
-    index: usize,
+/// One `--server`, with what follows it.
+pub struct Given {
     path: PathBuf,
     arguments: Vec<OsString>,
     manifest: Option<PathBuf>,
 }
 
 impl Servers {
-    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.0.iter().flat_map(|given| given.manifest.iter().chain([&given.path]))
-    }
-
-    pub fn read(&self) -> Result<Vec<Server>> {
-        let read = |Given { path, arguments, manifest, .. }: &Given| {
-            let (parsed, program) = input::program(path)?;
-            let manifest = manifest.as_ref().map(|path| super::manifest(path, parsed.measure()));
-            let command = [path.into()].into_iter().chain(arguments.clone()).collect();
-            Ok(Server { program, command, manifest: manifest.transpose()? })
-        };
-        self.0.iter().map(read).collect()
-    }
-
-    /// The server that `option` is about, when it is at `index`.
-    fn before(&mut self, index: usize, option: &str) -> Result<&mut Given, Error> {
-        let found = self.0.iter_mut().rfind(|given| given.index < index);
-        found.ok_or_else(|| misplaced(format!("--{option} must follow a --server")))
+    /// It is not part of parsing, where clap would add the usage of the top command to an error.
+    pub fn group(&self) -> Result<Vec<Given>> {
+        let mut servers = Vec::new();
+        for (option, value) in self.0.iter().cloned() {
+            if option == SERVER {
+                servers.push(Given { path: value.into(), arguments: Vec::new(), manifest: None });
+                continue;
+            }
+            let server = servers.last_mut();
+            let server = server.with_context(|| format!("--{option} must follow a --server"))?;
+            if option == ARGUMENT {
+                server.arguments.push(value);
+            } else {
+                ensure!(server.manifest.is_none(), "a server has one --{MANIFEST}");
+                server.manifest = Some(value.into());
+            }
+        }
+        Ok(servers)
     }
 }
 
-fn misplaced(message: String) -> Error {
-    Error::raw(ErrorKind::ArgumentConflict, message)
+impl Given {
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.manifest.iter().chain([&self.path])
+    }
+
+    pub fn read(&self) -> Result<Server> {
+        let Self { path, arguments, manifest } = self;
+        let (parsed, program) = input::program(path)?;
+        let manifest = manifest.as_ref().map(|path| super::manifest(path, parsed.measure()));
+        let command = [path.into()].into_iter().chain(arguments.clone()).collect();
+        Ok(Server { program, command, manifest: manifest.transpose()? })
+    }
 }
 
 impl Args for Servers {
@@ -72,26 +82,13 @@ impl Args for Servers {
 
 impl FromArgMatches for Servers {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, Error> {
-        let placed = |name| {
-            let values = matches.get_many::<OsString>(name).into_iter().flatten().cloned();
-            matches.indices_of(name).into_iter().flatten().zip(values)
-        };
-        let given = |(index, path): (_, OsString)| Given {
-            index,
-            path: path.into(),
-            arguments: Vec::new(),
-            manifest: None,
-        };
-        let mut servers = Self(placed(SERVER).map(given).collect());
-        for (index, argument) in placed(ARGUMENT) {
-            servers.before(index, ARGUMENT)?.arguments.push(argument);
+        let mut by_place = BTreeMap::new();
+        for option in [SERVER, ARGUMENT, MANIFEST] {
+            let values = matches.get_many::<OsString>(option).into_iter().flatten();
+            let places = matches.indices_of(option).into_iter().flatten();
+            by_place.extend(places.zip(values.map(|value| (option, value.clone()))));
         }
-        for (index, path) in placed(MANIFEST) {
-            if servers.before(index, MANIFEST)?.manifest.replace(path.into()).is_some() {
-                return Err(misplaced(format!("a server has one --{MANIFEST}")));
-            }
-        }
-        Ok(servers)
+        Ok(Self(by_place.into_values().collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), Error> {

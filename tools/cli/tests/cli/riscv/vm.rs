@@ -84,6 +84,8 @@ fn a_senseless_option_is_refused_before_any_boot() {
     ] {
         tree.run(&format!("vm run {options} program")).refuses(cause);
     }
+    let alone = tree.run("vm run --server-arg x program").exits(2);
+    assert_eq!(alone.err, "error: --server-arg must follow a --server\n");
     assert!(!tree.path("booted").exists());
 }
 
@@ -123,6 +125,16 @@ fn the_console_is_kept_from_the_program_s_streams_and_its_flags_from_ours() {
     let said = tree.run("vm run program --help --json out -- -x").exits(7);
     assert_eq!((&*said.out, &*said.err), ("out", "err"));
     assert!(!tree.path("out").exists());
+}
+
+#[test]
+fn a_bound_program_is_warned_that_its_store_needs_a_folder() {
+    let tree = Tree::new();
+    tree.emulate(&frames(&[Outward::Started, EXITED, Outward::Done]), WAIT);
+    tree.run("storage bind --server program program bound").exits(0);
+    let said = tree.run("vm run bound").exits(0);
+    assert!(said.err.contains("no --dir is given, so the program's store is lost"), "{}", said.err);
+    assert_eq!(tree.run("vm run --dir work bound").exits(0).err, "");
 }
 
 #[test]
@@ -172,7 +184,9 @@ fn a_program_that_is_stopped_still_gets_its_changes_out() {
         said
     };
     let late = run("--timeout 100ms ", Stdio::null()).exits(124);
-    assert!(late.err.contains("--timeout of 100ms"), "{}", late.err);
+    assert_eq!(late.err, "error: the run was stopped after its --timeout of 100ms\n");
+    let held = run("--timeout 100ms --server program ", Stdio::null()).exits(124);
+    assert!(held.err.contains("every --server has taken a name"), "{}", held.err);
     let closed = io::pipe().unwrap().1;
     assert_eq!(run("", closed.into()).exits(141).err, "");
     run("", File::create("/dev/full").unwrap().into()).refuses("No space left");
