@@ -116,7 +116,7 @@ pub const CRATES: &[Row] = &[
     tool(CLI, &[BASE, PAGES, HOST, MODEL, RECORD, CONFIG, TUNE, VAULT, ATTEST, IMAGE, VM, TREES]),
     tool(
         "ringfort-bench",
-        &[BASE, PAGES, SGX, MODEL, LIVE, RECORD, CONFIG, TUNE, TESTS, VM, HW, HW_MODEL],
+        &[BASE, PAGES, MODEL, LIVE, RECORD, CONFIG, TUNE, TESTS, VM, HW, HW_MODEL],
     ),
     tool("xtask", &[ABI, ATTEST, BOOT, IMAGE, GUEST, TESTS]),
 ];
