@@ -36,6 +36,33 @@ fn a_bad_option_is_refused_by_name_before_main() {
 }
 
 #[test]
+fn a_cache_that_the_system_cannot_hold_is_refused_with_the_reason() {
+    let files = Build::c("int main(void) { return 0; }").flags(["-fringfort-files=*.db"]).link();
+    for (program, store) in [(&*PROGRAM, "paged"), (&files, "file")] {
+        // The limit of 512 MiB makes it so, however freely the system overcommits.
+        let launch = Launch::script("ulimit -v 524288; exec ./program", program.folder());
+        let run = launch.options("cache=1T").run();
+        let message = format!(
+            "ringfort: store `{store}` could not be opened with cache=1024G: the system refused \
+             1024G of trusted memory\n"
+        );
+        assert_eq!((run.status.code(), run.stdout), (Some(2), message));
+    }
+}
+
+#[test]
+fn a_variable_that_the_backing_cannot_hold_is_refused_with_the_reason() {
+    let source = "#include <ringfort.h>
+        static volatile char table[8 << 20] RINGFORT_STORE(paged);
+        int main(int argc, char **argv) { (void)argv; return table[argc]; }";
+    let program = Build::c(source).link();
+    program.options("backing_size=16M").run().ok();
+    let run = program.options("backing_size=1M").run();
+    assert_stopped(&run, "backing_size= or the system refused");
+    assert_eq!(run.status.code(), Some(2));
+}
+
+#[test]
 fn the_link_overrules_the_environment_and_can_shut_it_out() {
     let fixed = build(include_str!("heap.c"))
         .flags(["-fringfort-heap=paged:1K-", "-fringfort-options=cache=1M"]);

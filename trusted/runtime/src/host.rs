@@ -7,9 +7,9 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use ringfort_abi::store::Host;
 
-use crate::memory::PAGE;
+use crate::memory::{PAGE, allocate};
 use crate::stop::Text;
-use crate::system;
+use crate::{shortage, system};
 
 pub static HOST: Host = Host {
     trusted_alloc,
@@ -30,7 +30,7 @@ fn whole_pages(size: usize) -> Option<usize> {
 }
 
 extern "C" fn trusted_alloc(size: usize) -> *mut u8 {
-    whole_pages(size).map_or(null_mut(), system::trusted_alloc)
+    whole_pages(size).map_or(null_mut(), allocate)
 }
 
 unsafe extern "C" fn trusted_free(memory: *mut u8, size: usize) {
@@ -41,10 +41,14 @@ unsafe extern "C" fn trusted_free(memory: *mut u8, size: usize) {
 }
 
 extern "C" fn untrusted_alloc(size: usize) -> *mut u8 {
-    let allowed = |&size: &usize| {
-        UNTRUSTED_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size)).is_ok()
-    };
-    let Some(size) = whole_pages(size).filter(allowed) else { return null_mut() };
+    let Some(size) = whole_pages(size) else { return null_mut() };
+    shortage::note(&shortage::UNTRUSTED, size, within_limit(size))
+}
+
+fn within_limit(size: usize) -> *mut u8 {
+    if UNTRUSTED_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size)).is_err() {
+        return null_mut();
+    }
     let memory = system::untrusted_alloc(size);
     if memory.is_null() {
         UNTRUSTED_LEFT.fetch_add(size, Relaxed);

@@ -49,6 +49,7 @@ mod lock;
 mod memory;
 pub mod options;
 mod runtime;
+mod shortage;
 #[expect(unsafe_code, reason = "the functions that a stacked store calls")]
 mod stack;
 #[expect(unsafe_code, reason = "reads the plan")]

@@ -6,9 +6,14 @@ use core::ptr::NonNull;
 use core::{fmt, slice};
 
 use crate::stop::stop;
-use crate::system;
+use crate::{shortage, system};
 
 pub const PAGE: usize = 4096;
+
+/// `size` bytes, a multiple of [`PAGE`], or null.
+pub fn allocate(size: usize) -> *mut u8 {
+    shortage::note(&shortage::TRUSTED, size, system::trusted_alloc(size))
+}
 
 /// Whole pages that start as zeros.
 pub struct Region {
@@ -24,7 +29,7 @@ unsafe impl Sync for Region {}
 impl Region {
     pub fn new(size: usize) -> Option<Self> {
         let size = size.max(1).checked_next_multiple_of(PAGE)?;
-        NonNull::new(system::trusted_alloc(size)).map(|start| Self { start, size })
+        NonNull::new(allocate(size)).map(|start| Self { start, size })
     }
 
     /// For memory that the runtime cannot do without.

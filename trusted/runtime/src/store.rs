@@ -12,7 +12,7 @@ use ringfort_base::Pages;
 
 use crate::budget::{Budget, threads_served};
 use crate::stop::{Text, refuse};
-use crate::system;
+use crate::{shortage, system};
 
 type This = *mut c_void;
 
@@ -121,9 +121,10 @@ impl Store {
         // SAFETY: the parameters are as the header describes them.
         let this = unsafe { member!(open)(params) };
         if this.is_null() && direct {
-            refuse!("store `{shown}` could not be opened");
+            refuse!("store `{shown}` could not be opened: {}", shortage::reason());
         } else if this.is_null() {
-            refuse!("store `{shown}` could not be opened with cache={}", size(cache_option));
+            let (cache, why) = (size(cache_option), shortage::reason());
+            refuse!("store `{shown}` could not be opened with cache={cache}: {why}");
         }
         let mut layout = Layout::default();
         // SAFETY: the store is open.

@@ -14,7 +14,7 @@ pub struct Page {
     pub number: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Frame {
     pub page: Option<Page>,
     /// Whether it may differ from the file. It does for as long as it has writers.
@@ -53,10 +53,12 @@ fn link(frame: usize) -> u32 {
 
 impl Frames {
     pub fn new(count: usize) -> Option<Self> {
+        // First, since the chains of a cache that is far too large would themselves fill memory.
+        let bytes = Region::new(count * PAGE)?;
         let mut chains = List::new();
         (0..count.next_power_of_two()).for_each(|_| chains.push(NONE));
         Some(Self {
-            bytes: Region::new(count * PAGE)?,
+            bytes,
             used: List::new(),
             count,
             chains,
@@ -110,23 +112,14 @@ impl Frames {
         some(self.used[frame].siblings[1])
     }
 
-    /// A frame without a page, for [`Self::enter`].
+    /// A frame without a page, for [`Self::enter`], which sets its links.
     pub fn take_free(&mut self) -> Option<usize> {
         if let Some(frame) = some(self.free) {
             self.free = self.used[frame].next;
             return Some(frame);
         }
         (self.used.len() < self.count).then(|| {
-            let (next, siblings) = (NONE, [NONE; 2]);
-            self.used.push(Frame {
-                page: None,
-                dirty: false,
-                pins: 0,
-                writers: 0,
-                recent: false,
-                next,
-                siblings,
-            });
+            self.used.push(Frame::default());
             self.used.len() - 1
         })
     }
