@@ -9,6 +9,7 @@
 
 mod cache;
 mod cached;
+mod direct;
 mod heap;
 mod oram;
 mod paged;

@@ -5,10 +5,11 @@ use core::ops::Range;
 
 use ringfort_oram::{Algorithm, Far, LINE, Line, Oram, Overflow, Platform, Settings, Vectors};
 
-use crate::heap::{Heap, HeapThread, Space};
+use crate::direct::{Direct, Storage};
+use crate::heap::{Heap, Space};
 use crate::paged::cipher::{Key, nonce};
 use crate::raw::lock::Lock;
-use crate::{Cipher, Counters, DirectStore, Fork, Host, Params, Store, Untrusted};
+use crate::{Cipher, Counters, DirectStore, Fork, Host, Params, Untrusted};
 
 /// The allocator's smallest page.
 const SMALLEST_PAGE: usize = 512;
@@ -57,7 +58,7 @@ impl Far for Untrusted {
     }
 }
 
-struct Array {
+pub struct Array {
     params: Params,
     vectors: Vectors,
     oram: Lock<Oram<Machine>>,
@@ -88,14 +89,9 @@ impl Space for Array {
     }
 }
 
-/// Hides which of its bytes are accessed. It does not hide `malloc` and `free`.
-pub struct Oblivious(Heap<Array>);
-
-impl Store for Oblivious {
-    type Thread = HeapThread;
-
+impl Storage for Array {
     /// The settings are the algorithm's name, a space, and the size of the stash or nothing.
-    fn open(params: &Params) -> Option<Self> {
+    fn open(params: &Params) -> Option<Heap<Self>> {
         let Params { host, page_size, settings, .. } = *params;
         let (algorithm, stash) = settings.split_once(' ').unwrap_or((settings, ""));
         let algorithm = if algorithm == "path" { Algorithm::Path } else { Algorithm::Circuit };
@@ -109,58 +105,32 @@ impl Store for Oblivious {
             Machine { host, key: Key::new(host, Cipher::Aegis), draws: 0, trusted_bytes: 0 };
         let oram =
             Oram::new(machine, Settings { algorithm, block_size: page_size, stash, vectors })?;
-        let array = Array { params: *params, vectors, oram: Lock::new(oram) };
-        Heap::new(&Params { page_size: page_size.max(SMALLEST_PAGE), ..*params }, array).map(Self)
-    }
-
-    fn alloc(
-        &self,
-        thread: &mut HeapThread,
-        size: usize,
-        align: usize,
-        zeroed: bool,
-    ) -> Option<usize> {
-        self.0.alloc(thread, size, align, zeroed)
-    }
-
-    fn free(&self, thread: &mut HeapThread, block: usize) {
-        self.0.free(thread, block);
-    }
-
-    fn alloc_size(&self, block: usize) -> usize {
-        self.0.alloc_size(block)
-    }
-
-    fn resize(&self, block: usize, size: usize) -> bool {
-        self.0.resize(block, size)
-    }
-
-    fn thread_exit(&self, thread: HeapThread) {
-        self.0.thread_exit(thread);
+        let array = Self { params: *params, vectors, oram: Lock::new(oram) };
+        Heap::new(&Params { page_size: page_size.max(SMALLEST_PAGE), ..*params }, array)
     }
 
     fn fork(&self, phase: Fork) {
-        let Array { params: Params { host, .. }, oram, .. } = self.0.space();
-        self.0.fork(phase);
-        oram.fork(*host, phase);
+        let host = self.params.host;
+        self.oram.fork(host, phase);
         if phase == Fork::Child {
-            oram.lock(*host).platform().key = Key::new(*host, Cipher::Aegis);
+            self.oram.lock(host).platform().key = Key::new(host, Cipher::Aegis);
         }
     }
 
     fn counters(&self, report: &mut Counters) {
-        let array = self.0.space();
         let (accesses, blocks, trusted) =
-            array.with(|oram| Ok((oram.accesses(), oram.blocks(), oram.platform().trusted_bytes)));
+            self.with(|oram| Ok((oram.accesses(), oram.blocks(), oram.platform().trusted_bytes)));
         report(c"accesses", accesses);
         report(c"misses", accesses);
         report(c"blocks", blocks as u64);
-        report(c"page_size", array.params.page_size as u64);
+        report(c"page_size", self.params.page_size as u64);
         report(c"trusted_bytes", trusted as u64);
-        report(c"vector_bits", array.vectors.bits().into());
-        report(c"allocated_bytes", self.0.allocated_bytes() as u64);
+        report(c"vector_bits", self.vectors.bits().into());
     }
 }
+
+/// Hides which of its bytes are accessed. It does not hide `malloc` and `free`.
+pub type Oblivious = Direct<Array>;
 
 impl DirectStore for Oblivious {
     fn read(&self, offset: usize, to: &mut [u8]) {

@@ -8,7 +8,8 @@ use core::sync::atomic::AtomicU64;
 use ringfort_abi::store as abi;
 
 use super::export::{self, convert, phase, settle, store, word};
-use crate::blocks::{Backing, Cached, Heap, HeapThread, Lock, PageTable, Space};
+use crate::blocks::{Backing, Cached, Heap, Lock, PageTable, Space};
+use crate::direct::{Direct, Storage};
 use crate::{Counters, Fork, Host, Params, Store};
 
 /// `RINGFORT_BLOCK_THREAD_BYTES`.
@@ -94,57 +95,20 @@ impl Space for CSpace {
     }
 }
 
-/// The allocating half of a store.
-struct CHeap(Heap<CSpace>);
-
-impl Store for CHeap {
-    type Thread = HeapThread;
-
-    /// Only C can open one, since only C has the space.
-    fn open(_params: &Params) -> Option<Self> {
+impl Storage for CSpace {
+    /// Only C can open one, since only C has the functions.
+    fn open(_params: &Params) -> Option<Heap<Self>> {
         None
     }
-
-    fn alloc(
-        &self,
-        thread: &mut HeapThread,
-        size: usize,
-        align: usize,
-        zeroed: bool,
-    ) -> Option<usize> {
-        self.0.alloc(thread, size, align, zeroed)
-    }
-
-    fn free(&self, thread: &mut HeapThread, block: usize) {
-        self.0.free(thread, block);
-    }
-
-    fn alloc_size(&self, block: usize) -> usize {
-        self.0.alloc_size(block)
-    }
-
-    fn resize(&self, block: usize, size: usize) -> bool {
-        self.0.resize(block, size)
-    }
-
-    fn thread_exit(&self, thread: HeapThread) {
-        self.0.thread_exit(thread);
-    }
-
-    fn fork(&self, phase: Fork) {
-        self.0.fork(phase);
-    }
-
-    fn counters(&self, report: &mut Counters) {
-        report(c"allocated_bytes", self.0.allocated_bytes() as u64);
-    }
 }
+
+type CHeap = Direct<CSpace>;
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ringfort_heap_open(params: &abi::Params, space: &CSpace) -> *mut c_void {
     // SAFETY: the runtime made the parameters.
     let Some(params) = (unsafe { convert(params) }) else { return ptr::null_mut() };
-    settle(&params, Heap::new(&params, *space).map(CHeap))
+    settle(&params, Heap::new(&params, *space).map(Direct))
 }
 
 #[unsafe(no_mangle)]
