@@ -2,7 +2,7 @@
  *
  * The program defines every hook, and memcpy, memmove, memset, memcmp, bcmp and strlen. They are
  * called from inside the runtime, by many threads at once, and never with a store pointer. Compile
- * them with an ordinary compiler, so that they are not instrumented. Each thread needs about 200
+ * them with an ordinary compiler, so that they are not instrumented. Each thread needs about 400
  * KiB of thread-local storage, which starts as zeros. */
 #ifndef RINGFORT_FREESTANDING_H
 #define RINGFORT_FREESTANDING_H

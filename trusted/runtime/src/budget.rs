@@ -179,8 +179,10 @@ mod tests {
 
     #[test]
     fn caches_serve_the_threads_that_the_manual_promises() {
-        let served = [32, 64, 256, 2048, 16_384, 262_144].map(threads_served);
-        assert_eq!(served, [0, 2, 9, 72, 256, 2048]);
+        // A frame cache keeps a sixteenth of its pages from pins.
+        let pages = [35, 36, 64, 256, 2048, 8192, 32_768, 262_144];
+        let served = pages.map(|pages| threads_served(pages - pages / 16));
+        assert_eq!(served, [0, 1, 2, 9, 67, 256, 256, 1920]);
     }
 
     #[test]
