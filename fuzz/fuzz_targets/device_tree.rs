@@ -3,12 +3,12 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use ringfort_boot::Hardware;
+use ringfort_boot::Inventory;
 use ringfort_firmware::{Plan, prune_for_host};
 
 fuzz_target!(|data: &[u8]| {
     let mut blob = data.to_vec();
-    let hardware = Hardware::survey(&mut blob);
+    let hardware = Inventory::survey(&mut blob);
     assert_eq!(blob, data);
     let Ok(hardware) = hardware else { return };
     for nested in [false, true] {

@@ -28,5 +28,5 @@ pub use tree::{Compiler, checkout, library, prefix};
 
 /// Whether the long tests were asked for.
 pub fn full() -> bool {
-    std::env::var_os("RINGFORT_FULL_TESTS").is_some_and(|value| value == "1")
+    std::env::var_os("RINGFORT_FULL_TESTS").is_some()
 }

@@ -22,7 +22,7 @@ const MOST_TEXT: u64 = 64 << 20;
 const MOST_PROGRAM: u64 = 1 << 30;
 
 /// Far more than a report takes, even in hexadecimal with spaces.
-const MOST_RECORD: u64 = 64 << 10;
+const MOST_RAW_OR_HEX: u64 = 64 << 10;
 
 /// The starts of the names of variables that change how a program uses memory. A config's other
 /// variables, such as `LD_LIBRARY_PATH`, describe the enclave's files and would break a native run.
@@ -80,9 +80,9 @@ pub fn program(path: &Path) -> Result<(Program, Vec<u8>)> {
 }
 
 /// Reads a report, a manifest or a key, which may be raw or in hexadecimal.
-pub fn record(path: &Path) -> Result<Vec<u8>> {
+pub fn raw_or_hex(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = open_input(path)?.take(MOST_RECORD).read_to_end(&mut bytes);
+    let read = open_input(path)?.take(MOST_RAW_OR_HEX).read_to_end(&mut bytes);
     read.with_context(|| format!("cannot read {}", input_name(path)))?;
     Ok(str::from_utf8(&bytes).ok().and_then(options::hex).unwrap_or(bytes))
 }

@@ -1,7 +1,7 @@
 //! Where results go. A file holds either its old contents or all the new ones at every moment.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
@@ -27,6 +27,11 @@ impl Output {
 
     pub fn is_stdout(&self) -> bool {
         self.0 == Path::new("-") || self.0 == Path::new("/dev/stdout")
+    }
+
+    /// Whether a person would see what is written, so that it had better be text.
+    pub fn is_terminal(&self) -> bool {
+        self.is_stdout() && io::stdout().is_terminal()
     }
 
     pub fn name(&self) -> String {

@@ -7,7 +7,7 @@ use crate::tree::{self, Item, Malformed};
 
 /// A machine that the firmware supports.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Hardware {
+pub struct Inventory {
     /// Its memory.
     pub ram: Range<u64>,
     /// Its harts, which are numbered from zero.
@@ -35,7 +35,7 @@ pub enum Unsupported {
     Entropy,
 }
 
-impl Hardware {
+impl Inventory {
     /// Reads the device tree at the start of `blob`, and leaves it as it is.
     ///
     /// # Errors

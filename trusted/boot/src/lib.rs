@@ -12,4 +12,4 @@ mod hardware;
 pub mod layout;
 pub mod tree;
 
-pub use hardware::{Hardware, Unsupported, extensions};
+pub use hardware::{Inventory, Unsupported, extensions};

@@ -13,7 +13,7 @@ use core::ptr;
 use core::sync::atomic::AtomicU32;
 
 use ringfort_attest::{Device, Header, PublicKey, Secret};
-use ringfort_boot::Hardware;
+use ringfort_boot::Inventory;
 use ringfort_boot::board::{self, memory};
 use ringfort_boot::layout::{
     BOOT_STACK, HANDOFF, KEYS, MAX_TREE, MONITOR, MONITOR_BYTES, RAM, STAGED, USED,
@@ -59,7 +59,7 @@ global_asm!(
 extern "C" fn main(tree: u64) -> ! {
     // SAFETY: the machine put its device tree in RAM there, and no other hart uses memory yet.
     let blob = unsafe { memory(tree..tree + MAX_TREE) };
-    let hardware = Hardware::survey(blob).unwrap_or_else(|why| board::fail(why));
+    let hardware = Inventory::survey(blob).unwrap_or_else(|why| board::fail(why));
     // SAFETY: the layout sets this word aside.
     if unsafe { ptr::replace(USED as *mut u64, 1) } != 0 {
         scrub(hardware.ram.end);

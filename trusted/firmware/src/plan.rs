@@ -26,7 +26,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Divides the RAM of a machine that [`ringfort_boot::Hardware`] has accepted. The table area
+    /// Divides the RAM of a machine that [`ringfort_boot::Inventory`] has accepted. The table area
     /// of a `nested` host holds the G-stage.
     pub fn new(ram_end: u64, nested: bool) -> Self {
         let round_down = |bytes| bytes / HUGE_PAGE * HUGE_PAGE;

@@ -1,7 +1,7 @@
 //! `ringfort record`.
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, stdout};
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -28,7 +28,7 @@ pub struct Record {
 impl Record {
     pub fn run(self) -> Result<ExitCode> {
         let to_stdout = self.output.is_stdout();
-        ensure!(!(to_stdout && stdout().is_terminal()), "a recording is not text; give -o a file");
+        ensure!(!self.output.is_terminal(), "a recording is not text; give -o a file");
         output::prepare(&[&self.output], [])?;
         let options = Options { stdout_to_stderr: to_stdout, ..Options::default() };
         let recording = input::run(&self.command, &options)?.recording;

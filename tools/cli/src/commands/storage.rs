@@ -1,6 +1,5 @@
 //! `ringfort storage`: the file system server for RISC-V enclaves.
 
-use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -52,8 +51,7 @@ pub struct Bind {
 impl Bind {
     fn run(self) -> Result<()> {
         output::prepare(&[&self.out], [&self.program].into_iter().chain(&self.server))?;
-        let is_shown = self.out.is_stdout() && stdout().is_terminal();
-        ensure!(!is_shown, "a program is not text; give it a file");
+        ensure!(!self.out.is_terminal(), "a program is not text; give it a file");
         let (_, file) = input::program(&self.program)?;
         let binding = if let Some(owner) = self.owner {
             Binding::Owner(owner)

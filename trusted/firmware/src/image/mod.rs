@@ -14,13 +14,13 @@ mod signals;
 mod start;
 mod traps;
 
-use ringfort_boot::Hardware;
+use ringfort_boot::Inventory;
 use ringfort_monitor::Monitor;
 use spin::Once;
 
 struct Shared {
     monitor: Monitor<'static>,
-    hardware: Hardware,
+    hardware: Inventory,
 }
 
 static SHARED: Once<Shared> = Once::new();

@@ -6,7 +6,7 @@ use core::sync::atomic::AtomicU64;
 use core::{ptr, slice};
 
 use ringfort_attest::MonitorKeys;
-use ringfort_boot::Hardware;
+use ringfort_boot::Inventory;
 use ringfort_boot::board::{fail, memory};
 use ringfort_boot::layout::{CLINT, FINISHER, HANDOFF, KERNEL, MAX_TREE, PLIC, RAM, UART, USED};
 use ringfort_firmware::{Plan, prune_for_host};
@@ -56,10 +56,10 @@ pub extern "C" fn boot(tree: u64) {
 }
 
 /// Reads the machine's tree, and leaves the host's where the plan says.
-fn prepare_tree(tree: u64) -> (Hardware, Plan) {
+fn prepare_tree(tree: u64) -> (Inventory, Plan) {
     // SAFETY: the machine put its tree in RAM there, and nothing else runs yet.
     let blob = unsafe { memory(tree..tree + MAX_TREE) };
-    let mut hardware = Hardware::survey(blob).unwrap_or_else(|why| fail(why));
+    let mut hardware = Inventory::survey(blob).unwrap_or_else(|why| fail(why));
     // VS-mode's own timer could not preempt an enclave.
     hardware.sstc &= !NESTED;
     let plan = Plan::new(hardware.ram.end, NESTED);

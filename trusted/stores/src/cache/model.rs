@@ -177,7 +177,7 @@ fn check_pairs<const MODE: u8>(preemptions: usize) {
 }
 
 fn full() -> bool {
-    std::env::var_os("RINGFORT_FULL_TESTS").is_some_and(|full| full == "1")
+    std::env::var_os("RINGFORT_FULL_TESTS").is_some()
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! `ringfort attest sign`.
 
-use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -28,9 +27,8 @@ pub struct Sign {
 impl Sign {
     pub fn run(self) -> Result<ExitCode> {
         output::prepare(&[&self.out], [&self.key_file, &self.program])?;
-        let is_shown = self.out.is_stdout() && stdout().is_terminal();
-        ensure!(!is_shown, "a manifest is not text; give it a file");
-        let seed = input::record(&self.key_file)?.try_into();
+        ensure!(!self.out.is_terminal(), "a manifest is not text; give it a file");
+        let seed = input::raw_or_hex(&self.key_file)?.try_into();
         let seed =
             seed.map_err(|_| anyhow!("{} is not a key of 32 bytes", input_name(&self.key_file)))?;
         let (owner, (program, _)) =

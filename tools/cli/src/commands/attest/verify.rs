@@ -110,7 +110,7 @@ impl Verify {
     pub fn run(self) -> Result<ExitCode> {
         let outputs: Vec<_> = self.json.iter().collect();
         output::prepare(&outputs, [&self.report].into_iter().chain(&self.program))?;
-        let bytes = input::record(&self.report)?;
+        let bytes = input::raw_or_hex(&self.report)?;
         let expected = self.expected(&bytes)?;
         let report = match Report::verify(&bytes, &expected) {
             Err(error @ (Error::Magic(Format::Report) | Error::Unsupported(Format::Report, _))) => {

@@ -40,10 +40,7 @@ pub struct Seal {
 impl Seal {
     pub fn run(&self) -> Result<()> {
         let Self { to, json, .. } = self;
-        ensure!(
-            !(to.output.is_stdout() && io::stdout().is_terminal()),
-            "will not write an encrypted file to a terminal"
-        );
+        ensure!(!to.output.is_terminal(), "will not write an encrypted file to a terminal");
         let (key, plain) = (self.key.read(&self.input)?, open_input(&self.input)?);
         let draft = to.start(Access::Usual, json.as_ref(), [&self.input, &self.key.path])?;
         let vault = if let Some(mut draft) = draft {

@@ -74,7 +74,7 @@ fn mebibytes(text: &str) -> Result<u64> {
 
 /// Reads the manifest of `program`. The monitor checks it too, but only after a boot.
 fn manifest(path: &Path, program: Measurement) -> Result<Vec<u8>> {
-    let (bytes, name) = (input::record(path)?, input::input_name(path));
+    let (bytes, name) = (input::raw_or_hex(path)?, input::input_name(path));
     let manifest = Manifest::verify(&bytes).context(name.clone())?;
     ensure!(manifest.owner_of(program).is_ok(), "{name} is the manifest of another program");
     Ok(bytes)

@@ -1,7 +1,6 @@
 //! `ringfort vm run`.
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -64,8 +63,7 @@ impl Run {
         let outputs: Vec<_> = self.json.iter().chain(&self.report).collect();
         let inputs = given.iter().flat_map(Given::files).chain([&path]).chain(&self.manifest);
         output::prepare(&outputs, inputs)?;
-        let shows_report =
-            self.report.as_ref().is_some_and(Output::is_stdout) && stdout().is_terminal();
+        let shows_report = self.report.as_ref().is_some_and(Output::is_terminal);
         ensure!(!shows_report, "a report is not text; give --report a file");
         let installed = library::riscv()?.with(self.guest.isolation);
         let manifest = self.copies.map(|_| self.manifest(parsed.measure())).transpose()?;
