@@ -1,4 +1,5 @@
-//! Builds and runs programs with an installed compiler.
+//! What tests, benchmarks and `xtask` share: builds and runs of programs under an installed tree,
+//! Debian's archive, and the cache of slow results.
 //!
 //! ```no_run
 //! use ringfort_tests::Build;
@@ -27,5 +28,5 @@ pub use tree::{Compiler, checkout, library, prefix};
 
 /// Whether the long tests were asked for.
 pub fn full() -> bool {
-    std::env::var_os("RINGFORT_FULL_TESTS").is_some_and(|value| value == "1")
+    std::env::var_os("RINGFORT_FULL_TESTS").is_some()
 }
