@@ -49,28 +49,25 @@ struct Benchmark {
 }
 
 const BENCHMARKS: &[Benchmark] = &[
+    // These compare times, and need a quiet machine.
     Benchmark { name: "recorder", run: benchmarks::recorder::run },
-    Benchmark { name: "policies", run: benchmarks::policies::run },
-    Benchmark { name: "papers", run: benchmarks::papers::run },
-    Benchmark { name: "search", run: benchmarks::search::run },
     Benchmark { name: "scale", run: benchmarks::scale::run },
-    Benchmark { name: "sizing", run: benchmarks::sizing::run },
-    Benchmark { name: "churn", run: benchmarks::churn::run },
     Benchmark { name: "preload-time", run: benchmarks::preload::time },
-    Benchmark { name: "preload-pages", run: benchmarks::preload::pages },
     Benchmark { name: "kernels", run: benchmarks::kernels::run },
     Benchmark { name: "heap", run: benchmarks::heap::run },
     Benchmark { name: "miss", run: benchmarks::miss::run },
     Benchmark { name: "oram", run: benchmarks::oram::run },
     Benchmark { name: "faces", run: benchmarks::faces::run },
     Benchmark { name: "tree", run: benchmarks::tree::run },
-    Benchmark { name: "tree-compare", run: benchmarks::schemes::run },
     Benchmark { name: "servers", run: benchmarks::servers::run },
     Benchmark { name: "seal", run: benchmarks::seal::run },
     Benchmark { name: "kvtest", run: benchmarks::kvtest::run },
     Benchmark { name: "build", run: benchmarks::build::run },
+    // These mostly count, so other work may start.
+    Benchmark { name: "hw-mount", run: benchmarks::mount::run },
     Benchmark { name: "hw-locking", run: benchmarks::locking::run },
     Benchmark { name: "hw-area", run: benchmarks::area::run },
+    Benchmark { name: "tree-compare", run: benchmarks::schemes::run },
     Benchmark { name: "riscv-enclave", run: benchmarks::enclave::run },
     Benchmark { name: "riscv-fork", run: || in_both_modes(benchmarks::fork::run) },
     Benchmark { name: "riscv-calls", run: || in_both_modes(benchmarks::calls::run) },
@@ -78,7 +75,12 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "riscv-mapreduce", run: || in_both_modes(benchmarks::studies::mapreduce) },
     Benchmark { name: "riscv-mapping", run: benchmarks::guard::mapping },
     Benchmark { name: "riscv-redis", run: benchmarks::guard::redis },
-    Benchmark { name: "hw-mount", run: benchmarks::mount::run },
+    Benchmark { name: "churn", run: benchmarks::churn::run },
+    Benchmark { name: "preload-pages", run: benchmarks::preload::pages },
+    Benchmark { name: "policies", run: benchmarks::policies::run },
+    Benchmark { name: "papers", run: benchmarks::papers::run },
+    Benchmark { name: "sizing", run: benchmarks::sizing::run },
+    Benchmark { name: "search", run: benchmarks::search::run },
 ];
 
 /// Runs a benchmark of RISC-V under each kind of isolation. Each has the same targets.
@@ -103,34 +105,48 @@ struct Arguments {
     name: Option<String>,
 }
 
-/// Returns whether every target was met.
-fn run(only: Option<&str>) -> Result<bool> {
-    let mut all_met = true;
-    for benchmark in BENCHMARKS.iter().filter(|each| only.is_none_or(|name| name == each.name)) {
-        println!("## {}\n", benchmark.name);
-        for target in (benchmark.run)()? {
-            println!("{target}");
-            all_met &= target.is_met();
+/// Runs every one of `benchmarks`, since a whole run is long, and lists what went wrong at the end.
+/// Returns the exit status.
+fn run<'a>(benchmarks: impl Iterator<Item = &'a Benchmark>) -> u8 {
+    let (mut missed, mut errors) = (Vec::new(), Vec::new());
+    for Benchmark { name, run } in benchmarks {
+        println!("## {name}\n");
+        match run() {
+            Ok(targets) => {
+                for target in targets {
+                    println!("{target}");
+                    missed.extend((!target.is_met()).then(|| format!("{name} {target}")));
+                }
+            }
+            Err(error) => errors.push(format!("error: {name}: {error:#}")),
         }
         println!();
     }
-    Ok(all_met)
+    for line in missed.iter().chain(&errors) {
+        eprintln!("{line}");
+    }
+    if errors.is_empty() { u8::from(!missed.is_empty()) } else { 2 }
 }
 
 fn main() -> ExitCode {
-    match run(Arguments::parse().name.as_deref()) {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::from(2)
-        }
-    }
+    let only = Arguments::parse().name;
+    run(BENCHMARKS.iter().filter(|each| only.as_ref().is_none_or(|name| name == each.name))).into()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_worst_outcome_gives_the_status_wherever_it_comes() {
+        let met = Benchmark { name: "met", run: || Ok(vec![Target::at_most("Cost", 1.0, 2.0)]) };
+        let missed =
+            Benchmark { name: "missed", run: || Ok(vec![Target::below("Cost", 2.0, 2.0)]) };
+        let broken = Benchmark { name: "broken", run: || anyhow::bail!("no peer") };
+        assert_eq!(run([&met].into_iter()), 0);
+        assert_eq!(run([&missed, &met].into_iter()), 1);
+        assert_eq!(run([&missed, &broken, &met].into_iter()), 2);
+    }
 
     #[test]
     fn the_docs_list_exactly_these_benchmarks() {
