@@ -41,6 +41,7 @@ pub fn with(workspace: &Workspace, programs: &Artifacts, prefix: &Path) -> Resul
     for name in ["LICENSE", "README.md", "docs", "examples"] {
         copy(&workspace.root().join(name), &documents.join(name))?;
     }
+    mirror(&workspace.root().join("hw/rtl"), &prefix.join("share/ringfort/rtl"))?;
     install_help(workspace, &program, &prefix.join("share"))
 }
 

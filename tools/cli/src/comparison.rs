@@ -52,7 +52,19 @@ impl Comparison {
                 format!("{why}. It is left out of the figures."),
             )
         });
-        failed.into_iter().chain(untraced).collect()
+        let left = (trace.left_running > 0).then(|| {
+            let message = format!(
+                "{name} left {} running, whose later work is not in the figures. Keep a server in \
+                 the foreground.",
+                counted(trace.left_running, "process")
+            );
+            finding("left-running", Severity::Warning, message)
+        });
+        let stopped = matches!(outcome, Outcome::Stopped(_)).then(|| {
+            let message = format!("{name} was stopped, and the figures cover its run until then.");
+            finding("stopped-run", Severity::Note, message)
+        });
+        failed.into_iter().chain(untraced).chain(left).chain(stopped).collect()
     }
 
     pub fn title(&self) -> String {
@@ -68,8 +80,9 @@ impl Comparison {
     pub fn summary(&self) -> String {
         let Counts { instructions, reads, writes, walks, .. } = *self.counts();
         let run = match &self.subject {
-            Subject::Random(Random { accesses, write_percent, .. }, _) => {
-                format!("{}, {write_percent}% of them stores", counted(*accesses, "access"))
+            Subject::Random(Random { accesses, write_percent, seed, .. }, _) => {
+                let accesses = counted(*accesses, "access");
+                format!("{accesses} from seed {seed}, {write_percent}% of them stores")
             }
             Subject::Program { trace, .. } => format!(
                 "{} and {}, with at most {} in use",
@@ -79,8 +92,11 @@ impl Comparison {
             ),
         };
         format!(
-            "{run}. Counted: {instructions} instructions, {reads} cache misses, {writes} \
-             write-backs and {walks} TLB misses."
+            "{run}. Counted: {}, {}, {} and {}.",
+            counted(instructions, "instruction"),
+            counted(reads, "cache miss"),
+            counted(writes, "write-back"),
+            counted(walks, "TLB miss"),
         )
     }
 
@@ -88,11 +104,14 @@ impl Comparison {
     pub fn method(&self) -> String {
         let (Hardware { core, metadata }, Prices { read, swap }) = (self.hardware, self.prices);
         format!(
-            "Events are counted on a model: an in-order core for each thread, with {} of cache and \
-             {} TLB entries, and {} of metadata cache for each scheme. Slowdowns are predicted, as \
-             middle (low-high), from {} cycles for a read of memory and {} for a swap. They are \
-             over unprotected memory, and those of walks over plain Sv39.",
+            "Events are counted on a model: an in-order core for each thread, with {} of cache in \
+             {} and {} TLB entries, and {} of metadata cache for each scheme. Slowdowns are \
+             predicted, as middle (low-high), from {} cycles for a read of memory and {} for a \
+             swap. They are over unprotected memory, and those of walks over plain Sv39. A \
+             slowdown's parts are in units of the unprotected time, and add up to it. The paper is \
+             Penglai's (Feng et al., OSDI 2021).",
             human(Pages(bytes(core.cache) / Pages(1).bytes())),
+            counted(core.cache.ways() as u64, "way"),
             core.tlb.entries(),
             human(Pages(bytes(metadata) / Pages(1).bytes())),
             spread(read, 0),

@@ -13,7 +13,7 @@ use ringfort_config::{Config, Quantity, Runtime, Variant};
 use ringfort_image::Program;
 use ringfort_record::{Options, Recording, Run};
 
-use crate::{options, text};
+use crate::{options, reach, text};
 
 /// The longest log or profile. Gramine's statistics are a few lines, but may follow a trace.
 const MOST_TEXT: u64 = 64 << 20;
@@ -85,6 +85,12 @@ pub fn raw_or_hex(path: &Path) -> Result<Vec<u8>> {
     let read = open_input(path)?.take(MOST_RAW_OR_HEX).read_to_end(&mut bytes);
     read.with_context(|| format!("cannot read {}", input_name(path)))?;
     Ok(str::from_utf8(&bytes).ok().and_then(options::hex).unwrap_or(bytes))
+}
+
+/// The files that a command names: its program, and each argument that is one.
+pub fn files_of(command: &[OsString]) -> Vec<PathBuf> {
+    let program = command.first().and_then(|name| reach::locate(name));
+    program.into_iter().chain(command.iter().map(PathBuf::from).filter(|it| it.is_file())).collect()
 }
 
 /// Reads a recording; `-` is standard input.

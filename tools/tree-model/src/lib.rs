@@ -49,7 +49,10 @@ pub enum Error {
     )]
     PluginRefused,
     /// QEMU ended before the program's first instruction.
-    #[error("QEMU could not load it; it may be damaged, or lack its dynamic loader")]
+    #[error(
+        "QEMU could not load it; it may be damaged, or lack its dynamic loader, whose root for \
+         another processor is QEMU_LD_PREFIX"
+    )]
     NotLoaded,
     /// The system refused a process or a socket.
     #[error(transparent)]

@@ -3,6 +3,7 @@
 //! A page gets a frame when it is first touched, and a frame that is freed is the next to be used. So
 //! the model grows with the most memory that a program has at once, and not with the length of its run.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use ringfort_tree_trace::{Event, Message, Miss, PAGE_LINES};
@@ -29,6 +30,8 @@ pub struct Trace {
     pub threads: u64,
     /// The programs that QEMU began to load: the first, and one for each `execve` that was followed.
     pub programs: u64,
+    /// The forked processes that had not been seen to end when the first did.
+    pub left_running: u64,
     /// For the first few programs that it ran natively, a sentence with the name and the reason.
     pub untraced: Vec<String>,
 }
@@ -148,6 +151,8 @@ impl Space {
 pub struct Replay {
     machine: Machine,
     spaces: Map<u32, Space>,
+    /// The forked processes that have not ended.
+    children: BTreeSet<u32>,
     frames: Pool,
     tables: Pool,
     trace: Trace,
@@ -159,6 +164,7 @@ impl Replay {
         Self {
             machine: Machine::new(hardware),
             spaces: Map::default(),
+            children: BTreeSet::new(),
             frames: Pool::default(),
             tables: Pool::default(),
             trace: Trace { processes: 1, threads: 1, ..Trace::default() },
@@ -175,7 +181,13 @@ impl Replay {
         self.machine.run(message.instructions.into());
         let mut space = self.spaces.remove(&process).unwrap_or_default();
         for event in message {
-            match event? {
+            let event = event?;
+            match event {
+                Event::Process => _ = self.children.insert(process),
+                Event::End(ended) => _ = self.children.remove(&ended),
+                _ => {}
+            }
+            match event {
                 Event::Miss(miss) => self.miss(&mut space, miss)?,
                 Event::End(other) if other != process => {
                     let mut other = self.spaces.remove(&other).unwrap_or_default();
@@ -192,7 +204,12 @@ impl Replay {
 
     /// What the run has done.
     pub fn finish(mut self) -> Trace {
-        Trace { counts: self.machine.take(), peak_pages: self.frames.issued.into(), ..self.trace }
+        Trace {
+            counts: self.machine.take(),
+            peak_pages: self.frames.issued.into(),
+            left_running: self.children.len() as u64,
+            ..self.trace
+        }
     }
 
     fn miss(&mut self, space: &mut Space, miss: Miss) -> Result<(), Error> {

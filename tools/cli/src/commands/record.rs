@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use ringfort_record::Options;
+use ringfort_record::{Options, Recording};
 use ringfort_tune::human;
 
 use crate::output::{self, Output};
@@ -29,7 +29,10 @@ impl Record {
     pub fn run(self) -> Result<ExitCode> {
         let to_stdout = self.output.is_stdout();
         ensure!(!self.output.is_terminal(), "a recording is not text; give -o a file");
-        output::prepare(&[&self.output], [])?;
+        // An earlier recording may happen to have the name of an argument.
+        let is_again = self.output.path().is_file() && Recording::open(self.output.path()).is_ok();
+        let inputs = if is_again { Vec::new() } else { input::files_of(&self.command) };
+        output::prepare(&[&self.output], &inputs)?;
         let options = Options { stdout_to_stderr: to_stdout, ..Options::default() };
         let recording = input::run(&self.command, &options)?.recording;
 

@@ -45,7 +45,7 @@ impl Tree {
 #[command(group = clap::ArgGroup::new("subject").required(true).args(["random", "command"]))]
 #[command(override_usage = "ringfort tree compare [OPTIONS] (--random SIZE | -- CMD...)")]
 pub struct Compare {
-    /// Make random accesses to so much memory, such as 512M, in place of a program
+    /// Make random accesses to so much memory, such as 512M and at most 512G, in place of a program
     #[arg(long, value_name = "SIZE", value_parser = range)]
     random: Option<NonZeroU64>,
     /// Write the results as JSON; - for standard output
@@ -68,7 +68,7 @@ pub struct Compare {
 #[group(conflicts_with = "command")]
 struct Accesses {
     /// How many to count [default: 2000000]
-    #[arg(long = "accesses", value_name = "N")]
+    #[arg(long = "accesses", value_name = "N", value_parser = count)]
     count: Option<NonZeroU64>,
     /// The share that are stores [default: 50%]
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
@@ -104,6 +104,10 @@ struct Machine {
 fn range(text: &str) -> Result<NonZeroU64> {
     let pages = NonZeroU64::new(options::size(text)?.0).filter(|it| it.get() <= MEMORY_PAGES);
     pages.with_context(|| format!("the trees reach only {}", Pages(MEMORY_PAGES)))
+}
+
+fn count(text: &str) -> Result<NonZeroU64> {
+    text.parse().ok().context("expected a number above zero, in digits alone")
 }
 
 fn percent(text: &str) -> Result<u8> {
@@ -161,8 +165,7 @@ impl Accesses {
 impl Compare {
     fn run(self) -> Result<ExitCode> {
         let outputs: Vec<_> = self.json.iter().chain(&self.html).collect();
-        let file = self.command.first().map(|name| reach::locate(name).unwrap_or(name.into()));
-        output::prepare(&outputs, &file)?;
+        output::prepare(&outputs, &input::files_of(&self.command))?;
         let (hardware, prices) = (self.machine.hardware(), self.machine.prices());
 
         let subject = if let Some(pages) = self.random {

@@ -55,7 +55,7 @@ pub struct Verify {
 impl Verify {
     pub fn run(self) -> Result<ExitCode> {
         let outputs: Vec<_> = self.json.iter().collect();
-        output::prepare(&outputs, [&self.config])?;
+        output::prepare(&outputs, input::files_of(&self.command).iter().chain([&self.config]))?;
         let config = input::config(&self.config, self.runtime)?;
         let (runtime, name) = (config.runtime(), input::name(&self.config));
         let variant = self.variant(&config).with_context(|| name.clone())?;

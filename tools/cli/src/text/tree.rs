@@ -32,7 +32,7 @@ pub fn comparison(comparison: &Comparison) -> String {
         let tally = counts.walk_tally(translation);
         (translation.title(), vec![slowdown, tally.entries.to_string(), tally.reads.to_string()])
     });
-    let headings = ["Translation", "Slowdown, predicted", "Entries, counted", "From memory"];
+    let headings = ["Translation", "Slowdown, predicted", "Entries read, counted", "Not cached"];
     table(&mut page, headings, walks);
     page.paragraph(&comparison.method());
     page.findings(&comparison.findings(), "");

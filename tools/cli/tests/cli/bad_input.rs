@@ -30,6 +30,19 @@ fn a_bad_recording_on_standard_input_is_named_so() {
 }
 
 #[test]
+fn an_output_does_not_replace_a_file_that_the_program_is_given() {
+    let desk = Desk::with("hold 1");
+    desk.write("app.sh", "true\n");
+    desk.write("app.manifest", MANIFEST);
+    for command in ["record -o", "tune --json", "verify app.manifest --json", "tree compare --html"]
+    {
+        desk.run(&format!("{command} app.sh -- sh app.sh")).refuses("will not overwrite app.sh");
+    }
+    assert_eq!(desk.read("app.sh"), "true\n");
+    desk.run("record -o run.rec -- true run.rec").exits(0);
+}
+
+#[test]
 fn a_senseless_option_is_refused() {
     let desk = Desk::with("hold 1");
     for (arguments, cause) in [

@@ -95,7 +95,7 @@ impl Tune {
         let outputs: Vec<_> = self.json.iter().chain(&self.html).collect();
         let inputs =
             self.files.iter().chain(&self.emmt).chain(&self.config).chain(&self.host.costs);
-        output::prepare(&outputs, inputs)?;
+        output::prepare(&outputs, input::files_of(&self.command).iter().chain(inputs))?;
         let profile = self.host.profile()?;
         let config =
             self.config.as_ref().map(|path| input::config(path, self.runtime)).transpose()?;

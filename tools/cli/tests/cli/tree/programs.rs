@@ -136,6 +136,20 @@ fn a_server_that_is_stopped_has_its_result() {
     let document = Said::from(child.wait_with_output().unwrap()).exits(0).document();
     swept(&document, 2, 2);
     assert_eq!(document.number("/program/status"), 143);
+    document.finds("stopped-run", "note", &["./accesses"]);
+}
+
+#[test]
+fn a_child_that_outlives_the_program_is_reported_and_one_that_ends_is_not() {
+    let desk = desk();
+    desk.shell("mkfifo ready go");
+    let run = |script| {
+        desk.run_words(&["tree", "compare", "--json", "-", "sh", "-c", script]).exits(0).document()
+    };
+    let left = run("(exec >/dev/null 2>&1; echo >ready; read _ <go) & read _ <ready");
+    desk.shell("echo >go");
+    left.finds("left-running", "warning", &["1 process"]);
+    assert_eq!(run("(echo >ready) & read _ <ready; wait").0["findings"], serde_json::json!([]));
 }
 
 /// The most KiB that QEMU had, and that the command had.

@@ -76,7 +76,7 @@ fn a_wrong_call_is_refused_before_anything_runs() {
         ("--random 0", "more than zero"),
         ("--random lots", "--random"),
         ("--random 513G", "reach only 512G"),
-        ("--random 1M --accesses 0", "--accesses"),
+        ("--random 1M --accesses 0", "above zero"),
         ("--random 1M --writes 101", "0% to 100%"),
         ("--random 1M --cache 3M", "power of two"),
         ("--random 1M --cache 63K", "power of two"),
