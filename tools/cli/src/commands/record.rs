@@ -29,9 +29,10 @@ impl Record {
     pub fn run(self) -> Result<ExitCode> {
         let to_stdout = self.output.is_stdout();
         ensure!(!self.output.is_terminal(), "a recording is not text; give -o a file");
+        let mut inputs = input::files_of(&self.command);
         // An earlier recording may happen to have the name of an argument.
-        let is_again = self.output.path().is_file() && Recording::open(self.output.path()).is_ok();
-        let inputs = if is_again { Vec::new() } else { input::files_of(&self.command) };
+        let resolved = output::resolve(self.output.path()).ok();
+        inputs.retain(|it| output::resolve(it).ok() != resolved || Recording::open(it).is_err());
         output::prepare(&[&self.output], &inputs)?;
         let options = Options { stdout_to_stderr: to_stdout, ..Options::default() };
         let recording = input::run(&self.command, &options)?.recording;
