@@ -65,9 +65,7 @@ impl Program {
             .with_files(toolchain.inputs(&source))?
             .with_files(&root.join(BUILDER))?;
         let slot = Slot::lock(&built, &key)?;
-        if !slot.is_fresh() {
-            slot.fill(|| toolchain.compile(&sh, &source, &built))?;
-        }
+        slot.fill_if_stale(|| toolchain.compile(&sh, &source, &built))?;
 
         Ok(Self {
             workload: *workload,
