@@ -42,11 +42,19 @@ fn spare_less() -> Result<()> {
     Ok(())
 }
 
+/// The harts' own lists of free pages may grow to an eighth of RAM. Linux does not count those as
+/// available, so the driver would refuse an enclave while they lay idle.
+fn hoard_less() -> Result<()> {
+    const SETTING: &str = "/proc/sys/vm/percpu_pagelist_high_fraction";
+    fs::write(SETTING, "256").context(SETTING)
+}
+
 pub fn prepare(order: &Order) -> Result<()> {
     clock_settime(ClockId::Realtime, order.now.try_into()?).context("cannot set the clock")?;
     if let Ok(driver) = File::open(paths::DRIVER) {
         rustix::system::finit_module(driver, c"", 0).context("cannot load the driver")?;
         spare_less()?;
+        hoard_less()?;
     }
     // From here on a message could quote a job's text, which need not be ASCII. An oops or a panic
     // raises the level again, and `dmesg` shows the rest.
