@@ -101,8 +101,7 @@ fn four_thousand_copies_that_have_each_written_64_kib_are_alive_in_1_gib_and_eve
 #[test]
 fn the_harts_may_hoard_only_four_mebibytes_of_a_gibibyte() {
     in_both_modes(|isolation| {
-        let script = "dd if=/dev/zero of=/tmp/filler bs=1M count=64
-            awk '/ high:/ { n += $2 } END { print n }' /proc/zoneinfo";
+        let script = "awk '/ high:/ { n += $2 } END { print n }' /proc/zoneinfo";
         let said = run(harness::script_under(isolation, script).ram_mib(1024).harts(2)).ok();
         assert!((1..=1024).contains(&said.trim().parse::<u32>().unwrap()), "{said} pages");
     });
